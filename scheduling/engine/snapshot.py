@@ -1,0 +1,254 @@
+"""What the engine is told: the estate, the tenants and the work, as plain values.
+
+GPUs and CPUs are in thousandths, memory is in MiB, times are epoch seconds and periods are half-open.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from scheduling.engine.usage import Usage
+
+WHOLE = 1000
+HOUR = 3600
+DAY = 24 * HOUR
+
+
+class Plan(StrEnum):
+    ON_DEMAND = "on-demand"
+    COMMITTED = "committed"
+    PREEMPTIBLE = "preemptible"
+
+
+class Topology(StrEnum):
+    PREFERRED = "preferred"
+    REQUIRED = "required"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The published settings."""
+
+    half_life_s: int = 7 * DAY
+    lookback_s: int = 28 * DAY
+    idle_bonus: bool = True  # time spent below one's share raises one's rank later
+    max_wait_s: int = 24 * HOUR  # after this, nodes drain for the order
+    notice_s: int = 60  # what an evicted order gets to checkpoint
+    hold_clearing_s: int = 120  # how long before a hold its preemptible work is evicted
+    burst_after_s: int = 0  # how long an order waits for owned pools before it may burst
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    id: int
+    site: int = 0
+    backend: str = "simulated"
+    residency: frozenset[str] = frozenset()  # the zones of its site
+    workloads: frozenset[str] = frozenset({"training", "inference", "general"})
+    tags: frozenset[str] = frozenset()
+    required_tag: str | None = None  # admits only work that requires this tag
+    dedicated_to: int | None = None  # an organisation
+    closed: str | None = None  # the reason code while it takes no work, such as "unreachable" or "draining"
+    time_slicing: bool = False  # any share of a card may be cut
+    dynamic_mig: bool = False  # MIG slices may be made on idle cards
+    opaque: bool = False  # the back end picks the cards, so ours are accounting slots
+    burst: bool = False  # only for orders that opt in, when no owned pool can start them
+
+
+class Card(NamedTuple):
+    """One GPU. A card with `mig_profiles` or `shares` offers those and nothing else."""
+
+    number: int  # the device's index on its node
+    healthy: bool = True
+    nvlink: int | None = None  # cards of a node with the same value share an NVLink or NVSwitch domain
+    socket: int | None = None
+    mig_profiles: tuple[str, ...] = ()  # advertised slices, such as ("1g.10gb",) * 7
+    shares: int = 0  # advertised time-sliced shares, each 1/shares of the card
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: int
+    pool: int
+    model: str  # empty on a node without GPUs
+    cards: tuple[Card, ...]
+    cpus: int
+    memory_mib: int
+    rdma: int = 0
+    rack: str = ""
+    fabric: str = ""  # an InfiniBand island or a multi-node NVLink clique
+    closed: str | None = None  # the reason code while it takes no work, such as "unhealthy" or "cordoned"
+    foreign_gpus: int = 0  # what pods that Berth did not start are using
+    foreign_cpus: int = 0
+    foreign_memory_mib: int = 0
+    foreign_rdma: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class GpuModel:
+    """Needed only for `Bounds.min_gpu_memory_mib`. MIG geometry is looked up by name."""
+
+    name: str
+    memory_mib: int
+
+
+@dataclass(frozen=True, slots=True)
+class Organisation:
+    id: int
+    weight: float = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    id: int
+    organisation: int
+    weight: float = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """A ceiling on an organisation, or on one of its projects, overall or for one model."""
+
+    organisation: int
+    gpus: int
+    project: int | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Commitment:
+    """A floor for an organisation, or for one of its projects. Pass future ones too."""
+
+    id: int
+    organisation: int
+    site: int
+    model: str
+    gpus: int
+    project: int | None = None
+    starts_at: int = 0
+    ends_at: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Particular cards between two times. With no project it is a maintenance window."""
+
+    id: int
+    starts_at: int
+    ends_at: int
+    cards: tuple[tuple[int, int], ...] = ()  # (node, card number)
+    nodes: tuple[int, ...] = ()  # whole nodes, CPUs and memory included
+    organisation: int | None = None
+    project: int | None = None
+    commitment: int | None = None  # the commitment that it draws on
+
+
+class Shape(NamedTuple):
+    """What an order needs. Everything but `replicas` is per replica."""
+
+    replicas: int = 1
+    gpus: int = WHOLE  # 0, a share of one card, or whole cards; for a MIG slice, `MigProfile.share`
+    cpus: int = 0
+    memory_mib: int = 0
+    rdma: int = 0
+    mig_profile: str | None = None
+    whole_node: bool = False  # an empty node with exactly `gpus` cards, shared with nothing
+    topology: Topology = Topology.PREFERRED
+
+
+class Choice(NamedTuple):
+    """A site and a model that an order accepts; None is any. The cheapest that can start is used."""
+
+    site: int | None = None
+    model: str | None = None
+    price: int = 0  # only compared, so a position in a list will do
+
+
+class Bounds(NamedTuple):
+    """Where an order may run."""
+
+    workload: str = "training"
+    choices: tuple[Choice, ...] = (Choice(),)
+    residency: frozenset[str] = frozenset()  # the pool must be in all these zones
+    tags: frozenset[str] = frozenset()  # the pool must have all these compliance tags
+    pools: frozenset[int] | None = None
+    backends: frozenset[str] | None = None
+    burst: bool = False
+    min_gpu_memory_mib: int = 0
+    avoid_nodes: frozenset[int] = frozenset()  # where it has failed
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A waiting order."""
+
+    id: int
+    organisation: int
+    project: int
+    shape: Shape = field(default_factory=Shape)
+    bounds: Bounds = field(default_factory=Bounds)
+    plan: Plan = Plan.ON_DEMAND
+    submitted_at: int = 0
+    limit_s: int | None = None  # None is open-ended
+    hold: int | None = None  # runs inside this hold, and ends with it at the latest
+    beyond_commitment: Plan | None = None  # the plan when its commitment is used up; None waits
+    not_before: int = 0  # the end of its backoff
+    last_start_at: int = 0  # the project's last start of the same shape; age counts from there
+    claiming: bool = False  # work was evicted for it since it was queued, so it goes first
+
+
+class Seat(NamedTuple):
+    """Where one replica runs."""
+
+    node: int
+    cards: tuple[int, ...] = ()  # card numbers
+    share: int = WHOLE  # of each card
+    mig_start: int | None = None  # a MIG slice's first memory slice
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    """An order that holds devices: starting, running or stopping."""
+
+    id: int
+    organisation: int
+    project: int
+    shape: Shape
+    seats: tuple[Seat, ...]
+    plan: Plan = Plan.ON_DEMAND  # as placed
+    started_at: int = 0
+    ends_at: int | None = None  # when it reaches its limit; None is open-ended
+    commitment: int | None = None
+    hold: int | None = None
+    stopping: bool = False
+    evicted_for: int | None = None  # the waiting order that gets its devices
+
+
+class Arrival(NamedTuple):
+    """Recent orders of one kind, per replica. Packing learns the job mix from these."""
+
+    gpus: int
+    cpus: int
+    memory_mib: int
+    models: tuple[str, ...] = ()  # empty is any
+    orders: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Everything that one cycle knows. Tenants that are not listed have a weight of 1."""
+
+    pools: Sequence[Pool] = ()
+    nodes: Sequence[Node] = ()
+    models: Sequence[GpuModel] = ()
+    organisations: Sequence[Organisation] = ()
+    projects: Sequence[Project] = ()
+    quotas: Sequence[Quota] = ()
+    commitments: Sequence[Commitment] = ()
+    holds: Sequence[Hold] = ()
+    running: Sequence[Running] = ()
+    waiting: Sequence[Request] = ()
+    arrivals: Sequence[Arrival] = ()  # if empty, the mix is learned from `running` and `waiting`
+    usage: Usage = field(default_factory=Usage)
+    policy: Policy = field(default_factory=Policy)
