@@ -1,0 +1,133 @@
+"""A real portal in a scratch folder, used from outside as an operator and a customer would."""
+
+import csv
+import io
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import yaml
+
+from tests.services.processes import Process, free_port, wait_until
+from tests.services.programs import CHECKOUT
+
+BERTH = [sys.executable, str(CHECKOUT / "manage.py")]
+ENDED = ("succeeded", "failed", "cancelled", "rejected", "expired")
+
+
+class Portal:
+    def __init__(self, home: Path, settings: Mapping[str, str], cleanup: ExitStack) -> None:
+        self.home = home
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        # A developer's own database or settings must never be what a test runs against.
+        own = ("BERTH_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "KUBECONFIG")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+        self.environment = {**inherited, "BERTH_HOME": str(home), "PYTHONUNBUFFERED": "1", **settings}
+        self._cleanup = cleanup
+        self._clients: dict[str, httpx.Client] = {}
+
+    def run(
+        self, *arguments: object, check: bool = True, stdin: str = ""
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs `berth ARGUMENTS` to its end."""
+        command = [*BERTH, *map(str, arguments)]
+        done = subprocess.run(
+            command,
+            env=self.environment,
+            cwd=self.home,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        if check and done.returncode:
+            raise RuntimeError(
+                f"berth {arguments[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+            )
+        return done
+
+    def apply(self, estate: Path | dict[str, Any]) -> str:
+        if isinstance(estate, dict):
+            (self.home / "estate.yaml").write_text(yaml.safe_dump(estate))
+            estate = self.home / "estate.yaml"
+        return self.run("apply", estate).stdout
+
+    def start(self, *arguments: object) -> Process:
+        """Starts `berth ARGUMENTS` in the background, until the portal is closed."""
+        log = self.home / f"{arguments[0]}.log"
+        process = Process([*BERTH, *arguments], log, env=self.environment, cwd=self.home)
+        self._cleanup.callback(process.stop)
+        return process
+
+    def serve(self, *arguments: object, command: str = "serve") -> Process:
+        self.server = self.start(command, "--port", self.port, *arguments)
+        self.server.wait_until_ready(self.is_healthy, timeout=300)
+        return self.server
+
+    def is_healthy(self) -> bool:
+        try:
+            return httpx.get(f"{self.url}/healthz", trust_env=False).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def api(self, username: str) -> httpx.Client:
+        """A REST client for this user, with paths relative to /api/v1/."""
+        if username not in self._clients:
+            headers = {"Authorization": f"Bearer {self.run('token', username).stdout.strip()}"}
+            client = httpx.Client(
+                base_url=f"{self.url}/api/v1/", headers=headers, timeout=120, trust_env=False
+            )
+            self._clients[username] = self._cleanup.enter_context(client)
+        return self._clients[username]
+
+    def order(self, username: str, **fields: Any) -> dict[str, Any]:
+        response = self.api(username).post("orders/", json=fields)
+        if response.status_code != 201:
+            raise RuntimeError(f"the order was refused with {response.status_code}: {response.text}")
+        return response.json()
+
+    def orders(self, username: str) -> list[dict[str, Any]]:
+        found, address = [], "orders/"
+        while address:
+            page = self.api(username).get(address).raise_for_status().json()
+            found += page["results"]
+            address = page["next"]
+        return found
+
+    def wait_for(
+        self, username: str, order: dict[str, Any], *states: str, timeout: float = 90
+    ) -> dict[str, Any]:
+        """The order once it is in one of these states. Ending in another is an error."""
+        current = dict(order)
+
+        def arrived() -> bool:
+            current.update(self.api(username).get(f"orders/{order['id']}/").raise_for_status().json())
+            return current["state"] in (*states, *ENDED)
+
+        try:
+            wait_until(arrived, f"an order to be {' or '.join(states)}", timeout, every=0.25)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}: {current}\n{self.server.output()[-4000:]}") from None
+        if current["state"] not in states:
+            raise RuntimeError(f"the order is {current['state']}: {current['reason']}")
+        return current
+
+    def chargeback(self, username: str, month: str, file: str = "summary.csv") -> list[dict[str, str]]:
+        response = self.api(username).get(f"chargeback/{month}/{file}").raise_for_status()
+        return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+@contextmanager
+def scratch_portal(**settings: str) -> Iterator[Portal]:
+    """A migrated portal that is not yet serving: on SQLite, unless given DATABASE_URL and REDIS_URL."""
+    with tempfile.TemporaryDirectory(prefix="berth-home-") as home, ExitStack() as cleanup:
+        portal = Portal(Path(home), settings, cleanup)
+        portal.run("migrate")
+        yield portal

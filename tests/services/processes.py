@@ -1,0 +1,80 @@
+"""Child processes that log to a file and never outlive their owner's block."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def port_is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60, every: float = 0.1) -> T:
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout:g} s for {what}")
+        time.sleep(every)
+    return result
+
+
+class Process:
+    """A server in a process group of its own, which can be stopped and started again."""
+
+    def __init__(self, command: Sequence[object], log: Path, **popen_options: Any) -> None:
+        self.command = [str(part) for part in command]
+        self.log = log
+        self._options = popen_options
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self.popen = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                **self._options,
+            )
+
+    def wait_until_ready(self, is_ready: Callable[[], object], timeout: float = 120) -> None:
+        try:
+            wait_until(lambda: self.popen.poll() is not None or is_ready(), "a server to start", timeout)
+        except TimeoutError:
+            raise TimeoutError(f"{self.command[0]} never became ready:\n{self.output()[-4000:]}") from None
+        if self.popen.returncode is not None:
+            raise RuntimeError(
+                f"{self.command[0]} exited with {self.popen.returncode}:\n{self.output()[-4000:]}"
+            )
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def stop(self, with_signal: int = signal.SIGTERM, timeout: float = 45) -> int:
+        if self.popen.returncode is None:
+            self.popen.send_signal(with_signal)
+            with suppress(subprocess.TimeoutExpired):
+                self.popen.wait(timeout)
+            with suppress(ProcessLookupError):
+                os.killpg(self.popen.pid, signal.SIGKILL)
+        return self.popen.wait()
+
+    def kill(self) -> None:
+        self.stop(signal.SIGKILL)

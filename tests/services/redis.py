@@ -1,0 +1,44 @@
+"""A private Redis server, which keeps nothing on disk."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import redis
+
+from tests.services.processes import Process, free_port, port_is_open
+from tests.services.programs import find_program
+
+
+@dataclass
+class Redis:
+    port: int
+    process: Process
+
+    @property
+    def url(self) -> str:
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def flush(self) -> None:
+        with redis.Redis.from_url(self.url) as client:
+            client.flushall()
+
+    def restart(self) -> None:
+        self.process.kill()
+        self.process.start()
+        self.process.wait_until_ready(lambda: port_is_open(self.port))
+
+
+@contextmanager
+def redis_server() -> Iterator[Redis]:
+    program, port = find_program("redis-server"), free_port()
+    with tempfile.TemporaryDirectory(prefix="berth-redis-") as folder:
+        command = [program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
+        process = Process(command, Path(folder) / "log")
+        try:
+            process.wait_until_ready(lambda: port_is_open(port))
+            yield Redis(port, process)
+        finally:
+            process.kill()
