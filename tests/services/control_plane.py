@@ -1,0 +1,225 @@
+"""A real Kubernetes control plane on loopback: etcd, API server, controller manager and scheduler."""
+
+import secrets
+import ssl
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import yaml
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.services.processes import Process, free_port, port_is_open, wait_until
+from tests.services.programs import find_program
+
+Json = dict[str, Any]
+
+CONTROLLERS = (
+    "job,deployment,replicaset,resourcequota,namespace,garbagecollector,serviceaccount,disruption,podgc,"
+    "ttl-after-finished,clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection"
+)
+
+
+class ControlPlane:
+    """`admin` is an HTTP client with all rights, and `kubeconfig` a file with the same."""
+
+    def __init__(self, folder: Path, cleanup: ExitStack) -> None:
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.certificate = folder / "apiserver.crt"
+        self._cleanup = cleanup
+        token = secrets.token_hex(16)
+        self.api_server = self._start_api_server(self._start_etcd(), token)
+        self.admin = self.client(token)
+        self.api_server.wait_until_ready(self._is_ready)
+        self.kubeconfig = self.write_kubeconfig("admin", token)
+        self._start_controllers()
+        self.scheduler = self._start_scheduler()
+        account = "/api/v1/namespaces/default/serviceaccounts/default"
+        wait_until(lambda: self.admin.get(account).is_success, "the controller manager", timeout=120)
+
+    def client(self, token: str) -> httpx.Client:
+        client = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {token}"},
+            verify=ssl.create_default_context(cafile=self.certificate),
+            timeout=60,
+            trust_env=False,
+        )
+        return self._cleanup.enter_context(client)
+
+    def write_kubeconfig(self, name: str, token: str) -> Path:
+        cluster = {"server": self.url, "certificate-authority": str(self.certificate)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": name}}],
+            "current-context": "test",
+        }
+        path = self.folder / f"{name}.kubeconfig"
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
+        granted = self.create(path, {"spec": {"expirationSeconds": 4 * 3600}})
+        return self.write_kubeconfig(name, granted["status"]["token"])
+
+    def get(self, path: str) -> Json:
+        return _body(self.admin.get(path))
+
+    def items(self, path: str, **query: str) -> list[Json]:
+        return _body(self.admin.get(path, params=query))["items"]
+
+    def create(self, path: str, body: Json) -> Json:
+        return _body(self.admin.post(path, json=body))
+
+    def patch(self, path: str, change: Json) -> Json:
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return _body(self.admin.patch(path, json=change, headers=headers))
+
+    def delete(self, path: str, **query: str) -> None:
+        _body(self.admin.delete(path, params=query))
+
+    def apply(self, *manifests: Json) -> None:
+        """As `kubectl apply --server-side` does."""
+        for manifest in manifests:
+            version, metadata = manifest["apiVersion"], manifest["metadata"]
+            path = f"/apis/{version}" if "/" in version else f"/api/{version}"
+            plural = next(
+                kind["name"] for kind in self.get(path)["resources"] if kind["kind"] == manifest["kind"]
+            )
+            if "namespace" in metadata:
+                path += f"/namespaces/{metadata['namespace']}"
+            response = self.admin.patch(
+                f"{path}/{plural}/{metadata['name']}",
+                json=manifest,
+                params={"fieldManager": "test", "force": "true", "fieldValidation": "Strict"},
+                headers={"Content-Type": "application/apply-patch+yaml"},
+            )
+            _body(response)
+
+    def pods(self) -> list[Json]:
+        return self.items("/api/v1/pods")
+
+    def clear(self) -> None:
+        """Removes all work and nodes. Namespaces stay, since deleting one takes many seconds."""
+        for namespace in self.items("/api/v1/namespaces"):
+            name = namespace["metadata"]["name"]
+            if name.startswith("kube-"):
+                continue
+            for group, plural in (
+                ("apis/apps/v1", "deployments"),
+                ("apis/apps/v1", "replicasets"),
+                ("apis/batch/v1", "jobs"),
+                ("api/v1", "pods"),
+                ("api/v1", "persistentvolumeclaims"),
+            ):
+                path = f"/{group}/namespaces/{name}/{plural}"
+                self.delete(path, gracePeriodSeconds="0", propagationPolicy="Background")
+        self.delete("/api/v1/nodes")
+
+    def stop_api_server(self) -> None:
+        self.api_server.kill()
+
+    def start_api_server(self) -> None:
+        self.api_server.start()
+        self.api_server.wait_until_ready(self._is_ready)
+
+    def _is_ready(self) -> bool:
+        try:
+            return self.admin.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+    def _start(self, program: str, flags: Json) -> Process:
+        command = [find_program(program), *(f"--{name}={value}" for name, value in flags.items())]
+        process = Process(command, self.folder / f"{program}.log")
+        self._cleanup.callback(process.kill)
+        return process
+
+    def _start_etcd(self) -> str:
+        port = free_port()
+        clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+        flags = {
+            "data-dir": self.folder / "etcd",
+            "listen-client-urls": clients,
+            "advertise-client-urls": clients,
+            "listen-peer-urls": peers,
+            "initial-advertise-peer-urls": peers,
+            "initial-cluster": f"default={peers}",
+            "unsafe-no-fsync": "true",
+        }
+        self._start("etcd", flags).wait_until_ready(lambda: port_is_open(port))
+        return clients
+
+    def _start_api_server(self, etcd: str, token: str) -> Process:
+        (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        key = self.folder / "service-accounts.key"
+        key.write_bytes(
+            rsa.generate_private_key(65537, 2048).private_bytes(
+                serialization.Encoding.PEM,
+                serialization.PrivateFormat.TraditionalOpenSSL,
+                serialization.NoEncryption(),
+            )
+        )
+        flags = {
+            "etcd-servers": etcd,
+            "cert-dir": self.folder,
+            "bind-address": "127.0.0.1",
+            "secure-port": self.port,
+            "advertise-address": "127.0.0.1",
+            "endpoint-reconciler-type": "none",
+            "token-auth-file": self.folder / "tokens.csv",
+            "authorization-mode": "RBAC",
+            "allow-privileged": "true",
+            "kubelet-preferred-address-types": "InternalIP",
+            "service-cluster-ip-range": "10.96.0.0/16",
+            "service-account-issuer": self.url,
+            "service-account-key-file": key,
+            "service-account-signing-key-file": key,
+        }
+        process = self._start("kube-apiserver", flags)
+        process.wait_until_ready(lambda: port_is_open(self.port) and (self.folder / "apiserver.key").exists())
+        return process
+
+    def _start_controllers(self) -> None:
+        flags = {
+            "kubeconfig": self.kubeconfig,
+            "secure-port": 0,
+            "leader-elect": "false",
+            "controllers": CONTROLLERS,
+            "kube-api-qps": 1000,
+            "kube-api-burst": 1000,
+            "pvclaimbinder-sync-period": "1s",
+        }
+        self._start("kube-controller-manager", flags)
+
+    def _start_scheduler(self) -> Process:
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": False},
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
+        }
+        (self.folder / "scheduler.yaml").write_text(yaml.safe_dump(config))
+        return self._start("kube-scheduler", {"config": self.folder / "scheduler.yaml", "secure-port": 0})
+
+
+def _body(response: httpx.Response) -> Json:
+    if response.is_error:
+        raise RuntimeError(f"{response.request.method} {response.url.path}: {response.text}")
+    return response.json()
+
+
+@contextmanager
+def control_plane() -> Iterator[ControlPlane]:
+    with tempfile.TemporaryDirectory(prefix="berth-kubernetes-") as folder, ExitStack() as cleanup:
+        yield ControlPlane(Path(folder), cleanup)
