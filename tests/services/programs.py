@@ -18,7 +18,7 @@ def everything_must_run() -> bool:
 
 
 def find_program(*names: str) -> str:
-    """The first of these programs in the folder of `scripts/install-services`, on PATH, or with PostgreSQL."""
+    """The first of these that `scripts/install-services` installed, or that is on PATH."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     tools = Path(os.environ.get("BERTH_TOOLS") or cache / "berth" / "tools")
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
