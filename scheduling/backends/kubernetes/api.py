@@ -1,0 +1,225 @@
+"""One cluster's API as plain JSON, with a timeout on every call.
+
+The `kubernetes` package supplies credentials and TLS. Its typed models are not used: building them costs
+many times what parsing the JSON does, and custom resources have none.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import urllib3
+
+Json = dict[str, Any]
+
+TIMEOUT_S = 10.0
+WATCH_S = 60
+PAGE_SIZE = 500
+CONNECTIONS = 8
+THROTTLED_RETRIES = 2
+
+# kind: (group and version, plural)
+KINDS = {
+    "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles"),
+    "ClusterRoleBinding": ("rbac.authorization.k8s.io/v1", "clusterrolebindings"),
+    "Event": ("v1", "events"),
+    "Ingress": ("networking.k8s.io/v1", "ingresses"),
+    "LimitRange": ("v1", "limitranges"),
+    "LocalQueue": ("kueue.x-k8s.io/v1beta2", "localqueues"),
+    "Namespace": ("v1", "namespaces"),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
+    "Node": ("v1", "nodes"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "Pod": ("v1", "pods"),
+    "PodGroup": ("scheduling.volcano.sh/v1beta1", "podgroups"),
+    "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses"),
+    "ResourceQuota": ("v1", "resourcequotas"),
+    "Role": ("rbac.authorization.k8s.io/v1", "roles"),
+    "RoleBinding": ("rbac.authorization.k8s.io/v1", "rolebindings"),
+    "Secret": ("v1", "secrets"),
+    "SelfSubjectAccessReview": ("authorization.k8s.io/v1", "selfsubjectaccessreviews"),
+    "SelfSubjectReview": ("authentication.k8s.io/v1", "selfsubjectreviews"),
+    "Service": ("v1", "services"),
+    "ServiceAccount": ("v1", "serviceaccounts"),
+    "ValidatingAdmissionPolicy": ("admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
+    "ValidatingAdmissionPolicyBinding": (
+        "admissionregistration.k8s.io/v1",
+        "validatingadmissionpolicybindings",
+    ),
+    "VirtualMachineInstance": ("kubevirt.io/v1", "virtualmachineinstances"),
+}
+
+
+class UnreachableError(Exception):
+    """The cluster gave no usable answer. Whether a write took effect is unknown."""
+
+
+class RefusedError(Exception):
+    """The API server answered, and said no."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def manifest(kind: str, name: str, namespace: str = "", labels: Json | None = None, **fields: Any) -> Json:
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
+    present = {key: value for key, value in metadata.items() if value}
+    return {"apiVersion": KINDS[kind][0], "kind": kind, "metadata": present, **fields}
+
+
+def path_of(kind: str, namespace: str = "", name: str = "") -> str:
+    version, plural = KINDS[kind]
+    root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+    return f"{root}{scope}/{plural}/{quote(name, safe='')}".rstrip("/")
+
+
+def address_of(wanted: Json) -> str:
+    return path_of(wanted["kind"], wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"])
+
+
+class Api:
+    def __init__(self, kubeconfig: str, context: str = "") -> None:
+        from kubernetes import client, config  # Slow to import, and most processes never need it.
+
+        if not kubeconfig:
+            raise UnreachableError("the pool has no kubeconfig")
+        self.configuration = client.Configuration()
+        # The default would be the ambient kubeconfig, which Berth never uses.
+        try:
+            config.load_kube_config(kubeconfig, context or None, self.configuration, persist_config=False)
+        except Exception as error:
+            # A YAML error quotes the file, which holds credentials.
+            cause = (
+                str(error)
+                if isinstance(error, config.ConfigException | OSError)
+                else "it is not a kubeconfig"
+            )
+            raise UnreachableError(f"cannot read {kubeconfig}: {cause}") from None
+        self.configuration.connection_pool_maxsize = CONNECTIONS + 4
+        self._connections = client.rest.RESTClientObject(self.configuration).pool_manager
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self._call("GET", path, query)
+
+    def find(self, path: str) -> Json | None:
+        return self._unless(404, "GET", path, {})
+
+    def text(self, path: str, **query: Any) -> str:
+        return self._request("GET", path, query).data.decode(errors="replace")
+
+    def pages(self, path: str, **query: Any) -> Iterator[Json]:
+        query["limit"] = PAGE_SIZE
+        while True:
+            page = self.get(path, **query)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+
+    def items(self, path: str, **query: Any) -> list[Json]:
+        return [item for page in self.pages(path, **query) for item in page["items"]]
+
+    def post(self, path: str, body: Json) -> Json:
+        return self._call("POST", path, {}, body)
+
+    def create(self, wanted: Json) -> Json | None:
+        """None if it exists already."""
+        path = path_of(wanted["kind"], wanted["metadata"].get("namespace", ""))
+        return self._unless(409, "POST", path, {"fieldManager": "berth", "fieldValidation": "Strict"}, wanted)
+
+    def apply(self, wanted: Json) -> Json:
+        query = {"fieldManager": "berth", "force": "true", "fieldValidation": "Strict"}
+        return self._call("PATCH", address_of(wanted), query, wanted, "application/apply-patch+yaml")
+
+    def patch(self, path: str, change: Json | list[Json]) -> Json | None:
+        """A strategic merge patch, or a JSON patch if given a list. None if the object has gone."""
+        style = "json-patch" if isinstance(change, list) else "strategic-merge-patch"
+        return self._unless(
+            404, "PATCH", path, {"fieldManager": "berth"}, change, f"application/{style}+json"
+        )
+
+    def delete(self, path: str, **query: Any) -> None:
+        self._unless(404, "DELETE", path, {"propagationPolicy": "Background", **query})
+
+    def watch(self, path: str, since: str, **query: Any) -> Iterator[Json]:
+        """Events after a resource version, until the server ends the watch."""
+        query |= {
+            "watch": 1,
+            "resourceVersion": since,
+            "timeoutSeconds": WATCH_S,
+            "allowWatchBookmarks": "true",
+        }
+        response = self._request("GET", path, query, stream=True)
+        try:
+            for line in response:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise RefusedError(event["object"].get("code", 500), event["object"].get("message", ""))
+                yield event
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            raise UnreachableError("the connection to the API server was lost") from error
+        finally:
+            response.close()
+
+    def _unless(self, status: int, *call: Any) -> Json | None:
+        try:
+            return self._call(*call)
+        except RefusedError as error:
+            if error.status != status:
+                raise
+            return None
+
+    def _call(self, *request: Any) -> Json:
+        try:
+            return json.loads(self._request(*request).data)
+        except ValueError as error:
+            raise UnreachableError("what answered is not a Kubernetes API server") from error
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: Json,
+        body: object = None,
+        content_type: str = "application/json",
+        *,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        headers = {"Content-Type": content_type, "User-Agent": "berth"}
+        headers |= {each["key"]: each["value"] for each in self.configuration.auth_settings().values()}
+        for retries_left in range(THROTTLED_RETRIES, -1, -1):
+            try:
+                response = self._connections.request(
+                    method,
+                    f"{self.configuration.host}{path}?{urlencode(query)}",
+                    # Unescaped, because an apply is parsed as YAML, which has no surrogate pairs.
+                    body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
+                    headers=headers,
+                    timeout=urllib3.Timeout(connect=TIMEOUT_S, read=TIMEOUT_S + WATCH_S * stream),
+                    retries=False,
+                    preload_content=not stream,
+                )
+                if response.status < 300:
+                    return response
+                message = _message(response)
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                raise UnreachableError(f"the API server does not answer ({type(error).__name__})") from error
+            if response.status != 429 or not retries_left:
+                break
+            pause = response.headers.get("Retry-After", "")
+            time.sleep(min(float(pause) if pause.isdecimal() else 1, TIMEOUT_S / 2))
+        # A broken webhook is a 500 too, but it stops one object and not the whole cluster.
+        if response.status in (401, 429) or (response.status >= 500 and "webhook" not in message):
+            raise UnreachableError(f"the API server answered {response.status}: {message}")
+        raise RefusedError(response.status, message)
+
+
+def _message(response: urllib3.BaseHTTPResponse) -> str:
+    try:
+        return str(json.loads(response.data)["message"])
+    except (ValueError, KeyError, TypeError):
+        return response.reason or ""

@@ -1,0 +1,77 @@
+"""A copy of one collection of the cluster, kept current by list and watch."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from scheduling.backends.kubernetes.api import TIMEOUT_S, Api, Json, RefusedError, UnreachableError, path_of
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+RETRY_S = 1.0
+
+
+class Mirror(Generic[T]):
+    """It lags the cluster a little, so ask the API server before concluding that something has gone."""
+
+    def __init__(self, api: Api, kind: str, summarise: Callable[[Json], T]) -> None:
+        self._api = api
+        self._path = path_of(kind)
+        self._summarise = summarise
+        self._objects: dict[str, T] = {}
+        self._problem: str | None = f"the first list of {kind.lower()}s has not arrived yet"
+        self._lock = threading.Lock()
+        self._tried = threading.Event()
+        self._closed = threading.Event()
+        threading.Thread(target=self._follow, name=f"watch-{kind}", daemon=True).start()
+
+    def current(self) -> list[T]:
+        self._tried.wait(3 * TIMEOUT_S)
+        with self._lock:
+            if self._problem:
+                raise UnreachableError(self._problem)
+            return list(self._objects.values())
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _follow(self) -> None:
+        while not self._closed.is_set():
+            try:
+                version = self._list()
+                while not self._closed.is_set():
+                    version = self._watch(version)
+            except Exception as error:
+                if not isinstance(error, RefusedError | UnreachableError):
+                    logger.exception("Following %s failed", self._path)
+                # An expired watch is routine, and the next list follows at once.
+                if not (isinstance(error, RefusedError) and error.status == 410):
+                    with self._lock:
+                        self._problem = str(error)
+                    self._tried.set()
+            self._closed.wait(RETRY_S if self._problem else RETRY_S / 10)
+
+    def _list(self) -> str:
+        objects = {}
+        for page in self._api.pages(self._path):
+            objects |= {item["metadata"]["uid"]: self._summarise(item) for item in page["items"]}
+        with self._lock:
+            self._objects, self._problem = objects, None
+        self._tried.set()
+        return page["metadata"]["resourceVersion"]
+
+    def _watch(self, version: str) -> str:
+        for event in self._api.watch(self._path, version):
+            if self._closed.is_set():
+                break
+            metadata = event["object"]["metadata"]
+            version = metadata["resourceVersion"]
+            with self._lock:
+                if event["type"] == "DELETED":
+                    self._objects.pop(metadata["uid"], None)
+                elif event["type"] != "BOOKMARK":
+                    self._objects[metadata["uid"]] = self._summarise(event["object"])
+        return version

@@ -1,0 +1,114 @@
+"""The cluster-wide guardrails: priority classes, and admission policies for Berth's namespaces."""
+
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.api import Json, manifest
+from scheduling.backends.kubernetes.resources import NVIDIA
+
+MAX_GPUS_PER_POD = 8
+# These only order pods that wait. The engine is the one that preempts.
+PRIORITIES = {"committed": 200, "on-demand": 100, "preemptible": 0}
+
+_CONTAINERS = {"containers": "object.spec.containers + object.spec.?initContainers.orValue([])"}
+
+
+def cluster_guardrails(prefix: str) -> list[Json]:
+    own = {names.INSTANCE: prefix}
+    priorities = [
+        manifest("PriorityClass", names.priority_class(prefix, plan), value=value, preemptionPolicy="Never")
+        for plan, value in PRIORITIES.items()
+    ]
+    return [
+        *priorities,
+        *_pod_policy(prefix, own),
+        *_workspace_policy(prefix, own | {names.WORKSPACE: "true"}),
+        *admission_policy(
+            f"{prefix}-services",
+            [rule("", ["services"], ["CREATE", "UPDATE"])],
+            {"a Service may not claim external IPs": "size(object.spec.?externalIPs.orValue([])) == 0"},
+            namespaces=own,
+        ),
+    ]
+
+
+def rule(group: str, resources: list[str], operations: list[str]) -> Json:
+    return {"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": operations}
+
+
+def admission_policy(
+    name: str,
+    rules: list[Json],
+    demands: dict[str, str],
+    *,
+    variables: dict[str, str] | None = None,
+    namespaces: dict[str, str] | None = None,
+    when: str = "true",
+) -> list[Json]:
+    """A policy and its binding. `demands` maps the message of each refusal to what must hold."""
+    selector = {"namespaceSelector": {"matchLabels": namespaces}} if namespaces else {}
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": rules, **selector},
+        "matchConditions": [{"name": "applies", "expression": when}],
+        "variables": [{"name": key, "expression": value} for key, value in (variables or {}).items()],
+        "validations": [
+            {"expression": expression, "message": message, "reason": "Forbidden"}
+            for message, expression in demands.items()
+        ],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        manifest("ValidatingAdmissionPolicy", name, spec=policy),
+        manifest("ValidatingAdmissionPolicyBinding", name, spec=binding),
+    ]
+
+
+def _pod_policy(prefix: str, namespaces: dict[str, str]) -> list[Json]:
+    variables = _CONTAINERS | {
+        "limits": "variables.containers.map(c, c.?resources.?limits.orValue({}))",
+        "gpus": f"variables.limits.map(l, l.filter(name, name.startsWith('{NVIDIA}'))"
+        ".map(name, quantity(string(l[name])).asInteger()).sum())",
+    }
+    demands = {
+        "a container with GPUs must set limits for cpu and memory": (
+            f"variables.limits.all(l, !l.exists(name, name.startsWith('{NVIDIA}')) || ('cpu' in l && 'memory' in l))"
+        ),
+        f"a pod may have at most {MAX_GPUS_PER_POD} GPUs over all its containers": (
+            f"variables.gpus.sum() <= {MAX_GPUS_PER_POD}"
+        ),
+        "GPUs are asked for as resources, not with NVIDIA_VISIBLE_DEVICES": (
+            "variables.containers.all(c, c.?env.orValue([]).all(e, "
+            "e.name != 'NVIDIA_VISIBLE_DEVICES' || e.?value.orValue('') in ['void', 'none']))"
+        ),
+    }
+    rules = [rule("", ["pods"], ["CREATE"])]
+    return admission_policy(f"{prefix}-pods", rules, demands, variables=variables, namespaces=namespaces)
+
+
+def _workspace_policy(prefix: str, namespaces: dict[str, str]) -> list[Json]:
+    variables = _CONTAINERS | {
+        "nodes": f"namespaceObject.metadata.?annotations[?'{names.ALLOWED_NODES}'].orValue('').split(',')",
+        "seat": f"'{names.seat_resource('')}' + request.namespace",
+        "terms": "object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution"
+        ".?nodeSelectorTerms.orValue([])",
+    }
+    demands = {
+        "a workspace's pods run only on the workspace's own nodes": (
+            "[string(object.spec.?nodeName.orValue('')), "
+            f"string(object.spec.?nodeSelector[?'{names.HOSTNAME}'].orValue(''))]"
+            ".all(node, node == '' || node in variables.nodes) && variables.terms.all(term, "
+            "(term.?matchExpressions.orValue([]) + term.?matchFields.orValue([])).all(match, "
+            f"!(match.key in ['{names.HOSTNAME}', 'metadata.name']) || match.operator != 'In' || "
+            "match.values.exists(node, node in variables.nodes)))"
+        ),
+        "leave the workspace's own resource, berth/NAMESPACE, at its default": (
+            "variables.containers.all(c, string(c.?resources.?limits[?variables.seat].orValue('0')) == '1')"
+        ),
+        "a workspace's pods cannot choose a priority class": (
+            # A cluster's default class is filled in before this runs, so only a raised priority is refused.
+            "object.spec.?priority.orValue(0) <= 0 || object.spec.?preemptionPolicy.orValue('') == 'Never'"
+        ),
+    }
+    rules = [rule("", ["pods"], ["CREATE"])]
+    return admission_policy(
+        f"{prefix}-workspaces", rules, demands, variables=variables, namespaces=namespaces
+    )

@@ -1,0 +1,44 @@
+"""Kubernetes' quantities, and what a pod asks of its node."""
+
+from collections import Counter
+from functools import lru_cache
+
+from scheduling.backends.kubernetes.api import Json
+
+NVIDIA = "nvidia.com/"
+GPU = "nvidia.com/gpu"
+SHARED_GPU = "nvidia.com/gpu.shared"
+MIG = "nvidia.com/mig-"
+MIB = 1 << 20
+
+
+@lru_cache(maxsize=4096)
+def _amount(quantity: str, scale: int) -> int:
+    from kubernetes.utils import parse_quantity
+
+    return int(parse_quantity(quantity) * scale)
+
+
+def amounts(resources: Json) -> Counter[str]:
+    """CPUs in thousandths, memory in bytes, and everything else in whole units."""
+    return Counter(
+        {name: _amount(str(value), 1000 if name == "cpu" else 1) for name, value in resources.items()}
+    )
+
+
+def pod_requests(spec: Json) -> Counter[str]:
+    """As the scheduler counts: init containers run one at a time, beside the sidecars started before them."""
+    sidecars: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for container in spec.get("initContainers", ()):
+        if container.get("restartPolicy") == "Always":
+            sidecars += _requests(container)
+        else:
+            peak |= sidecars + _requests(container)
+    steady = sum(map(_requests, spec["containers"]), sidecars)
+    return (steady | peak | _requests(spec)) + amounts(spec.get("overhead", {}))
+
+
+def _requests(holder: Json) -> Counter[str]:
+    resources = holder.get("resources", {})
+    return amounts(resources.get("limits", {}) | resources.get("requests", {}))
