@@ -1,0 +1,7 @@
+"""Berth's agent for GPU hosts."""
+
+__version__ = "0.1.0"
+
+
+class AgentError(Exception):
+    """A failure whose message is fit to show to an operator."""

@@ -1,0 +1,67 @@
+"""The host's own settings. Nothing that the portal sends can change them."""
+
+import dataclasses
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from berth_agent import AgentError
+
+DEFAULT_PATH = Path("/etc/berth-agent.toml")
+PULL_POLICIES = ("always", "missing")
+
+
+@dataclass(frozen=True)
+class Config:
+    state_dir: Path = Path("/var/lib/berth-agent")
+    # Empty means podman, else Docker.
+    engine: tuple[str, ...] = ()
+    create_options: tuple[str, ...] = ()
+    # Pulling every time makes the registry check that this tenant may use a cached image.
+    pull: str = "always"
+    network: str = "bridge"
+    gang_network: str = "host"
+    address: str = ""
+    cdi_dir: Path = Path("/var/run/cdi")
+    cdi_vendor: str = "berth.local"
+    ca_file: str = ""
+    allow_http: bool = False
+    sample_s: float = 5.0
+    report_s: float = 30.0
+    nvml_timeout_s: float = 20.0
+
+
+def config_load(path: Path | None) -> Config:
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = path or DEFAULT_PATH
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise AgentError(f"Cannot read {path}: {error}") from error
+    defaults = dataclasses.asdict(Config())
+    for key in written.keys() - defaults.keys():
+        raise AgentError(f"{path}: unknown setting {key!r}. Known: {', '.join(defaults)}.")
+    config = Config(**{key: _convert(f"{path}: {key}", written[key], defaults[key]) for key in written})
+    if config.pull not in PULL_POLICIES:
+        raise AgentError(f"{path}: pull must be one of {', '.join(PULL_POLICIES)}.")
+    return config
+
+
+def _convert(place: str, value: object, default: object) -> Any:
+    if isinstance(default, bool):
+        if isinstance(value, bool):
+            return value
+        raise AgentError(f"{place} must be true or false.")
+    if isinstance(default, float):
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= 120:
+            return float(value)
+        raise AgentError(f"{place} must be a number of seconds, above 0 and at most 120.")
+    if isinstance(default, tuple):
+        if isinstance(value, list) and all(isinstance(word, str) for word in value):
+            return tuple(value)
+        raise AgentError(f"{place} must be a list of strings.")
+    if not isinstance(value, str):
+        raise AgentError(f"{place} must be a string.")
+    return Path(value) if isinstance(default, Path) else value

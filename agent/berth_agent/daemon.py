@@ -1,0 +1,135 @@
+"""The agent's main loop."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import random
+import threading
+import time
+from typing import Any
+
+from berth_agent import AgentError, __version__, host
+from berth_agent.config import Config
+from berth_agent.containers import Engine
+from berth_agent.devices import Devices
+from berth_agent.monitor import Monitor
+from berth_agent.nvml.process import Nvml
+from berth_agent.portal import Portal, PortalError, identity_read
+from berth_agent.work import Work
+
+log = logging.getLogger(__name__)
+
+BUSY_TICK_S = 2
+IDLE_TICK_S = 30
+MAX_BACKOFF_S = 30
+MALFORMED = (400, 413)
+
+
+class Daemon:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._identity = identity_read(config)
+        if not self._identity:
+            raise AgentError("This host has not joined a portal. Run `berth-agent join` first.")
+        self._portal = Portal(self._identity["url"], config)
+        self._nvml = Nvml(config.nvml_timeout_s)
+        self._monitor = Monitor(self._nvml)
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
+        engine = Engine(config, owner=str(self._identity["node"]))
+        self._work = Work(config, engine, Devices(config, self._nvml), self._wake)
+        self._host = host.describe(config)
+        self._known_inventory = ""
+        self._reported: object = None
+        self._report_at = 0.0
+        self._failures = 0
+
+    def stop(self) -> None:
+        """Ends the agent and leaves its containers running."""
+        self._stopping.set()
+        self._wake.set()
+
+    def run(self) -> None:
+        with open(self._config.state_dir / "lock", "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise AgentError(f"Another agent is already using {self._config.state_dir}.") from None
+            self._monitor.poll()
+            watcher = threading.Thread(target=self._watch, daemon=True)
+            watcher.start()
+            self._loop(watcher)
+        self._nvml.close()
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(self._config.sample_s):
+            before = self._monitor.gpus
+            self._monitor.poll()
+            self._monitor.close_window(time.time(), self._config.report_s)
+            if self._monitor.gpus != before or self._monitor.pending()["xids"]:
+                self._wake.set()
+
+    def _loop(self, watcher: threading.Thread) -> None:
+        converge_at = 0.0
+        while not self._stopping.is_set():
+            if not watcher.is_alive():
+                raise AgentError("GPU monitoring has stopped.")
+            if self._wake.is_set() or time.monotonic() >= converge_at:
+                self._wake.clear()
+                self._work.converge()
+                converge_at = time.monotonic() + (BUSY_TICK_S if self._work.busy else IDLE_TICK_S)
+            news = not self._failures and self._news() != self._reported
+            if news or time.monotonic() >= self._report_at:
+                self._report()
+            self._wake.wait(max(0, min(converge_at, self._report_at) - time.monotonic()))
+
+    def _inventory(self) -> dict[str, Any]:
+        gpus = self._monitor.gpus
+        return {
+            **self._host,
+            **gpus,
+            "version": __version__,
+            "problem": gpus["problem"] or self._work.problem,
+        }
+
+    def _news(self) -> object:
+        return self._inventory(), self._work.statuses(), self._monitor.pending()["xids"]
+
+    def _report(self) -> None:
+        self._reported = self._news()
+        inventory, pending = self._inventory(), self._monitor.pending()
+        digest = hashlib.sha256(json.dumps(inventory, sort_keys=True).encode()).hexdigest()
+        body = {"digest": digest, "work": self._work.report(), **pending}
+        if digest != self._known_inventory:
+            body["inventory"] = inventory
+        route = f"nodes/{self._identity['node']}/report/"
+        try:
+            answer = self._portal.post(route, self._identity["credential"], {**body, "sent_at": time.time()})
+        except PortalError as error:
+            self._back_off(error, pending)
+            return
+        if self._failures:
+            log.info("The portal answers again.")
+        self._failures = 0
+        self._monitor.delivered(pending)
+        self._known_inventory = answer["digest"]
+        if self._work.assign(answer["work"]):
+            self._wake.set()
+        behind = answer["digest"] != digest or len(self._monitor.pending()["samples"]) > 1
+        self._report_at = time.monotonic() + min(1 if behind else answer["next_s"], self._config.report_s)
+
+    def _back_off(self, error: PortalError, pending: dict[str, Any]) -> None:
+        log.warning("%s Work goes on; trying again.", error)
+        self._work.undelivered()
+        if error.status in MALFORMED:
+            # The same readings would be refused for ever, and keep everything else from being heard.
+            self._monitor.delivered({**pending, "xids": []})
+        self._failures += 1
+        # Jitter keeps a fleet from returning all at once after an outage.
+        delay = min(2 ** min(self._failures - 1, 8), MAX_BACKOFF_S, self._config.report_s)
+        self._report_at = time.monotonic() + delay * random.uniform(0.5, 1)
+        # A revoked agent that was joined again picks up its new credential without a restart.
+        renewed = identity_read(self._config)
+        if (renewed.get("url"), renewed.get("node")) == (self._identity["url"], self._identity["node"]):
+            self._identity = renewed

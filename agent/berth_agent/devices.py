@@ -1,0 +1,52 @@
+"""Gets cards and slices ready for a container, and names them for CDI."""
+
+import json
+import threading
+from typing import Any
+
+from berth_agent import AgentError, programs
+from berth_agent.config import Config
+from berth_agent.nvml.process import Nvml
+
+TOOLKIT = "nvidia-ctk"
+
+
+class Devices:
+    def __init__(self, config: Config, nvml: Nvml) -> None:
+        self._config = config
+        self._nvml = nvml
+        self.lock = threading.Lock()
+
+    def prepare(self, gpus: list[dict[str, Any]], in_use: list[str]) -> list[str]:
+        """Returns the UUID of each card or slice. Hold `lock` until they are recorded as in use."""
+        uuids = []
+        for gpu in gpus:
+            if piece := gpu.get("slice"):
+                uuids.append(self._nvml.call("make_slice", uuid=gpu["uuid"], in_use=in_use, **piece))
+            else:
+                uuids.append(self._nvml.call("make_whole", uuid=gpu["uuid"], in_use=in_use))
+        if uuids:
+            self._describe(uuids)
+        return uuids
+
+    def release(self, cards: list[str], uuids: list[str]) -> None:
+        for card, uuid in zip(cards, uuids, strict=True):
+            if uuid != card:
+                self._nvml.call("remove_slice", uuid=card, slice_uuid=uuid)
+
+    def cdi_name(self, uuid: str) -> str:
+        return f"{self._config.cdi_vendor}/gpu={uuid}"
+
+    def _describe(self, uuids: list[str]) -> None:
+        # Written afresh each time, since a slice, a driver upgrade or a reboot makes the last one wrong. It has
+        # its own vendor name, so that it cannot clash with a specification that the site keeps for nvidia.com.
+        vendor = self._config.cdi_vendor
+        path = self._config.cdi_dir / f"{vendor}.json"
+        options = ["--format=json", "--device-name-strategy=uuid", f"--vendor={vendor}", f"--output={path}"]
+        programs.run([TOOLKIT, "cdi", "generate", *options])
+        try:
+            described = {device["name"] for device in json.loads(path.read_bytes())["devices"]}
+        except (OSError, ValueError, KeyError) as error:
+            raise AgentError(f"{TOOLKIT} wrote no usable CDI specification at {path}: {error}") from error
+        if missing := set(uuids) - described:
+            raise AgentError(f"{TOOLKIT} does not describe {', '.join(sorted(missing))}.")

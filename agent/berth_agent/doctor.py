@@ -1,0 +1,98 @@
+"""Says what this host lacks."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from berth_agent import AgentError, programs
+from berth_agent.config import Config
+from berth_agent.containers import engine_find
+from berth_agent.devices import TOOLKIT
+from berth_agent.monitor import Monitor
+from berth_agent.nvml.process import Nvml
+from berth_agent.portal import identity_read
+
+OK, NOTE, MISSING = "ok", "note", "MISSING"
+# The first releases that take CDI devices without further set-up.
+CDI_SINCE = {"podman": (4, 1), "docker": (28, 3)}
+
+
+class Finding(NamedTuple):
+    verdict: str
+    subject: str
+    text: str
+
+
+def examine(config: Config) -> list[Finding]:
+    return [*_gpus(config), _engine(config), _toolkit(), _state(config), _membership(config)]
+
+
+def _gpus(config: Config) -> Iterator[Finding]:
+    nvml = Nvml(config.nvml_timeout_s)
+    monitor = Monitor(nvml)
+    monitor.poll()
+    nvml.close()
+    gpus = monitor.gpus
+    if gpus["problem"]:
+        yield Finding(
+            MISSING, "driver", f"{gpus['problem']} Install NVIDIA's driver, then check `nvidia-smi`."
+        )
+        return
+    yield Finding(OK, "driver", gpus["driver"])
+    for index in monitor.unreadable:
+        yield Finding(NOTE, f"GPU {index}", "It does not answer. Look for an XID in `dmesg`.")
+    for card in gpus["cards"]:
+        text = f"{card['name']}, {card['uuid']}"
+        if card["mig"]:
+            text += f", MIG mode ({', '.join(piece['profile'] for piece in card['slices']) or 'no slices'})"
+        if card["fault"]:
+            text += f". Its memory is failing ({card['fault']}), so it takes no work."
+        yield Finding(NOTE if card["fault"] else OK, f"GPU {card['index']}", text)
+    if all(card["fault"] for card in gpus["cards"]):
+        yield Finding(MISSING, "GPUs", "The driver finds no healthy GPU.")
+
+
+def _engine(config: Config) -> Finding:
+    try:
+        engine = engine_find(config)
+        version = programs.run([*engine, "--version"]).strip()
+    except AgentError as error:
+        return Finding(MISSING, "containers", f"{error} Install podman 4.1 or Docker 28.3, or later.")
+    try:
+        programs.run([*engine, "ps", "--quiet"])
+    except AgentError as error:
+        return Finding(MISSING, "containers", f"{version} is installed, but does not work: {error}")
+    name = "podman" if "podman" in version.lower() else "docker"
+    number = re.search(r"(\d+)\.(\d+)", version)
+    if number and (int(number[1]), int(number[2])) < CDI_SINCE[name]:
+        if name == "docker" and int(number[1]) >= 25:
+            return Finding(NOTE, "containers", f"{version} needs the feature `cdi` turned on in daemon.json.")
+        return Finding(MISSING, "containers", f"{version} is too old for CDI devices.")
+    return Finding(OK, "containers", version)
+
+
+def _toolkit() -> Finding:
+    try:
+        return Finding(OK, "CDI", programs.run([TOOLKIT, "--version"]).partition("\n")[0])
+    except AgentError as error:
+        return Finding(MISSING, "CDI", f"{error}. Install the NVIDIA Container Toolkit.")
+
+
+def _state(config: Config) -> Finding:
+    for folder in (config.state_dir, config.cdi_dir):
+        nearest = next(path for path in (folder, *folder.parents, Path()) if os.path.exists(path))
+        if not os.access(nearest, os.W_OK):
+            return Finding(MISSING, "rights", f"{folder} cannot be written. Run the agent as root.")
+    return Finding(OK, "rights", f"{config.state_dir} and {config.cdi_dir} can be written")
+
+
+def _membership(config: Config) -> Finding:
+    try:
+        identity = identity_read(config)
+    except AgentError as error:
+        return Finding(MISSING, "portal", str(error))
+    if not identity:
+        return Finding(NOTE, "portal", "Not joined yet. Run `berth-agent join --url URL`.")
+    return Finding(OK, "portal", f"joined {identity['url']} as {identity['name']}")

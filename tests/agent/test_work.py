@@ -1,0 +1,122 @@
+"""The real agent and real podman, told what to do by a scripted portal."""
+
+import time
+
+import pytest
+
+from tests.agent.hosts import gpu_host
+from tests.services.processes import wait_until
+
+pytestmark = [pytest.mark.podman, pytest.mark.slow]
+FOREVER = "while :; do sleep 0.1; done"
+
+
+@pytest.fixture
+def host(scripted):
+    with gpu_host(podman=True) as host:
+        host.join(scripted.url, "token", "n1")
+        host.start()
+        yield host
+
+
+def test_a_container_gets_its_own_device_limits_and_variables(host, scripted):
+    limits = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&-"
+    quota = "cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_quota_us 2>&-"
+    script = f'ls /dev/nvidia*; {limits}; {quota}; echo "$ONE|$TWO|$NVIDIA_VISIBLE_DEVICES"; exit 3'
+    variables = {"ONE": "$(a) 'b'", "TWO": "x\ny", "NVIDIA_VISIBLE_DEVICES": "all"}
+    scripted.assign("a", script, [{"uuid": host.uuids[1]}], env=variables)
+    status = scripted.wait_for("a", "ended")
+    device, memory, cpu, *rest = status["log"].splitlines()
+    assert (device, memory, cpu.split()[0]) == ("/dev/nvidia1", str(64 << 20), "50000")
+    assert (rest, status["exit_code"], host.containers()) == (["$(a) 'b'|x", "y|void"], 3, [])
+
+
+def test_a_prepared_replica_waits_for_its_gang_and_a_cancel_leaves_nothing(host, scripted):
+    gpu = {"uuid": host.uuids[0], "slice": {"profile": "2g.20gb", "start": 2, "size": 2}}
+    scripted.assign("a", FOREVER, [gpu], goal="prepare")
+    scripted.wait_for("a", "ready")
+    assert (host.slices(0), len(host.containers())) == ([2], 1)
+    scripted.work["a"]["goal"] = "stop"
+    assert "started_at" not in scripted.wait_for("a", "ended")
+    assert (host.slices(0), host.containers()) == ([], [])
+
+
+def test_a_stop_is_a_sigterm_then_a_kill(host, scripted):
+    scripted.assign("polite", f"trap 'echo saved; exit 0' TERM; {FOREVER}")
+    scripted.assign("deaf", f"trap '' TERM; {FOREVER}")
+    scripted.wait_for("polite", "running")
+    scripted.wait_for("deaf", "running")
+    asked = time.time()
+    scripted.work["polite"].update(goal="stop", kill_in_s=60)
+    scripted.work["deaf"].update(goal="stop", kill_in_s=4)
+    polite, deaf = scripted.wait_for("polite", "ended"), scripted.wait_for("deaf", "ended")
+    assert (polite["exit_code"], polite["log"], deaf["exit_code"]) == (0, "saved\n", 137)
+    assert deaf["ended_at"] - asked >= 2
+
+
+def test_work_outlives_the_agent_and_the_portal_and_keeps_its_true_times(host, scripted):
+    scripted.assign("short", "sleep 4")
+    scripted.assign("long", FOREVER)
+    scripted.wait_for("short", "running")
+    started = scripted.wait_for("long", "running")["started_at"]
+    scripted.status = 503
+    host.agent.popen.kill()
+    wait_until(lambda: len(host.podman("ps", "--quiet").split()) == 1, "the short one to end", 60)
+    time.sleep(2)
+    host.start()
+    wait_until(lambda: len(host.containers()) == 1, "the agent to clear up on its own", 60)
+    scripted.status = 200
+    short = scripted.wait_for("short", "ended")
+    assert (short["exit_code"], short["ended_at"] - short["started_at"]) == (0, pytest.approx(4, abs=1.5))
+    assert (scripted.statuses["long"]["state"], scripted.statuses["long"]["started_at"]) == (
+        "running",
+        started,
+    )
+
+
+def test_a_time_limit_holds_while_the_portal_is_away(host, scripted):
+    scripted.assign("a", f"trap 'exit 0' TERM; {FOREVER}", kill_in_s=63)
+    scripted.wait_for("a", "running")
+    scripted.status = 503
+    wait_until(lambda: not host.containers(), "the time limit", 60)
+    scripted.status = 200
+    assert scripted.wait_for("a", "ended")["expired"]
+
+
+def test_work_that_the_portal_no_longer_lists_is_stopped(host, scripted):
+    scripted.assign("a", f"trap 'exit 0' TERM; {FOREVER}")
+    scripted.wait_for("a", "running")
+    del scripted.work["a"]
+    scripted.wait_for("a", "ended")
+    assert host.containers() == []
+
+
+def test_failures_say_whose_fault_they_are(host, scripted):
+    host.set(0, mig_locked=1)
+    scripted.assign(
+        "mig", "", [{"uuid": host.uuids[0], "slice": {"profile": "1g.10gb", "start": 0, "size": 1}}]
+    )
+    scripted.assign("path", "", image=f"oci-archive:{host.folder}/image.tar")
+    scripted.assign("option", "", image="--help")
+    scripted.assign("command", "", command=["no-such-program"])
+    scripted.assign("variable", "", env={"PATH*": ""})
+    faults = {key: scripted.wait_for(key, "ended")["fault"] for key in scripted.work}
+    assert faults == {
+        "mig": "host",
+        "path": "order",
+        "option": "order",
+        "command": "order",
+        "variable": "order",
+    }
+    assert host.containers() == []
+
+
+def test_a_slice_that_cannot_be_removed_is_not_reported_free(host, scripted):
+    gpu = {"uuid": host.uuids[0], "slice": {"profile": "1g.10gb", "start": 6, "size": 1}}
+    scripted.assign("a", f"trap 'exit 0' TERM; {FOREVER}", [gpu])
+    scripted.wait_for("a", "running")
+    host.set(0, processes6=1)
+    scripted.work["a"]["goal"] = "stop"
+    wait_until(lambda: scripted.statuses["a"].get("teardown_error"), "the failure to be reported", 60)
+    assert (scripted.statuses["a"]["state"], host.slices(0)) == ("running", [6])
+    assert scripted.statuses["a"]["ended_at"]
