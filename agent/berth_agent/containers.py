@@ -105,7 +105,8 @@ class Engine:
         if work["millicpus"]:
             options.append(f"--cpus={work['millicpus'] / 1000}")
         if memory := work["memory_mib"]:
-            # Data loaders and NCCL need far more shared memory than the default 64 MB. It counts towards the limit.
+            # Data loaders and NCCL need far more shared memory than the default 64 MB. It counts
+            # towards the limit.
             options += [f"--memory={memory}m", f"--memory-swap={memory}m", f"--shm-size={memory}m"]
         if work["rdma"]:
             verbs = [*host.RDMA_DEVICES.glob("uverbs*"), *host.RDMA_DEVICES.glob("rdma_cm")]

@@ -38,8 +38,8 @@ class Devices:
         return f"{self._config.cdi_vendor}/gpu={uuid}"
 
     def _describe(self, uuids: list[str]) -> None:
-        # Written afresh each time, since a slice, a driver upgrade or a reboot makes the last one wrong. It has
-        # its own vendor name, so that it cannot clash with a specification that the site keeps for nvidia.com.
+        # Written afresh each time, since a slice, a driver upgrade or a reboot makes the last one wrong.
+        # Its own vendor name keeps it from clashing with a specification that the site has for nvidia.com.
         vendor = self._config.cdi_vendor
         path = self._config.cdi_dir / f"{vendor}.json"
         options = ["--format=json", "--device-name-strategy=uuid", f"--vendor={vendor}", f"--output={path}"]

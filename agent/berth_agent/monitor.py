@@ -11,7 +11,8 @@ from berth_agent.nvml.process import Nvml, NvmlError
 
 log = logging.getLogger(__name__)
 
-# Two hours at the usual pace. After a longer outage the oldest readings are missing, which never counts as idle.
+# Two hours at the usual pace. After a longer outage the oldest readings are missing, which never
+# counts as idle.
 KEPT_SAMPLES = 240
 SAMPLES_PER_REPORT = 20
 LOST_CARD_RETRY_S = 300

@@ -1,7 +1,8 @@
 """Makes the host's containers match what the portal last asked for, with or without the portal.
 
-The portal gives each replica a goal. `prepare` pulls the image, makes the slices and creates the container;
-`run` also starts it; `stop` ends it. A replica is reported `ended` only once its container and slices are gone.
+The portal gives each replica a goal. `prepare` pulls the image, makes the slices and creates the
+container; `run` also starts it; `stop` ends it. A replica is reported `ended` only once its container and
+slices are gone.
 """
 
 import logging
@@ -32,7 +33,8 @@ class Work:
         self._devices = devices
         self._wake = wake
         self._lock = threading.RLock()
-        # By key: the portal's `work`, and the `status` to report. On disk, because the container is not for ever.
+        # By key: the portal's `work`, and the `status` to report. On disk, because the container is
+        # not for ever.
         self._records: dict[str, Record] = store.read(self._path)
         self._acting: set[str] = set()
         self._containers: dict[str, Container] = {}
@@ -68,7 +70,7 @@ class Work:
         return {key: record["work"]["goal"] for key, record in self._records.items()}
 
     def converge(self) -> None:
-        """Starts the next step of each replica. Steps run in threads: a pull or a stop holds up nothing else."""
+        """Starts each replica's next step, in a thread, so that a pull or a stop holds up nothing else."""
         # Noted before the listing, which may predate the effect of a step that ends meanwhile.
         acting = set(self._acting)
         try:
@@ -201,7 +203,7 @@ class Work:
             ]
 
     def report(self) -> list[dict[str, Any]]:
-        """The statuses with a few logs. An end waits for its turn, so that it arrives with its last output."""
+        """The statuses with a few logs. An end waits its turn, so as to arrive with its last output."""
         report, room = [], LOGS_PER_REPORT
         oldest_first = sorted(
             self.statuses(), key=lambda status: self._logs_read.get(status["key"], (0, ""))[0]

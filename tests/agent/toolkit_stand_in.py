@@ -1,4 +1,4 @@
-"""A stand-in for `nvidia-ctk cdi generate`: each card and slice of the stand-in NVML is a dummy device node."""
+"""A stand-in for `nvidia-ctk cdi generate`: each card and slice is a dummy device node."""
 
 import json
 import os

@@ -1,0 +1,1 @@
+"""What GPUs really do: readings, health, idle eviction and right-sizing."""

@@ -1,0 +1,16 @@
+"""A reading of one card or slice, whichever source it came from. None is no data, never zero."""
+
+from typing import NamedTuple
+
+# The application's own fault. Any other XID means that the card is failing.
+APPLICATION_XIDS = frozenset({13, 31, 43, 45, 68, 109})
+
+
+class Reading(NamedTuple):
+    compute: float | None = None  # mean, in percent
+    peak: float | None = None  # the highest compute within the period
+    traffic: float | None = None  # memory bandwidth, in percent
+    memory_mib: float | None = None
+    power_w: float | None = None
+    power_limit_w: float | None = None
+    sliced: bool = False  # a MIG slice, which has no power of its own

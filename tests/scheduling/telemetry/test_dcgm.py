@@ -1,0 +1,111 @@
+import json
+
+import pytest
+
+from scheduling.telemetry import dcgm
+from scheduling.telemetry.readings import Reading
+from scheduling.telemetry.sources import SourceError, answer_parse
+
+
+def read(text):
+    return dcgm.gpus(dcgm.parse(text))
+
+
+@pytest.fixture
+def sample(shared):
+    return lambda name: (shared / "samples" / name).read_text()
+
+
+def test_pod_labels(sample):
+    gpus = read(sample("dcgm_pod_labels.prom"))
+    assert [(gpu.subject[3:], gpu.reading) for gpu in gpus] == [
+        ((0, "node-a", "default", "dcgmproftester2"), Reading(0, 0)),
+        ((1, "node-a", "", ""), Reading(0, 0)),
+        ((2, "node-a", "", ""), Reading(0, 0)),
+    ]
+
+
+def test_old_spellings_tell_slices_of_one_card_apart(sample):
+    gpus = read(sample("dcgm_mig_old_labels.prom"))
+    assert [(gpu.subject.uuid[:12], *gpu.subject[1:4], gpu.subject.pod) for gpu in gpus] == [
+        ("GPU-ed1353d6", "1", "3g.40gb", 0, ""),
+        ("GPU-ed1353d6", "2", "4g.40gb", 0, ""),
+        ("GPU-6043e4b2", "1", "3g.40gb", 1, ""),
+    ]
+    assert {gpu.reading for gpu in gpus} == {Reading(0, 0, sliced=True)}
+
+
+def test_the_sentinel_is_no_reading(sample):
+    series = list(dcgm.parse(sample("dcgm_blank_sentinel.prom")))
+    assert [(one.name, one.value) for one in series] == [
+        ("DCGM_FI_DEV_SM_CLOCK", 139),
+        ("DCGM_FI_DEV_MEMORY_TEMP", None),
+    ]
+    assert [gpu.reading for gpu in dcgm.gpus(series)] == [Reading()]
+
+
+def test_the_workload_is_not_the_exporter(sample):
+    gpus = read(sample("dcgm_exported_pod_series.txt"))
+    assert [gpu.subject[4:] for gpu in gpus] == [("node-b", "default", "pod1"), ("node-b", "default", "pod2")]
+
+
+@pytest.mark.parametrize(
+    "value", ["[N/A]", "N/A", "NaN", "+Inf", "-1", "", "2147483634", "140737488355328", "101"]
+)
+def test_what_is_no_number_is_no_data_and_spares_the_rest(value):
+    (gpu,) = read(
+        f'DCGM_FI_DEV_GPU_UTIL{{UUID="a"}} {value}\nDCGM_FI_DEV_POWER_USAGE{{UUID="a"}} 70.5 1700000\n'
+    )
+    assert gpu.reading == Reading(power_w=70.5)
+
+
+def test_a_scrape_cut_anywhere_never_gives_a_wrong_value():
+    text = 'DCGM_FI_DEV_GPU_UTIL{UUID="a",pod="p"} 100\nDCGM_FI_DEV_GPU_UTIL{UUID="b",pod="p"} 100\n'
+    assert {gpu.reading.compute for end in range(len(text) + 1) for gpu in read(text[:end])} == {100}
+
+
+def test_a_broken_line_spares_the_others():
+    text = '\ufeffDCGM_FI_DEV_FB_USED{UUID="a"} 5\r\nDCGM_FI_DEV_GPU_UTIL{UUID="a\r\nDCGM_X{=} 1\r\n'
+    assert [gpu.reading for gpu in read(text)] == [Reading(memory_mib=5)]
+
+
+def test_a_slice_ignores_the_whole_card_metrics():
+    labels = '{UUID="a",GPU_I_ID="1",GPU_I_PROFILE="3g.40gb"}'
+    whole_card = f"DCGM_FI_DEV_GPU_UTIL{labels} 0\nDCGM_FI_DEV_POWER_USAGE{labels} 300\n"
+    assert read(whole_card)[0].reading == Reading(sliced=True)
+    reading = read(f"{whole_card}DCGM_FI_PROF_GR_ENGINE_ACTIVE{labels} 0.33\n")[0].reading
+    assert (reading.compute, reading.peak) == pytest.approx((33, 77))
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "fault"),
+    [
+        (dcgm.XID, 79, "xid_79"),
+        (dcgm.XID, 43, ""),
+        (dcgm.XID, 0, ""),
+        (dcgm.ECC, 1, "ecc"),
+        (dcgm.ECC, 2147483634, ""),
+        (dcgm.REMAP_FAILURE, 1, "row_remap"),
+    ],
+)
+def test_faults(metric, value, fault):
+    assert read(f'{metric}{{UUID="a"}} {value}\n')[0].fault == fault
+
+
+def test_a_range_from_prometheus_keeps_its_highest_point():
+    result = {"metric": {"__name__": dcgm.GPU_UTIL, "UUID": "a"}, "values": [[1, "3"], [2, "60"], [3, "NaN"]]}
+    series = answer_parse(json.dumps({"status": "success", "data": {"result": [result]}}).encode())
+    assert dcgm.gpus(series)[0].reading.peak == 60
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b'{"status":"error","error":"bad"}', "refused the query: bad"),
+        (b'{"status":"suc', "cut off"),
+        (b"[]", "not from"),
+    ],
+)
+def test_bad_answers_from_prometheus(body, message):
+    with pytest.raises(SourceError, match=message):
+        answer_parse(body)
