@@ -1,0 +1,42 @@
+"""The audit trail. Services call it in the transaction that makes the change."""
+
+from typing import Any
+
+from django.db import models
+
+from accounts.encryption import EncryptedTextField
+from accounts.models import AuditEvent, Organisation, Project, User
+
+Actor = User | str  # a person, or the name of a command or of Berth itself
+SYSTEM = "berth"
+# Environment variables are not secrets, but people put secrets in them.
+UNRECORDED = {"password", "digest", "env"}
+
+
+def audit_state(row: models.Model) -> dict[str, Any]:
+    """A row's values, without its credentials."""
+    return {
+        field.name: field.value_from_object(row)
+        for field in row._meta.concrete_fields
+        if field.name not in UNRECORDED and not isinstance(field, EncryptedTextField | models.BinaryField)
+    }
+
+
+def audit_record(
+    *, actor: Actor, action: str, target: models.Model, before: dict[str, Any] | None = None
+) -> AuditEvent:
+    """Pass `before=audit_state(target)` from before a change. Record a "delete" while the row still exists."""
+    project = target if isinstance(target, Project) else getattr(target, "project", None)
+    organisation = target.pk if isinstance(target, Organisation) else getattr(target, "organisation_id", None)
+    state = audit_state(target)
+    return AuditEvent.objects.create(
+        actor=str(actor),
+        action=action,
+        object_type=str(target._meta.verbose_name),
+        object_id=str(target.pk),
+        object_name=str(target)[:300],
+        organisation_id=project.organisation_id if project else organisation,
+        project=project,
+        before=state if action == "delete" else before,
+        after=None if action == "delete" else state,
+    )

@@ -1,0 +1,85 @@
+"""Building blocks for the models of every app."""
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from django.apps import apps
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models import Q
+
+if TYPE_CHECKING:
+    from accounts.models.users import User
+
+Row = TypeVar("Row", bound=models.Model)
+
+# Slugs become parts of Kubernetes names.
+validate_slug = RegexValidator(
+    r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?\Z", "Use lower-case letters, digits and hyphens between them."
+)
+
+
+def validate_names(value: object) -> None:
+    if not isinstance(value, list) or not all(isinstance(name, str) and name for name in value):
+        raise ValidationError('Give a list of names, such as ["first", "second"].')
+
+
+def slug_field(**options: Any) -> "models.CharField[str, str]":
+    return models.CharField(max_length=63, validators=[validate_slug], **options)
+
+
+def names_field(help_text: str, **options: Any) -> "models.JSONField[Any, Any]":
+    options.setdefault("default", list)
+    return models.JSONField(blank=True, validators=[validate_names], help_text=help_text, **options)
+
+
+class Action(IntEnum):
+    VIEW = 1
+    ORDER = 2  # order, book and cancel
+    MANAGE = 3
+
+
+ROLES_FOR = {
+    Action.VIEW: ("viewer", "member", "admin"),
+    Action.ORDER: ("member", "admin"),
+    Action.MANAGE: ("admin",),
+}
+
+
+class TenantQuerySet(models.QuerySet[Row]):
+    """Rows that belong to a tenant. A model names the way to its owner in `TENANT_PATHS`.
+
+    A row with no project belongs to its whole organisation: any member may view it, and only
+    members of the whole organisation may do more.
+    """
+
+    def for_user(self, user: "User", action: Action = Action.VIEW) -> Self:
+        if not user.is_active:
+            return self.none()
+        if user.is_operator or (user.is_finance and action == Action.VIEW):
+            return self.all()
+        organisation, project = getattr(self.model, "TENANT_PATHS", ("project__organisation", "project"))
+        held = apps.get_model("accounts", "Membership").objects.filter(user=user, role__in=ROLES_FOR[action])
+        allowed = Q(**{f"{organisation}__in": held.filter(project=None).values("organisation")})
+        if project:
+            allowed |= Q(**{f"{project}__in": held.exclude(project=None).values("project")})
+        if action == Action.VIEW:
+            shared = Q(**{f"{organisation}__in": held.values("organisation")})
+            allowed |= shared & Q(**{f"{project}__isnull": True}) if project else shared
+        return self.filter(allowed)
+
+
+class Singleton(models.Model):
+    """Settings that are kept in the database. Until they are saved, the defaults hold."""
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.pk = 1
+        super().save(*args, **kwargs)
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls._default_manager.filter(pk=1).first() or cls()

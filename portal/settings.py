@@ -1,0 +1,167 @@
+"""Embedded by default; environment variables select the rest. docs/settings.md lists them."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+
+from portal import home
+from portal import web_settings as web
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the templates and static files inside this package; a checkout has them beside it.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+BERTH_HOME = home.prepare(Path(env("BERTH_HOME", default="") or "~/.berth").expanduser().resolve())
+BERTH_PUBLIC_URL = env("BERTH_PUBLIC_URL", default="").rstrip("/")
+BERTH_IMAGING_HOOK = env("BERTH_IMAGING_HOOK", default="")
+SECRET_KEY = env("BERTH_SECRET_KEY", default="") or home.generated_secret(BERTH_HOME)
+SECRET_KEY_FALLBACKS = env.list("BERTH_OLD_SECRET_KEYS", default=[])
+DEBUG = env.bool("BERTH_DEBUG", default=False)
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("BERTH_ALLOWED_HOSTS", default=[])]
+if BERTH_PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(BERTH_PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [BERTH_PUBLIC_URL]
+if BERTH_PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+
+INSTALLED_APPS = [
+    "portal",
+    "scheduling",
+    "billing",
+    "catalogue",
+    "accounts",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "django.forms",
+    "django_filters",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    *web.MIDDLEWARE,
+]
+ROOT_URLCONF = "portal.urls"
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                *web.CONTEXT_PROCESSORS,
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {"default-src": ["'self'"], "img-src": ["'self'", "data:"], "frame-ancestors": ["'none'"]}
+}
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+REST_FRAMEWORK = web.REST_FRAMEWORK
+SPECTACULAR_SETTINGS = web.SPECTACULAR_SETTINGS
+
+DATABASES: dict[str, Any]
+if env("DATABASE_URL", default=""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": BERTH_HOME / "berth.sqlite3"}}
+DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        # Writers take their turn at the start of a transaction, instead of failing in the middle of one.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        # Without recursive triggers, REPLACE INTO would slip past the ledger's guards.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA recursive_triggers=ON;",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+USE_TZ = True
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+
+REDIS_URL = env("REDIS_URL", default="")
+CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+if REDIS_URL:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+else:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(BERTH_HOME / "broker"),
+        "data_folder_out": str(BERTH_HOME / "broker"),
+        "control_folder": str(BERTH_HOME / "broker-control"),
+        "polling_interval": 0.1,
+    }
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+# Unlimited: messages are only wake-ups, and a limit makes workers on the file broker stall between them.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_ROUTES = {
+    "scheduling.tasks.cycle": {"queue": "cycle"},
+    "scheduling.tasks.pool*": {"queue": "backends"},
+}
+CELERY_IMPORTS: list[str] = []
+SECONDS_BETWEEN_RUNS = {
+    "scheduling.tasks.cycle": 2,
+    "scheduling.tasks.pools_wake": 1,
+}
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
+    for task, seconds in SECONDS_BETWEEN_RUNS.items()
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name} {message}", "style": "{"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": env("BERTH_LOG_LEVEL", default="WARNING")},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

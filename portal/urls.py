@@ -1,0 +1,18 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from portal.finance import urls as finance
+from portal.health import healthz
+from portal.machines import urls as machines
+from portal.reservations import urls as reservations
+
+FEATURES = (finance, reservations, machines)
+
+urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("admin/", admin.site.urls),
+    *(path("api/v1/", include(feature.api)) for feature in FEATURES),
+    path("api/v1/", include("portal.api.urls")),
+    *(path("", include(feature.pages)) for feature in FEATURES),
+    path("", include("portal.pages.urls")),
+]
