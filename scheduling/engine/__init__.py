@@ -1,8 +1,10 @@
 """The scheduling engine: a snapshot and a time go in, decisions with reasons come out."""
 
-from scheduling.engine.cycle import admit, decide, share_table
+from scheduling.engine.admission import admit
+from scheduling.engine.cycle import decide, share_table
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Verdict, Wait
 from scheduling.engine.mig import MigProfile, mig_profile, mig_profiles
+from scheduling.engine.simulation import Run, Simulation
 from scheduling.engine.snapshot import (
     WHOLE,
     Arrival,
@@ -18,6 +20,7 @@ from scheduling.engine.snapshot import (
     Policy,
     Pool,
     Project,
+    Queueing,
     Quota,
     Request,
     Running,
@@ -26,6 +29,7 @@ from scheduling.engine.snapshot import (
     Snapshot,
     Topology,
 )
+from scheduling.engine.state import State
 from scheduling.engine.usage import Usage
 
 __all__ = [
@@ -47,15 +51,19 @@ __all__ = [
     "Policy",
     "Pool",
     "Project",
+    "Queueing",
     "Quota",
     "Reason",
     "Request",
+    "Run",
     "Running",
     "Seat",
     "Shape",
     "Share",
+    "Simulation",
     "Snapshot",
     "Start",
+    "State",
     "Topology",
     "Usage",
     "Verdict",

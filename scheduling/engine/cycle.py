@@ -1,17 +1,356 @@
-"""One scheduling cycle."""
+"""One scheduling cycle: clear the holds, give each queue its turn, and explain what still waits."""
 
-from scheduling.engine.decisions import Decisions, Reason, Share
-from scheduling.engine.snapshot import Request, Snapshot
+import os
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from scheduling.engine.backfill import claim
+from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Wait
+from scheduling.engine.estate import Zone
+from scheduling.engine.explain import Explainer
+from scheduling.engine.fences import Access, Fences
+from scheduling.engine.needs import Need
+from scheduling.engine.offers import Boundaries, Offer
+from scheduling.engine.placement import Berthing, card_topology_of, gang_topology_of, place
+from scheduling.engine.preemption import Preemptor
+from scheduling.engine.ranking import Ranking, Tier, Turn, turn_of
+from scheduling.engine.snapshot import FOREVER, Plan, Queueing, Request, Running, Shape, Snapshot
+from scheduling.engine.state import Queue, State
+from scheduling.engine.vacancy import FIRM, PREEMPTIBLE, STOPPING, Array
+
+MOST_PREEMPTING_ORDERS = 64  # new ones in a cycle; the rest follow in the next
+DEPTH = int(os.environ.get("DEPTH", 1))
+
+Found = tuple[Boundaries, Access, Berthing]
 
 
-def decide(snapshot: Snapshot, now: int) -> Decisions:
-    raise NotImplementedError
+def decide(snapshot: Snapshot | State, now: int, *, explain: bool = True) -> Decisions:
+    """What starts, what is evicted and what waits. A `State` is changed to match; a `Snapshot` never is.
 
-
-def admit(snapshot: Snapshot, request: Request, now: int) -> Reason | None:
-    """Why the request can never run, or None. Reads neither `running` nor `waiting`."""
-    raise NotImplementedError
+    Without `explain` there are no waits, explanations or stored usage, which a simulation has no use for.
+    """
+    state = snapshot if isinstance(snapshot, State) else State(snapshot)
+    return Cycle(state, int(now), explain).run()
 
 
 def share_table(snapshot: Snapshot, now: int) -> list[Share]:
-    raise NotImplementedError
+    """Each organisation, followed by its projects."""
+    fair_share = State(snapshot).fair_share
+    for organisation in snapshot.organisations:
+        fair_share.tenant(organisation.id)
+    for project in snapshot.projects:
+        fair_share.tenant(project.organisation, project.id)
+    fair_share.advance(int(now))
+    rows = map(fair_share.row, (*fair_share.organisations.values(), *fair_share.projects.values()))
+    return sorted(rows, key=lambda row: (row.organisation, row.project is not None, row.project))
+
+
+class Cycle:
+    def __init__(self, state: State, now: int, explain: bool) -> None:
+        self._state, self._estate, self._now, self._explain = state, state.estate, now, explain
+        self._starts: list[Start] = []
+        self._evictions: list[Eviction] = []
+        self._promised: list[tuple[Request, Explanation]] = []  # orders whose cards are being cleared
+        self._blocked: list[Turn] = []  # passed over, and not yet given a claim
+        self._claims: Counter[Zone] = Counter()
+        self._failed: set[Hashable] = set()
+        self._preempting = 0
+        self._overtaking = False
+
+    @cached_property
+    def _fences(self) -> Fences:
+        return Fences(self._state, self._now)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._state, self._fences)
+
+    @cached_property
+    def _preemptor(self) -> Preemptor:
+        return Preemptor(self._estate, self._now)
+
+    def run(self) -> Decisions:
+        state = self._state
+        self._estate.tidy()
+        state.fair_share.advance(self._now)
+        self._clear_holds()
+        self._take_turns()
+        waits = self._waits() if self._explain else []
+        for request, _ in self._promised:
+            state.release(request.id)
+            state.enqueue(request)
+        if self._explain:
+            return Decisions(self._starts, self._evictions, waits, state.fair_share.stored())
+        return Decisions(self._starts, self._evictions)
+
+    def _clear_holds(self) -> None:
+        state = self._state
+        for hold in state.ceilings.holds.values():
+            if not hold.starts_at - state.policy.hold_clearing_s <= self._now < hold.ends_at:
+                continue
+            for node, cards in state.ceilings.hold_cards[hold.id].items():
+                whole = self._estate.nodes[node].id in hold.nodes
+                in_the_way = {
+                    load.work.id: load.work
+                    for load in self._estate.loads[node]
+                    if load.firmness == PREEMPTIBLE
+                    and load.ends_at > hold.starts_at - state.policy.notice_s
+                    and (whole or not cards.isdisjoint(load.cards))
+                }
+                for work in in_the_way.values():
+                    self._evict(work, "maintenance" if hold.project is None else "hold", hold=hold.id)
+
+    def _evict(self, work: Running, by: str, *, order: int | None = None, hold: int | None = None) -> None:
+        self._state.occupy(replace(self._state.release(work.id), stopping=True, evicted_for=order))
+        reason = Reason("preempted", {"by": by, "notice_s": self._state.policy.notice_s})
+        self._evictions.append(Eviction(work.id, reason, order, hold))
+
+    def _could_fit(self, need: Need) -> bool:
+        """Whether it fits with nothing kept for others, and every preemptible order gone."""
+        estate = self._estate
+        if need.blocked_at == estate.releases:
+            return False
+        if need.fits(estate.view(FIRM if estate.yielding else STOPPING).numbers(), need.area):
+            return True
+        need.blocked_at = estate.releases
+        return False
+
+    def _turn(self, queue: Queue) -> Turn:
+        request, plan = queue.requests[0], queue.requests[0].plan
+        if plan == Plan.COMMITTED and request.beyond_commitment and self._boundaries(queue, plan).beyond:
+            plan = request.beyond_commitment
+        return turn_of(self._state, queue, plan, self._now)
+
+    def _boundaries(self, queue: Queue, plan: Plan) -> Boundaries:
+        return Boundaries(self._state, queue.requests[0], queue.need, plan, self._now)
+
+    def _take_turns(self) -> None:
+        state = self._state
+        queues = [queue for queue in state.queues.values() if queue.requests[0].not_before <= self._now]
+        hopeful = {need: 0 for need in {queue.need for queue in queues} if self._could_fit(need)}
+        if not hopeful:
+            return
+        turns = [self._turn(queue) for queue in queues]
+        self._rivals: dict[Shape, list[Turn]] = defaultdict(list)
+        for turn in turns:
+            if turn.queue.need in hopeful:
+                hopeful[turn.queue.need] += 1
+                self._rivals[turn.queue.need.shape].append(turn)
+        self._hopeful, self._ranking = hopeful, Ranking(state.fair_share, turns)
+        for turn in self._ranking:
+            self._take_turn(turn)
+            if not hopeful or (self._blocked and state.policy.queueing == Queueing.FIFO):
+                break
+
+    def _take_turn(self, turn: Turn) -> None:
+        queue = turn.queue
+        if turn.plan == Plan.COMMITTED and (fresh := self._turn(queue)).plan != turn.plan:
+            self._follow(turn, fresh)
+            return
+        found = self._find(turn) if queue.need in self._hopeful else None
+        if found and self._blocked and self._make_claims():
+            found = self._find(turn)
+        if found is None:
+            self._blocked.append(turn)
+            self._overtaking = True
+            if queue.need in self._hopeful and not self._could_fit(queue.need):
+                del self._hopeful[queue.need]
+            self._follow(turn, None)
+            return
+        for rival in self._more_deserving(turn):
+            if theirs := self._find(rival):
+                self._ranking.add(turn)
+                turn, found = rival, theirs
+                break
+        self._grant(turn, *found)
+        self._ranking.holdings_changed(turn.queue.tenant)
+        self._follow(turn, self._turn(turn.queue) if turn.queue.requests else None)
+
+    def _follow(self, turn: Turn, successor: Turn | None) -> None:
+        """Ends a turn, and gives its queue another if there is one."""
+        turn.done, need = True, turn.queue.need
+        if successor:
+            self._ranking.add(successor)
+            self._rivals[need.shape].append(successor)
+        elif need in self._hopeful:
+            self._hopeful[need] -= 1
+            if not self._hopeful[need]:
+                del self._hopeful[need]
+
+    def _more_deserving(self, turn: Turn) -> list[Turn]:
+        """Turns for the same shape, of tenants that have had clearly less, the most deserving first."""
+        if turn.tier < Tier.OVERDUE or self._state.policy.queueing != Queueing.BERTH:
+            return []
+        rivals = self._rivals[turn.queue.need.shape]
+        rivals[:] = [rival for rival in rivals if not rival.done]
+        leads = [
+            (-lead, rival.merit, rival)
+            for rival in rivals
+            if rival.plan == turn.plan
+            and rival.queue.tenant is not turn.queue.tenant
+            and (lead := self._ranking.gives_way(turn, rival))
+        ]
+        return [rival for *_, rival in sorted(leads)]
+
+    def _find(self, turn: Turn) -> Found | None:
+        """Idle cards at the lowest price; else cards that preemptible work must give up; else a burst pool."""
+        boundaries, need = self._boundaries(turn.queue, turn.plan), turn.queue.need
+        for offer, evicting in self._attempts(turn, boundaries):
+            key = (need, offer.zones, self._fences.key(offer.access), evicting)
+            if key not in self._failed:
+                berthing = self._evict_for(need, offer) if evicting else self._place(need, offer)
+                if berthing:
+                    return boundaries, offer.access, berthing
+                self._failed.add(key)
+        return None
+
+    def _attempts(self, turn: Turn, boundaries: Boundaries) -> Iterator[tuple[Offer, bool]]:
+        owned = [offer for offer in boundaries.offers if not offer.zones[0].pool.burst]
+        for offer in owned:
+            if offer.access.commitment is not None and not offer.access.confined:
+                yield offer._replace(access=offer.access._replace(confined=True)), False
+            yield offer, False
+        may_evict = turn.tier == Tier.CLAIMING or self._preempting < MOST_PREEMPTING_ORDERS
+        if self._estate.yielding and may_evict:
+            yield from ((offer, True) for offer in owned if not offer.access.preemptible)
+        yield from ((offer, False) for offer in boundaries.offers[len(owned) :])
+
+    def _area(self, need: Need, offer: Offer) -> Array:
+        area = self._estate.area(offer.zones, need.bounds.avoid_nodes)
+        if offer.access.confined:
+            return area[np.isin(area, list(self._fences.own(offer.access)))]
+        return area
+
+    def _place(self, need: Need, offer: Offer) -> Berthing | None:
+        return place(self._estate, need, self._fences.view(offer.access), self._area(need, offer))
+
+    def _evict_for(self, need: Need, offer: Offer) -> Berthing | None:
+        area, firm = self._area(need, offer), self._fences.view(offer.access, FIRM)
+        if not need.fits(firm.numbers(), area):
+            return None
+        soon = self._fences.view(offer.access, PREEMPTIBLE)
+        if berthing := place(self._estate, need, soon, area):
+            return berthing._replace(immediate=False)
+        return self._preemptor.evict_for(need, soon, firm, area)
+
+    def _make_claims(self) -> bool:
+        """In each zone, keeps cards for the best order that was passed over. Left until one would overtake."""
+        made = False
+        for turn in self._blocked:
+            need, request = turn.queue.need, turn.queue.requests[0]
+            if request.hold is not None or all(self._claims[zone] >= DEPTH for zone in need.zones):
+                continue
+            for offer in self._boundaries(turn.queue, turn.plan).offers:
+                zones = tuple(zone for zone in offer.zones if self._claims[zone] < DEPTH)
+                key = (need, zones, self._fences.key(offer.access), turn.tier)
+                if not zones or key in self._failed:
+                    continue
+                area = self._estate.area(zones, need.bounds.avoid_nodes)
+                fence = claim(self._estate, self._fences, request, need, offer.access, area, self._now)
+                # Behind open-ended work the wait has no end in sight, so only the maximum wait drains nodes.
+                if fence and (fence.until < FOREVER or self._overdue(turn)):
+                    self._fences.add(fence)
+                    self._claims.update(
+                        {self._estate.zones[self._estate.zone_of[node]] for node in fence.cuts}
+                    )
+                    made = True
+                    break
+                self._failed.add(key)
+        self._blocked.clear()
+        if made:
+            self._failed.clear()  # their keys counted the fences
+        return made
+
+    def _overdue(self, turn: Turn) -> bool:
+        policy = self._state.policy
+        return (
+            policy.queueing != Queueing.BERTH or self._now - turn.queue.waiting_since() >= policy.max_wait_s
+        )
+
+    def _grant(self, turn: Turn, boundaries: Boundaries, access: Access, berthing: Berthing) -> None:
+        state, estate, seats = self._state, self._estate, berthing.seats
+        request = turn.queue.requests[0]
+        zone = estate.zones[estate.zone_of[estate.positions[seats[0].node]]]
+        explanation = UNEXPLAINED
+        if self._explain:
+            self._explainer.changed()
+            verdicts = self._explainer.passed_over(turn.queue.need, boundaries, zone)
+            explanation = self._explainer.explanation(turn, boundaries, verdicts)
+        for victim in berthing.victims:
+            self._evict(victim, str(turn.plan) if access.hold is None else "hold", order=request.id)
+        state.withdraw(request.id)
+        turn.queue.last_start_at = self._now
+        # An order that waits for cards to be cleared occupies them for the rest of this cycle.
+        state.occupy(
+            Running(
+                request.id,
+                request.organisation,
+                request.project,
+                request.shape,
+                seats,
+                turn.plan,
+                self._now,
+                None if access.ends_at == FOREVER else access.ends_at,
+                access.commitment,
+                access.hold,
+            )
+        )
+        if berthing.immediate:
+            self._starts.append(
+                Start(
+                    request.id,
+                    zone.pool.id,
+                    zone.model,
+                    seats,
+                    turn.plan,
+                    access.commitment,
+                    access.hold,
+                    card_topology_of(estate, seats),
+                    gang_topology_of(estate, seats),
+                    self._overtaking and zone in self._claims,
+                    explanation,
+                )
+            )
+        else:
+            self._preempting += not request.claiming
+            self._failed.clear()
+            self._promised.append(
+                (replace(request, claiming=True) if berthing.victims else request, explanation)
+            )
+
+    def _waits(self) -> list[Wait]:
+        """Ranks the first order of every queue, then the second of every queue, and so on within each tier."""
+        state = self._state
+        victims = Counter(work.evicted_for for work in state.running.values() if work.stopping)
+        waits = [
+            Wait(request.id, rank, Reason("preempting", {"victims": victims[request.id]}), explanation)
+            for rank, (request, explanation) in enumerate(self._promised, 1)
+        ]
+        if not state.queues:
+            return waits
+        self._explainer.changed()
+        rows = []
+        for position, turn in enumerate(Ranking(state.fair_share, map(self._turn, state.queues.values()))):
+            queue, request = turn.queue, turn.queue.requests[0]
+            boundaries = self._boundaries(queue, turn.plan)
+            reason, verdicts = self._explainer.wait(request, queue.need, boundaries)
+            if request.not_before > self._now:
+                reason = Reason("backoff", {"until": request.not_before})
+            explanation = self._explainer.explanation(turn, boundaries, verdicts)
+            later_tier = turn.tier + (turn.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE))
+            for depth, member in enumerate(queue.requests):
+                place_in_tier = (
+                    (depth, position) if turn.tier >= Tier.OVERDUE else (member.submitted_at, member.id)
+                )
+                rows.append(
+                    (later_tier if depth else turn.tier, *place_in_tier, member.id, reason, explanation)
+                )
+        rows.sort()
+        return waits + [Wait(row[3], rank, row[4], row[5]) for rank, row in enumerate(rows, len(waits) + 1)]
+
+
+UNEXPLAINED = Explanation()

@@ -32,11 +32,13 @@ class Explanation:
     fair_share: float | None = None  # the tenant's factor, where the tier is ranked by it
     boundaries: tuple[Reason, ...] = ()  # each quota, commitment and hold that applied, passed or not
     passed_over: tuple[Verdict, ...] = ()  # never lists a pool that is dedicated to another tenant
+    overdue: bool = False  # it has waited the maximum wait, so it goes first in its tier
 
     def as_json(self) -> dict[str, Any]:
         return {
             "tier": self.tier,
             "fair_share": self.fair_share,
+            "overdue": self.overdue,
             "boundaries": [reason.as_json() for reason in self.boundaries],
             "passed_over": [{"pool": pool, **reason.as_json()} for pool, reason in self.passed_over],
         }

@@ -5,6 +5,8 @@ from functools import cache
 
 from scheduling.engine.snapshot import WHOLE
 
+MEDIA = 1 << 16  # in a card's mask of taken memory slices, stands for its media engines
+
 
 @dataclass(frozen=True, slots=True)
 class MigProfile:
@@ -16,7 +18,7 @@ class MigProfile:
     media: bool = False  # takes the card's media engines, which only one slice can have
 
     def mask(self, start: int) -> int:
-        return ((1 << self.memory_slices) - 1) << start
+        return ((1 << self.memory_slices) - 1) << start | (MEDIA if self.media else 0)
 
 
 # GiB of the 1g, double-memory 1g, 2g, 3g and 4g, and 7g profiles.
@@ -65,3 +67,27 @@ def mig_profiles(model: str) -> dict[str, MigProfile]:
 
 def mig_profile(model: str, name: str) -> MigProfile | None:
     return mig_profiles(model).get(name)
+
+
+@cache
+def advertised_starts(model: str, layout: tuple[str, ...], name: str) -> tuple[int, ...]:
+    """Where the slices called `name` lie, if a card's advertised slices are laid end to end."""
+    starts, offset = [], 0
+    for advertised in layout:
+        if advertised == name:
+            starts.append(offset)
+        profile = mig_profile(model, advertised)
+        offset += profile.memory_slices if profile else 1
+    return tuple(starts)
+
+
+def slice_mask(model: str, name: str, start: int) -> int:
+    profile = mig_profile(model, name)
+    return profile.mask(start) if profile else 1 << start
+
+
+@cache
+def open_placements(model: str, taken: int) -> int:
+    """How many placements of any profile a card still allows: the measure of how well it is packed."""
+    profiles = [profile for profile in mig_profiles(model).values() if not profile.media]
+    return sum(not profile.mask(start) & taken for profile in profiles for start in profile.starts)

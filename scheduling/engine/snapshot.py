@@ -13,6 +13,7 @@ from scheduling.engine.usage import Usage
 WHOLE = 1000
 HOUR = 3600
 DAY = 24 * HOUR
+FOREVER = 1 << 60  # the end of open-ended work
 
 
 class Plan(StrEnum):
@@ -26,6 +27,12 @@ class Topology(StrEnum):
     REQUIRED = "required"
 
 
+class Queueing(StrEnum):
+    BERTH = "berth"
+    FIFO = "fifo"  # for comparison: nothing passes the head of the queue
+    EASY = "easy"  # for comparison: arrival order with backfill
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     """The published settings."""
@@ -37,6 +44,7 @@ class Policy:
     notice_s: int = 60  # what an evicted order gets to checkpoint
     hold_clearing_s: int = 120  # how long before a hold its preemptible work is evicted
     burst_after_s: int = 0  # how long an order waits for owned pools before it may burst
+    queueing: Queueing = Queueing.BERTH
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +164,14 @@ class Shape(NamedTuple):
     whole_node: bool = False  # an empty node with exactly `gpus` cards, shared with nothing
     topology: Topology = Topology.PREFERRED
 
+    @property
+    def cards(self) -> int:
+        return -(-self.gpus // WHOLE)
+
+    @property
+    def time_sliced(self) -> bool:
+        return 0 < self.gpus < WHOLE and not self.mig_profile
+
 
 class Choice(NamedTuple):
     """A site and a model that an order accepts; None is any. The cheapest that can start is used."""
@@ -177,6 +193,7 @@ class Bounds(NamedTuple):
     burst: bool = False
     min_gpu_memory_mib: int = 0
     avoid_nodes: frozenset[int] = frozenset()  # where it has failed
+    mixed_models: bool = False  # replicas may be on different models, if no one model has room
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +211,7 @@ class Request:
     hold: int | None = None  # runs inside this hold, and ends with it at the latest
     beyond_commitment: Plan | None = None  # the plan when its commitment is used up; None waits
     not_before: int = 0  # the end of its backoff
-    last_start_at: int = 0  # the project's last start of the same shape; age counts from there
+    last_start_at: int = 0  # the project's last start of the same shape and limit; age counts from there
     claiming: bool = False  # work was evicted for it since it was queued, so it goes first
 
 

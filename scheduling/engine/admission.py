@@ -1,0 +1,90 @@
+"""Whether a request could ever run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scheduling.engine.ceilings import term_end
+from scheduling.engine.decisions import Reason
+from scheduling.engine.estate import Zone
+from scheduling.engine.explain import fixed_refusal, nearest
+from scheduling.engine.needs import Need, too_large
+from scheduling.engine.offers import commitment_reason, covered_zones, hold_reason
+from scheduling.engine.snapshot import WHOLE, Plan, Request, Snapshot
+from scheduling.engine.state import State
+from scheduling.engine.vacancy import Cut, vacancy_of
+
+
+def admit(snapshot: Snapshot | State, request: Request, now: int) -> Reason | None:
+    """Why the request can never run, or None. What is running or waiting makes no difference."""
+    state = snapshot if isinstance(snapshot, State) else State(replace(snapshot, running=(), waiting=()))
+    shape = request.shape
+    if shape.gpus > WHOLE and shape.gpus % WHOLE:
+        return too_large("gpus", shape.gpus, shape.gpus - shape.gpus % WHOLE)
+    need = state.need_of(request)
+    if not need.prices:
+        return _incapable(state, request, need)
+    if request.hold is not None:
+        return _outside_hold(state, request, need, now)
+    if request.plan == Plan.COMMITTED:
+        refusal = _beyond_commitments(state, request, need, now)
+        if refusal is None or request.beyond_commitment is None or not refusal.details.get("committed"):
+            return refusal
+    return _beyond_quotas(state, request, need, tuple(need.prices))
+
+
+def _incapable(state: State, request: Request, need: Need) -> Reason | None:
+    reasons = []
+    for pool in state.estate.pools.values():
+        zones = [zone for zone in state.estate.zones if zone.pool is pool]
+        if pool.closed and not zones and not need.pool_refusal(pool):
+            return None  # its nodes are not known yet
+        if need.sees(pool) and (reason := fixed_refusal(need, pool, zones)):
+            reasons.append(reason)
+    anywhere = state.need_of(replace(request, bounds=request.bounds._replace(residency=frozenset())))
+    if anywhere.prices:
+        return next(reason for reason in reasons if reason.code == "residency")
+    return nearest(reasons)
+
+
+def _beyond_quotas(state: State, request: Request, need: Need, zones: tuple[Zone, ...]) -> Reason | None:
+    ceilings = state.ceilings.above(request.organisation, request.project)
+    refusal = None
+    for model in dict.fromkeys(zone.model for zone in zones) if ceilings else ():
+        asked = need.gpus(model)
+        passed = [row for row in ceilings if row.covers(request.project, model) and asked > row.quota.gpus]
+        if not passed:
+            return None
+        refusal = refusal or passed[0].reason(0, 0, asked)
+    return refusal
+
+
+def _beyond_commitments(state: State, request: Request, need: Need, now: int) -> Reason | None:
+    refusal = commitment_reason(0, 0, need.gpus(next(iter(need.prices)).model))
+    for commitment in sorted(state.ceilings.commitments_of(request), key=lambda row: row.gpus):
+        if term_end(commitment) > now and (zones := covered_zones(need, commitment)):
+            asked = need.gpus(commitment.model)
+            if asked > commitment.gpus:
+                refusal = commitment_reason(commitment.gpus, 0, asked)
+            elif over_quota := _beyond_quotas(state, request, need, zones):
+                refusal = over_quota
+            else:
+                return None
+    return refusal
+
+
+def _outside_hold(state: State, request: Request, need: Need, now: int) -> Reason | None:
+    estate = state.estate
+    hold = next((hold for hold in state.ceilings.holds.values() if hold.id == request.hold), None)
+    if hold is None or hold.project != request.project or hold.ends_at <= now:
+        return hold_reason(state, need, None, "unknown")
+    numbers, nodes = estate.pristine().copy(), []
+    for node, cards in state.ceilings.hold_cards[hold.id].items():
+        if estate.zones[estate.zone_of[node]] in need.prices:
+            others = frozenset(range(len(estate.hardware[node].cards))) - cards
+            cuts = [Cut(others, 0, 0, 0, 0, 0)] if others else []
+            numbers[node] = estate.table.number(vacancy_of(estate.hardware[node], cuts=cuts))
+            nodes.append(node)
+    if not need.fits(numbers, np.array(nodes, dtype=np.intp)):
+        return hold_reason(state, need, hold, "too_small")
+    return None

@@ -1,0 +1,106 @@
+"""Choosing cards inside one node: by topology for whole cards, by geometry for MIG slices."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from scheduling.engine.mig import advertised_starts, mig_profile, open_placements, slice_mask
+from scheduling.engine.snapshot import WHOLE
+from scheduling.engine.vacancy import Hardware, Vacancy
+
+CARD_TOPOLOGIES = ("nvlink", "socket", "node")
+
+
+def _domains(hardware: Hardware, cards: Sequence[int]) -> list[list[int]]:
+    """Cards by NVLink domain; a card without NVLink is a domain of its own."""
+    domains = defaultdict(list)
+    for card in cards:
+        nvlink = hardware.cards[card].nvlink
+        domains[(nvlink, card if nvlink is None else 0)].append(card)
+    return list(domains.values())
+
+
+def _sockets(hardware: Hardware, cards: Sequence[int]) -> list[list[int]]:
+    sockets = defaultdict(list)
+    for card in cards:
+        sockets[hardware.cards[card].socket].append(card)
+    return list(sockets.values())
+
+
+def card_topology(hardware: Hardware, cards: Sequence[int]) -> str:
+    """What can be promised of these cards. An opaque back end may pick any, so its whole node counts."""
+    cards = range(len(hardware.cards)) if hardware.opaque else cards
+    if len(_domains(hardware, cards)) == 1:
+        return "nvlink"
+    if len(_sockets(hardware, cards)) > 1 or (hardware.opaque and hardware.cards[0].socket is None):
+        return "node"
+    return "socket"
+
+
+def closest_cards(hardware: Hardware, free: Sequence[int], count: int) -> tuple[int, ...]:
+    """The best connected `count` of the free cards, from the smallest group that has them."""
+    if count == len(free) or hardware.opaque:
+        return tuple(free[:count])
+    sockets = _sockets(hardware, free)
+    socket_size = {card: len(socket) for socket in sockets for card in socket}
+    for groups in (_domains(hardware, free), sockets, [list(free)]):
+        if roomy := [group for group in groups if len(group) >= count]:
+            group = min(roomy, key=lambda group: (len(group), socket_size[group[0]]))
+            break
+    domains = sorted(_domains(hardware, group), key=lambda cards: (-socket_size[cards[0]], -len(cards)))
+    return tuple(sorted([card for domain in domains for card in domain][:count]))
+
+
+def connected_room(vacancy: Vacancy, count: int) -> int:
+    """How many replicas of `count` cards fit, each inside one NVLink domain or socket."""
+    hardware, free = vacancy.hardware, vacancy.whole_cards()
+    if hardware.opaque:
+        return int(len(free) == len(hardware.cards) == count)
+    room = 0
+    while len(free) >= count:
+        cards = closest_cards(hardware, free, count)
+        if card_topology(hardware, cards) == "node":
+            break
+        free = [card for card in free if card not in cards]
+        room += 1
+    return room
+
+
+def _slice_starts(vacancy: Vacancy, card: int, name: str) -> Sequence[int]:
+    hardware, free, taken = vacancy.hardware, vacancy.free[card], vacancy.slices[card]
+    profile = mig_profile(hardware.model, name)
+    if free < (profile.share if profile else 1):
+        return ()
+    if layout := hardware.cards[card].mig_profiles:
+        starts = advertised_starts(hardware.model, layout, name)
+    elif profile and hardware.dynamic_mig and hardware.plain[card] and (taken or free == WHOLE):
+        starts = profile.starts
+    else:
+        return ()
+    return [start for start in starts if not slice_mask(hardware.model, name, start) & taken]
+
+
+def slice_room(vacancy: Vacancy, name: str) -> int:
+    """How many slices of a profile fit. One profile's placements never overlap, except in media engines."""
+    profile = mig_profile(vacancy.hardware.model, name)
+    room = 0
+    for card, free in enumerate(vacancy.free):
+        most = free if not profile else 1 if profile.media else free // profile.share
+        room += min(len(_slice_starts(vacancy, card, name)), most)
+    return room
+
+
+def best_slice(vacancy: Vacancy, name: str) -> tuple[int, int, int]:
+    """The loss, card and start of the slice that closes the fewest other placements."""
+    hardware = vacancy.hardware
+    options = []
+    for card, taken in enumerate(vacancy.slices):
+        for start in _slice_starts(vacancy, card, name):
+            after = open_placements(hardware.model, taken | slice_mask(hardware.model, name, start))
+            loss = open_placements(hardware.model, taken) - after
+            if not hardware.plain[card]:
+                loss = 0
+            elif not taken:
+                loss += WHOLE
+            options.append((loss, after, card, -start))
+    loss, _, card, start = min(options)
+    return loss, card, -start

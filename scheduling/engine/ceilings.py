@@ -1,0 +1,159 @@
+"""Quotas and commitments as numbers: what is used, what is set aside, and whether more may start."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from scheduling.engine.decisions import Reason
+from scheduling.engine.estate import Estate
+from scheduling.engine.snapshot import FOREVER, WHOLE, Commitment, Hold, Quota, Request, Running, Snapshot
+
+
+class Span(NamedTuple):
+    starts_at: int
+    ends_at: int
+    gpus: int
+
+
+def peak(spans: Iterable[Span], start: int, end: int) -> int:
+    """The most GPUs that the spans hold at one instant of a period."""
+    changes = []
+    for span in spans:
+        if span.starts_at < end and span.ends_at > start:
+            changes += [(span.starts_at, span.gpus), (span.ends_at, -span.gpus)]
+    most = total = 0
+    for _, change in sorted(changes):
+        total += change
+        most = max(most, total)
+    return most
+
+
+def term_end(commitment: Commitment) -> int:
+    return FOREVER if commitment.ends_at is None else commitment.ends_at
+
+
+def held_cards(estate: Estate, hold: Hold) -> dict[int, frozenset[int]]:
+    """The positions of a hold's cards, by node."""
+    cards = defaultdict(set)
+    for node_id, number in hold.cards:
+        node = estate.positions.get(node_id)
+        if node is not None and number in estate.hardware[node].positions:
+            cards[node].add(estate.hardware[node].positions[number])
+    for node_id in hold.nodes:
+        if (node := estate.positions.get(node_id)) is not None:
+            cards[node].update(range(len(estate.hardware[node].cards)))
+    return {node: frozenset(positions) for node, positions in cards.items()}
+
+
+class Ceiling:
+    """One quota, with the commitments and holds under it."""
+
+    def __init__(self, quota: Quota) -> None:
+        self.quota = quota
+        self.commitments: dict[int | None, Span] = {}
+        self.holds: dict[int | None, Span] = {}
+        self.asides: list[Span] = []
+        self.used = 0
+        self.inside: Counter[Span] = Counter()  # the part of `used` that runs in what is set aside
+
+    def covers(self, project: int | None, model: str) -> bool:
+        return self.quota.project in (None, project) and self.quota.model in (None, model)
+
+    def aside_of(self, commitment: int | None, hold: int | None) -> Span | None:
+        return self.holds.get(hold) or self.commitments.get(commitment)
+
+    def reason(self, used: int, set_aside: int, asked: int) -> Reason:
+        quota = self.quota
+        scope = "organisation" if quota.project is None else "project"
+        return Reason(
+            "quota",
+            {
+                "scope": scope,
+                "model": quota.model,
+                "limit": quota.gpus,
+                "used": used,
+                "set_aside": set_aside,
+                "asked": asked,
+            },
+        )
+
+    def figures(self, aside: Span | None, now: int, end: int) -> tuple[int, int]:
+        """What counts as used, and as set aside, against new work that runs until `end`."""
+        if aside or not self.asides:
+            return self.used, 0
+        inside = sum(gpus for span, gpus in self.inside.items() if span.ends_at > now)
+        return self.used - inside, peak(self.asides, now, end)
+
+
+class Ceilings:
+    def __init__(self, snapshot: Snapshot, estate: Estate) -> None:
+        self.commitments = {row.id: row for row in sorted(snapshot.commitments, key=lambda row: row.id)}
+        self.holds = {row.id: row for row in sorted(snapshot.holds, key=lambda row: row.id)}
+        self.hold_cards = {hold.id: held_cards(estate, hold) for hold in self.holds.values()}
+        self.committed_use: Counter[int] = Counter()
+        self.drawn: dict[int, list[Span]] = defaultdict(list)
+        self._ceilings: dict[int | None, list[Ceiling]] = defaultdict(list)
+        self._of_project: dict[int, list[Ceiling]] = {}
+        self._owned: dict[int, list[Commitment]] = defaultdict(list)
+        for quota in sorted(
+            snapshot.quotas, key=lambda row: (row.project is None, row.model or "", row.gpus)
+        ):
+            self._ceilings[quota.organisation].append(Ceiling(quota))
+        for commitment in sorted(self.commitments.values(), key=lambda row: row.project is None):
+            self._owned[commitment.organisation].append(commitment)
+            span = Span(commitment.starts_at, term_end(commitment), commitment.gpus)
+            for ceiling in self._ceilings[commitment.organisation]:
+                if ceiling.covers(commitment.project, commitment.model):
+                    ceiling.commitments[commitment.id] = span
+                    ceiling.asides.append(span)
+        for hold in self.holds.values():
+            self._set_aside(hold, estate)
+
+    def _set_aside(self, hold: Hold, estate: Estate) -> None:
+        by_model: Counter[str] = Counter()
+        for node, cards in self.hold_cards[hold.id].items():
+            by_model[estate.nodes[node].model] += len(cards) * WHOLE
+        if hold.commitment is not None:
+            self.drawn[hold.commitment].append(Span(hold.starts_at, hold.ends_at, by_model.total()))
+        for ceiling in self._ceilings[hold.organisation]:
+            if gpus := sum(gpus for model, gpus in by_model.items() if ceiling.covers(hold.project, model)):
+                ceiling.holds[hold.id] = Span(hold.starts_at, hold.ends_at, gpus)
+                if hold.commitment not in ceiling.commitments:
+                    ceiling.asides.append(ceiling.holds[hold.id])
+
+    def above(self, organisation: int, project: int) -> Sequence[Ceiling]:
+        if project not in self._of_project:
+            ceilings = self._ceilings[organisation]
+            self._of_project[project] = [row for row in ceilings if row.quota.project in (None, project)]
+        return self._of_project[project]
+
+    def count_work(self, work: Running, gpus_by_model: Mapping[str, int], sign: int) -> None:
+        if work.commitment is not None and work.hold is None:
+            self.committed_use[work.commitment] += sign * sum(gpus_by_model.values())
+        for ceiling in self.above(work.organisation, work.project):
+            for model, gpus in gpus_by_model.items():
+                if ceiling.quota.model in (None, model):
+                    ceiling.used += sign * gpus
+                    if aside := ceiling.aside_of(work.commitment, work.hold):
+                        ceiling.inside[aside] += sign * gpus
+
+    def quotas(
+        self, request: Request, model: str, asked: int, commitment: int | None, now: int, end: int
+    ) -> tuple[list[Reason], Reason | None]:
+        """Every quota that applies, and the first that the request would pass."""
+        checks, refusal = [], None
+        for ceiling in self.above(request.organisation, request.project):
+            quota = ceiling.quota
+            if asked and quota.model in (None, model):
+                used, set_aside = ceiling.figures(ceiling.aside_of(commitment, request.hold), now, end)
+                checks.append(ceiling.reason(used, set_aside, asked))
+                if refusal is None and used + set_aside + asked > quota.gpus:
+                    refusal = checks[-1]
+        return checks, refusal
+
+    def commitments_of(self, request: Request) -> list[Commitment]:
+        """The project's own first, then its organisation's."""
+        return [row for row in self._owned[request.organisation] if row.project in (None, request.project)]
+
+    def commitment_used(self, commitment: Commitment, now: int, end: int) -> int:
+        return self.committed_use[commitment.id] + peak(self.drawn[commitment.id], now, end)

@@ -1,0 +1,269 @@
+"""The nodes and what runs on them, and views of them as arrays of vacancy numbers."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scheduling.engine.fit import Fits
+from scheduling.engine.mig import slice_mask
+from scheduling.engine.packing import MixLearner
+from scheduling.engine.snapshot import FOREVER, WHOLE, Node, Plan, Pool, Running
+from scheduling.engine.vacancy import (
+    FIRM,
+    PREEMPTIBLE,
+    STOPPING,
+    Array,
+    Cut,
+    Hardware,
+    Load,
+    VacancyTable,
+    vacancy_of,
+)
+
+MOST_SPARE_VACANCIES = 30_000
+
+Cuts = Mapping[int, tuple[Cut, ...]]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Zone:
+    """The nodes of one model in one pool."""
+
+    index: int
+    pool: Pool
+    model: str
+    nodes: Array
+    ailing: int  # how many are closed or have a failed card
+
+
+def _numbered(labels: Iterable[Hashable]) -> Array:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.intp)
+
+
+class Estate:
+    """Nodes are addressed by their position in `nodes`, which is in order of id."""
+
+    def __init__(self, pools: Sequence[Pool], nodes: Sequence[Node]) -> None:
+        self.pools = {pool.id: pool for pool in sorted(pools, key=lambda pool: pool.id)}
+        self.nodes = sorted((node for node in nodes if node.pool in self.pools), key=lambda node: node.id)
+        self.positions = {node.id: position for position, node in enumerate(self.nodes)}
+        self.models = sorted({node.model for node in self.nodes})
+        self._read_hardware()
+        self._group()
+        self.loads: list[list[Load]] = [[] for _ in self.nodes]
+        self.yielding = 0  # loads that are preemptible or stopping
+        self.releases = 0  # grows whenever something may newly fit
+        self.learner = MixLearner(self.models, self.most_cards)
+        self._areas: dict[Hashable, Array] = {}
+        self._forget_vacancies()
+
+    def _read_hardware(self) -> None:
+        builds: dict[Hashable, tuple[Hardware, tuple[int, ...]]] = {}
+        self.hardware: list[Hardware] = []
+        self.failed: list[tuple[int, ...]] = []
+        for node in self.nodes:
+            key = (node.pool, node.model, tuple(node.cards), node.cpus, node.memory_mib, node.rdma)
+            build = builds.get(key)
+            if build is None:
+                failed = tuple(position for position, card in enumerate(node.cards) if not card.healthy)
+                build = builds[key] = (self._hardware_of(node), failed)
+            self.hardware.append(build[0])
+            self.failed.append(build[1])
+        self.with_failed_cards = [node for node, failed in enumerate(self.failed) if failed]
+        self.most_cards = max((len(node.cards) for node in self.nodes), default=0)
+        self._wired = any(
+            card.nvlink is not None or card.socket is not None
+            for hardware, _ in builds.values()
+            for card in hardware.cards
+        )
+
+    def _hardware_of(self, node: Node) -> Hardware:
+        pool = self.pools[node.pool]
+        return Hardware(
+            node.model,
+            self.models.index(node.model),
+            tuple(node.cards),
+            node.cpus,
+            node.memory_mib,
+            node.rdma,
+            time_slicing=pool.time_slicing and not pool.opaque,
+            dynamic_mig=pool.dynamic_mig and not pool.opaque,
+            opaque=pool.opaque,
+            positions={card.number: position for position, card in enumerate(node.cards)},
+            plain=tuple(not card.mig_profiles and not card.shares for card in node.cards),
+        )
+
+    def _group(self) -> None:
+        nodes = self.nodes
+        self.open = np.array([not node.closed for node in nodes], dtype=bool)
+        self.sizes = np.array([sum(hardware.plain) for hardware in self.hardware], dtype=np.int64)
+        self.zone_of = _numbered((node.pool, node.model) for node in nodes)
+        self.groups = {
+            "node": np.arange(len(nodes)),
+            "rack": _numbered((node.pool, node.model, node.rack or node.id) for node in nodes),
+            "fabric": _numbered((node.pool, node.model, node.fabric or node.id) for node in nodes),
+            "zone": self.zone_of,
+            "pool": _numbered(node.pool for node in nodes),
+        }
+        ailing = ~self.open | np.array([bool(failed) for failed in self.failed], dtype=bool)
+        self.zones: list[Zone] = []
+        for index in range(int(self.zone_of.max(initial=-1)) + 1):
+            members = (self.zone_of == index).nonzero()[0]
+            first = nodes[members[0]]
+            self.zones.append(
+                Zone(index, self.pools[first.pool], first.model, members, int(ailing[members].sum()))
+            )
+
+    def _forget_vacancies(self) -> None:
+        self.table = VacancyTable(self.most_cards)
+        self.fits = Fits(self.table, self.learner, self._wired)
+        self.memos: dict[int, dict[Hashable, Any]] = {}  # answers about a node, kept until it changes
+        self._lasting: dict[int, View] = {}
+        self._views: list[View] = []
+        self._pristine: Array | None = None
+        self._card_ends: dict[int, tuple[Array, set[int]]] = {}
+
+    def tidy(self) -> None:
+        """Between cycles, drops the views with cuts and bounds the memory of a long run."""
+        if len(self.table.values) > MOST_SPARE_VACANCIES + 4 * len(self.nodes):
+            self._forget_vacancies()
+        self._views = list(self._lasting.values())
+
+    def area(self, zones: tuple[Zone, ...], avoid: frozenset[int] = frozenset()) -> Array:
+        """The open nodes of these zones."""
+        area = self._areas.get((zones, avoid))
+        if area is None:
+            wanted = np.isin(self.zone_of, [zone.index for zone in zones]) & self.open
+            wanted[[self.positions[node] for node in avoid if node in self.positions]] = False
+            area = self._areas[zones, avoid] = wanted.nonzero()[0]
+        return area
+
+    def add(self, work: Running) -> None:
+        firmness = PREEMPTIBLE if work.plan == Plan.PREEMPTIBLE and work.hold is None else FIRM
+        for seat in work.seats:
+            node = self.positions.get(seat.node)
+            if node is not None:
+                positions = self.hardware[node].positions
+                cards = tuple([positions[card] for card in seat.cards if card in positions])
+                load = self.load(
+                    work, node, cards, seat.share, seat.mig_start, STOPPING if work.stopping else firmness
+                )
+                self.loads[node].append(load)
+                self.yielding += load.firmness != FIRM
+                self._touch(node)
+
+    def load(
+        self,
+        work: Running,
+        node: int,
+        cards: tuple[int, ...],
+        share: int,
+        mig_start: int | None,
+        firmness: int,
+    ) -> Load:
+        hardware, slices = self.hardware[node], 0
+        if mig_start is not None:
+            slices = slice_mask(hardware.model, work.shape.mig_profile or "", mig_start)
+        elif share < WHOLE and cards and hardware.cards[cards[0]].shares:
+            share = WHOLE // hardware.cards[cards[0]].shares
+        return Load(work, cards, share, slices, FOREVER if work.ends_at is None else work.ends_at, firmness)
+
+    def remove(self, work: Running) -> None:
+        self.releases += 1
+        for node in self.nodes_of(work):
+            self.yielding -= sum(load.firmness != FIRM for load in self.loads[node] if load.work is work)
+            self.loads[node] = [load for load in self.loads[node] if load.work is not work]
+            self._touch(node)
+
+    def nodes_of(self, work: Running) -> set[int]:
+        return {self.positions[seat.node] for seat in work.seats if seat.node in self.positions}
+
+    def _touch(self, node: int) -> None:
+        self.memos.pop(node, None)
+        for view in self._views:
+            view.stale.add(node)
+        for _, stale in self._card_ends.values():
+            stale.add(node)
+
+    def number(
+        self, node: int, loads: Sequence[Load], cuts: Sequence[Cut] = (), *, healed: bool = False
+    ) -> int:
+        """The number of the vacancy that a node would have under these loads and cuts."""
+        row = self.nodes[node]
+        foreign = (row.foreign_gpus, row.foreign_cpus, row.foreign_memory_mib, row.foreign_rdma)
+        failed = () if healed else self.failed[node]
+        return self.table.number(vacancy_of(self.hardware[node], loads, cuts, failed, foreign))
+
+    def staying(self, node: int, level: int) -> list[Load]:
+        return [load for load in self.loads[node] if load.firmness >= level] if level else self.loads[node]
+
+    def view(self, level: int = STOPPING, cuts: Cuts | None = None) -> "View":
+        """The estate with the loads of at least this firmness. A view with cuts lasts for one cycle."""
+        if not cuts and level in self._lasting:
+            return self._lasting[level]
+        if cuts:
+            view = View(self, level, cuts, self.view(level).numbers().copy(), cuts)
+        elif level == STOPPING:
+            view = View(self, level, {}, np.zeros(len(self.nodes), dtype=np.intp), range(len(self.nodes)))
+        else:
+            differing = [
+                n for n, loads in enumerate(self.loads) if any(load.firmness < level for load in loads)
+            ]
+            view = View(self, level, {}, self.view().numbers().copy(), differing)
+        if not cuts:
+            self._lasting[level] = view
+        self._views.append(view)
+        return view
+
+    def pristine(self) -> Array:
+        """The vacancy of each node if it were empty and healthy."""
+        if self._pristine is None:
+            numbers = {build: self.table.number(vacancy_of(build)) for build in dict.fromkeys(self.hardware)}
+            self._pristine = np.array([numbers[build] for build in self.hardware], dtype=np.intp)
+        return self._pristine
+
+    def card_ends(self, level: int) -> Array:
+        """For each node, the times at which its cards are rid of loads of this firmness, in rising order."""
+        if level not in self._card_ends:
+            blank = np.full((len(self.nodes), self.most_cards), FOREVER + 1, dtype=np.int64)
+            self._card_ends[level] = (blank, set(range(len(self.nodes))))
+        ends, stale = self._card_ends[level]
+        for node in stale:
+            times = [0] * len(self.hardware[node].cards)
+            for load in self.staying(node, level):
+                for card in load.cards:
+                    if load.ends_at > times[card]:
+                        times[card] = load.ends_at
+            times.sort()
+            ends[node, : len(times)] = times
+        stale.clear()
+        return ends
+
+
+class View:
+    """Each node's vacancy under one assumption. Only nodes that changed are worked out again."""
+
+    def __init__(self, estate: Estate, level: int, cuts: Cuts, numbers: Array, stale: Iterable[int]) -> None:
+        self._estate, self._numbers = estate, numbers
+        self.level, self.cuts, self.stale = level, cuts, set(stale)
+
+    def numbers(self) -> Array:
+        if self.stale:
+            estate = self._estate
+            for node in self.stale:
+                cuts = self.cuts.get(node)
+                if cuts:
+                    memo = estate.memos.setdefault(node, {})
+                    number = memo.get((self.level, cuts))
+                    if number is None:
+                        number = memo[self.level, cuts] = estate.number(
+                            node, estate.staying(node, self.level), cuts
+                        )
+                else:
+                    number = estate.number(node, estate.staying(node, self.level))
+                self._numbers[node] = number
+            self.stale.clear()
+        return self._numbers

@@ -1,0 +1,204 @@
+"""Why an order waits, and why each pool was passed over."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+
+import numpy as np
+
+from scheduling.engine.decisions import Explanation, Reason, Verdict
+from scheduling.engine.estate import Zone
+from scheduling.engine.fences import Access, Fences
+from scheduling.engine.needs import Need, lacks
+from scheduling.engine.offers import Boundaries, hold_reason
+from scheduling.engine.ranking import Tier, Turn
+from scheduling.engine.snapshot import FOREVER, Plan, Pool, Request, Topology
+from scheduling.engine.state import State
+from scheduling.engine.vacancy import FREE_GPUS, NOBODY, Array
+
+# From the nearest miss to the furthest: of several reasons, the first here is the one to give.
+NEAREST_FIRST = (
+    "packing",
+    "price",
+    "reserved",
+    "unhealthy",
+    "capacity",
+    "quota",
+    "commitment",
+    "reservation",
+    "burst",
+    "closed",
+    "too_large",
+    "gpu_memory",
+    "topology",
+    "whole_node",
+    "mig",
+    "shares",
+    "model",
+    "nodes",
+    "required_tag",
+    "tags",
+    "workload",
+    "backend",
+    "site",
+    "residency",
+    "pool",
+)
+_NEARNESS = {code: place for place, code in enumerate(NEAREST_FIRST)}
+
+
+def nearest(reasons: Iterable[Reason]) -> Reason:
+    def distance(reason: Reason) -> tuple[int, int]:
+        code = str(reason.details["lacks"]) if reason.code == "no_capable_pool" else reason.code
+        return _NEARNESS.get(code, _NEARNESS["closed"]), -int(reason.details.get("most") or 0)
+
+    return min(reasons, key=distance, default=lacks("pool"))
+
+
+def fixed_refusal(need: Need, pool: Pool, zones: list[Zone]) -> Reason | None:
+    """Why the pool cannot run this, whatever else runs on it."""
+    if refusal := need.pool_refusal(pool):
+        return refusal
+    if zones and not any(zone in need.prices for zone in zones):
+        return nearest(map(need.zone_refusal, zones))
+    if pool.closed:
+        return Reason(pool.closed)
+    return None if zones else lacks("nodes")
+
+
+class Explainer:
+    def __init__(self, state: State, fences: Fences) -> None:
+        self._state, self._estate, self._fences = state, state.estate, fences
+        self._zones: dict[int, list[Zone]] = defaultdict(list)
+        for zone in self._estate.zones:
+            self._zones[zone.pool.id].append(zone)
+        self._fixed: dict[Need, dict[int, Reason | None]] = {}
+        self._shortages: dict[Hashable, Reason] = {}
+        self._verdicts: dict[Hashable, tuple[Reason, tuple[Verdict, ...]]] = {}
+        self._healed: Array | None = None
+
+    def changed(self) -> None:
+        """Forgets what depended on what was running."""
+        self._shortages, self._verdicts, self._healed = {}, {}, None
+
+    def explanation(self, turn: Turn, boundaries: Boundaries, verdicts: tuple[Verdict, ...]) -> Explanation:
+        request, factor = turn.queue.requests[0], None
+        if request.hold is not None:
+            tier = "reservation"
+        elif request.bounds.workload == "inference" and turn.plan != Plan.PREEMPTIBLE:
+            tier = "inference"
+        else:
+            tier = str(turn.plan)
+        if turn.tier >= Tier.OVERDUE:
+            factor = round(self._state.fair_share.factor(turn.queue.tenant.parent or turn.queue.tenant), 4)
+        overdue = turn.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE)
+        return Explanation(tier, factor, tuple(boundaries.checks), verdicts, overdue)
+
+    def passed_over(self, need: Need, boundaries: Boundaries, chosen: Zone) -> tuple[Verdict, ...]:
+        return tuple(self._judge(need, boundaries, chosen))
+
+    def wait(
+        self, request: Request, need: Need, boundaries: Boundaries
+    ) -> tuple[Reason, tuple[Verdict, ...]]:
+        offers = tuple([(offer.zones, self._fences.key(offer.access)) for offer in boundaries.offers])
+        key = None if boundaries.refusals else (need, offers)
+        if key in self._verdicts:
+            return self._verdicts[key]
+        verdicts = tuple(self._judge(need, boundaries, None))
+        reason = nearest(verdict.reason for verdict in verdicts)
+        if request.hold is not None and reason.code == "capacity":
+            reason = hold_reason(self._state, need, self._state.ceilings.holds[request.hold], "full")
+        if key:
+            self._verdicts[key] = reason, verdicts
+        return reason, verdicts
+
+    def _judge(self, need: Need, boundaries: Boundaries, chosen: Zone | None) -> Iterable[Verdict]:
+        if need not in self._fixed:
+            pools = [pool for pool in self._estate.pools.values() if need.sees(pool)]
+            self._fixed[need] = {pool.id: fixed_refusal(need, pool, self._zones[pool.id]) for pool in pools}
+        access_to = {zone: offer.access for offer in reversed(boundaries.offers) for zone in offer.zones}
+        for pool, reason in self._fixed[need].items():
+            if chosen is None or pool != chosen.pool.id:
+                yield Verdict(
+                    pool, reason or self._pool_reason(need, pool, access_to, boundaries.refusals, chosen)
+                )
+
+    def _pool_reason(
+        self,
+        need: Need,
+        pool: int,
+        access_to: Mapping[Zone, Access],
+        refusals: Mapping[Zone, Reason],
+        chosen: Zone | None,
+    ) -> Reason:
+        reasons = []
+        for zone in self._zones[pool]:
+            if zone in refusals:
+                reasons.append(refusals[zone])
+            elif zone not in access_to:
+                continue
+            elif chosen and zone.pool.burst and not chosen.pool.burst:
+                reasons.append(Reason("burst"))
+            elif chosen and zone.pool.burst == chosen.pool.burst and need.prices[zone] > need.prices[chosen]:
+                reasons.append(Reason("price"))
+            else:
+                key = (need, zone, self._fences.key(access_to[zone]), chosen is None)
+                if key not in self._shortages:
+                    self._shortages[key] = self._shortage(
+                        need, zone, access_to[zone], started=chosen is not None
+                    )
+                reasons.append(self._shortages[key])
+        return reasons[0] if len(reasons) == 1 else nearest(reasons)
+
+    def _shortage(self, need: Need, zone: Zone, access: Access, *, started: bool) -> Reason:
+        estate = self._estate
+        area = estate.area((zone,), need.bounds.avoid_nodes)
+        if access.hold is not None:
+            area = np.intersect1d(area, list(self._fences.own(access)))
+        numbers = self._fences.view(access).numbers()
+        if need.fits(numbers, area):
+            return Reason("packing") if started else Reason("reserved", {"by": "queue", "until": None})
+        if access.hold is None and need.fits(estate.view().numbers(), area):
+            return self._reserved(need, area, access)
+        if access.hold is None and zone.ailing and need.fits(self._as_if_healthy(), zone.nodes):
+            return Reason("unhealthy", {"nodes": zone.ailing})
+        figures = {
+            "resource": self._scarcest(need, numbers, area),
+            "asked": need.gpus(zone.model),
+            "free": int(estate.table.columns()[FREE_GPUS, numbers[area]].sum()),
+            "replicas": need.shape.replicas,
+            "fit": need.most_replicas(area, need.fit().room()[numbers[area]]),
+        }
+        return Reason("capacity", figures)
+
+    def _reserved(self, need: Need, area: Array, access: Access) -> Reason:
+        live = self._estate.view().numbers()
+        roomy = set(area[need.fit().room()[live[area]] > 0].tolist())
+        fence = min(
+            (fence for fence in self._fences.against(access) if not roomy.isdisjoint(fence.cuts)),
+            key=lambda fence: fence.until,
+        )
+        # When another tenant's contract ends is its own business.
+        until = fence.until if fence.until < FOREVER and fence.by != "commitment" else None
+        return Reason("reserved", {"by": fence.by, "until": until})
+
+    def _as_if_healthy(self) -> Array:
+        if self._healed is None:
+            estate = self._estate
+            self._healed = estate.view().numbers().copy()
+            for node in estate.with_failed_cards:
+                self._healed[node] = estate.number(node, estate.loads[node], healed=True)
+        return self._healed
+
+    def _scarcest(self, need: Need, numbers: Array, area: Array) -> str:
+        """Adds the replica's needs one at a time, until it no longer fits."""
+        whole = need.shape._replace(replicas=1, topology=Topology.PREFERRED)
+        organisation = need.organisation if whole.time_sliced else NOBODY
+        for resource, replica in (
+            ("gpus", whole._replace(cpus=0, memory_mib=0, rdma=0)),
+            ("cpus", whole._replace(memory_mib=0, rdma=0)),
+            ("memory", whole._replace(rdma=0)),
+            ("rdma", whole),
+        ):
+            if self._estate.fits.of(replica, organisation).room()[numbers[area]].sum() < need.shape.replicas:
+                return resource
+        return "topology"

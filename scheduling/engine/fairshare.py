@@ -1,0 +1,200 @@
+"""Dominant Resource Fairness over time, between organisations and then between their projects."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from scheduling.engine.decisions import Share
+from scheduling.engine.snapshot import WHOLE, Node, Running, Snapshot
+from scheduling.engine.usage import Usage
+from scheduling.engine.vacancy import Array
+
+RESOURCES = ("gpus", "cpus", "memory", "rdma")
+PERIODS_PER_LOOKBACK = 28
+UNENTITLED = 1e12  # the pressure on a tenant whose weight is zero
+CLOCK = "all"  # a tenant that always holds everything, which makes the others' seconds a mean
+
+
+class Tenant:
+    """An organisation, or one of its projects."""
+
+    __slots__ = ("dominant", "held", "id", "index", "orders", "parent", "weight")
+
+    def __init__(self, id: int, index: int, weight: float, parent: "Tenant | None") -> None:
+        self.id, self.index, self.weight, self.parent = id, index, max(float(weight), 0), parent
+        self.held = [0, 0, 0, 0]
+        self.dominant = 0.0
+        self.orders = 0  # running or waiting; only tenants with some divide the estate
+
+
+class FairShare:
+    def __init__(self, snapshot: Snapshot, nodes: Sequence[Node]) -> None:
+        self._policy = snapshot.policy
+        self._totals = (
+            sum(len(node.cards) for node in nodes) * WHOLE or math.inf,
+            sum(node.cpus for node in nodes) or math.inf,
+            sum(node.memory_mib for node in nodes) or math.inf,
+            sum(node.rdma for node in nodes) or math.inf,
+        )
+        self._weights = {f"o{row.id}": row.weight for row in snapshot.organisations}
+        self._weights |= {f"p{row.id}": row.weight for row in snapshot.projects}
+        names = {name for used in snapshot.usage.periods.values() for name in used} - {CLOCK}
+        self._indexes = {name: index for index, name in enumerate([CLOCK, *sorted(names)])}
+        self._at = snapshot.usage.at
+        self._holding = np.zeros(2 * len(self._indexes))
+        self._holding[0] = 1
+        self._periods: dict[int, Array] = {}
+        for start, used in sorted(snapshot.usage.periods.items()):
+            self._periods[start] = np.zeros(len(self._holding))
+            self._periods[start][[self._indexes[name] for name in used]] = list(used.values())
+        self._closed: tuple[int, Array] | None = None
+        self._past: list[float] | None = None
+        self._active_weights: dict[Tenant | None, float] | None = None
+        self._changed: set[Tenant] = set()
+        self._busy: set[Tenant | None] = set()
+        self.organisations: dict[int, Tenant] = {}
+        self.projects: dict[int, Tenant] = {}
+
+    def tenant(self, organisation: int, project: int | None = None) -> Tenant:
+        if project is None:
+            if organisation not in self.organisations:
+                self.organisations[organisation] = self._new(f"o{organisation}", organisation, None)
+            return self.organisations[organisation]
+        if project not in self.projects:
+            self.projects[project] = self._new(f"p{project}", project, self.tenant(organisation))
+        return self.projects[project]
+
+    def _new(self, name: str, id: int, parent: Tenant | None) -> Tenant:
+        index = self._indexes.setdefault(name, len(self._indexes))
+        if index == len(self._holding):
+            self._holding = np.pad(self._holding, (0, index))
+            self._periods = {start: np.pad(used, (0, index)) for start, used in self._periods.items()}
+            self._closed = self._past = None
+        return Tenant(id, index, self._weights.get(name, 1), parent)
+
+    def count_order(self, project: Tenant, change: int) -> None:
+        project.orders += change
+        if project.orders in (0, change):
+            self._active_weights = None
+
+    def count_work(self, work: Running, gpus: int, sign: int) -> None:
+        """Committed and held GPUs are paid for, so only work in the standing pool counts."""
+        if work.commitment is not None or work.hold is not None:
+            return
+        project, shape, replicas = (
+            self.tenant(work.organisation, work.project),
+            work.shape,
+            sign * len(work.seats),
+        )
+        for tenant in (project, self.organisations[work.organisation]):
+            held = tenant.held
+            held[0] += sign * gpus
+            held[1] += replicas * shape.cpus
+            held[2] += replicas * shape.memory_mib
+            held[3] += replicas * shape.rdma
+            self._changed.add(tenant)
+
+    def _settle(self) -> None:
+        gpus, cpus, memory, rdma = self._totals
+        for tenant in self._changed:
+            held = tenant.held
+            tenant.dominant = max(held[0] / gpus, held[1] / cpus, held[2] / memory, held[3] / rdma)
+            self._holding[tenant.index] = tenant.dominant
+        self._changed.clear()
+
+    def advance(self, now: int) -> None:
+        """Adds the time since the last call, during which the present holdings were held."""
+        if self._at is not None and now <= self._at:
+            return
+        self._settle()
+        lookback = max(self._policy.lookback_s, 1)
+        length, rate = max(lookback // PERIODS_PER_LOOKBACK, 1), self._decay_rate()
+        moment = now if self._at is None else max(self._at, now - lookback)
+        while moment < now:
+            start = moment - moment % length
+            end = min(start + length, now)
+            if start not in self._periods:
+                self._periods = {old: used for old, used in self._periods.items() if old >= start - lookback}
+                self._periods[start] = np.zeros(len(self._holding))
+                self._closed = None
+            seconds = (math.exp(rate * (end - start)) - math.exp(rate * (moment - start))) / rate
+            self._periods[start] += self._holding * seconds
+            moment = end
+        self._at, self._past = now, None
+
+    def _decay_rate(self) -> float:
+        # A half-life far shorter than a period would overflow, and means the same as this one.
+        shortest = max(self._policy.lookback_s / PERIODS_PER_LOOKBACK / 200, 1)
+        return math.log(2) / max(self._policy.half_life_s, shortest)
+
+    def _past_shares(self) -> list[float]:
+        if not self._periods:
+            return [0.0] * len(self._holding)
+        if self._closed is None:
+            latest, rate = max(self._periods), self._decay_rate()
+            older = [
+                used * math.exp(rate * (start - latest))
+                for start, used in self._periods.items()
+                if start < latest
+            ]
+            self._closed = (latest, sum(older, np.zeros(len(self._holding))))
+        total = self._closed[1] + self._periods[self._closed[0]]
+        return (total / (total[0] or 1)).tolist()
+
+    def entitled(self, tenant: Tenant) -> float:
+        """Its weight's part of the estate among the tenants with work, itself included."""
+        if self._active_weights is None:
+            active = [project for project in self.projects.values() if project.orders]
+            self._busy = {*active, *(project.parent for project in active)}
+            self._active_weights = defaultdict(float)
+            for member in (*self.organisations.values(), *active):
+                if member in self._busy:
+                    self._active_weights[member.parent] += member.weight
+        total = self._active_weights[tenant.parent] + (0 if tenant in self._busy else tenant.weight)
+        part = tenant.weight / total if total else 0
+        return part * self.entitled(tenant.parent) if tenant.parent else part
+
+    def past(self, tenant: Tenant) -> float:
+        if self._past is None:
+            self._past = self._past_shares()
+        return self._past[tenant.index]
+
+    def usage(self, tenant: Tenant, entitled: float) -> float:
+        if self._changed:
+            self._settle()
+        past = self.past(tenant)
+        return (tenant.dominant + (past if self._policy.idle_bonus else max(past, entitled))) / 2
+
+    def pressure(self, tenant: Tenant) -> float:
+        """Usage over entitlement: 1 is exactly its share, and lower goes first."""
+        entitled = self.entitled(tenant)
+        usage = self.usage(tenant, entitled)
+        return usage / entitled if entitled else UNENTITLED * (1 + usage)
+
+    def factor(self, tenant: Tenant) -> float:
+        return 2 ** -self.pressure(tenant)
+
+    def stored(self) -> Usage:
+        periods = {}
+        for start, used in self._periods.items():
+            seconds = used.tolist()
+            periods[start] = {name: seconds[index] for name, index in self._indexes.items() if seconds[index]}
+        return Usage(self._at, periods)
+
+    def row(self, tenant: Tenant) -> Share:
+        entitled = self.entitled(tenant)
+        usage = self.usage(tenant, entitled)
+        shares = [held / total for held, total in zip(tenant.held, self._totals, strict=True)]
+        return Share(
+            tenant.parent.id if tenant.parent else tenant.id,
+            tenant.id if tenant.parent else None,
+            tenant.weight,
+            entitled,
+            tenant.dominant,
+            RESOURCES[shares.index(max(shares))],
+            self.past(tenant),
+            usage,
+            self.factor(tenant),
+        )

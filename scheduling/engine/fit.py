@@ -1,0 +1,220 @@
+"""For one kind of replica: how many fit in each vacancy, and what the first would cost."""
+
+import numpy as np
+
+from scheduling.engine.cards import (
+    CARD_TOPOLOGIES,
+    best_slice,
+    card_topology,
+    closest_cards,
+    connected_room,
+    slice_room,
+)
+from scheduling.engine.packing import Mix, MixLearner
+from scheduling.engine.snapshot import WHOLE, Shape, Topology
+from scheduling.engine.vacancy import (
+    CPUS,
+    FREE_GPUS,
+    MEMORY,
+    MODEL,
+    MOST_SHAREABLE,
+    NOBODY,
+    RDMA,
+    TIME_SLICING,
+    WHOLE_CARDS,
+    Array,
+    Vacancy,
+    VacancyTable,
+)
+
+PLENTY = 1_000_000
+UNSCORED = -np.inf
+TOPOLOGY_COST = 1e6  # outweighs any packing cost
+TIGHTNESS = 1e-4  # between equal costs, the fuller node wins
+NEW_CARD = -1
+MOST_FITS = 1024
+
+
+class Fits:
+    """The `Fit` of each kind of replica, and the worth of each vacancy, which they share."""
+
+    def __init__(self, table: VacancyTable, learner: MixLearner, wired: bool) -> None:
+        self.table, self.learner, self.wired = table, learner, wired
+        self._fits: dict[tuple[Shape, int], Fit] = {}
+        self._mix: Mix | None = None
+        self._valued = 0
+        self._usable = self._worth = np.zeros(0, dtype=np.float32)
+
+    def of(self, replica: Shape, organisation: int) -> "Fit":
+        fit = self._fits.get((replica, organisation))
+        if fit is None:
+            if len(self._fits) >= MOST_FITS:
+                self._fits.clear()
+            fit = self._fits[replica, organisation] = Fit(self, replica, organisation)
+        return fit
+
+    def valued(self, mix: Mix) -> tuple[Array, Array]:
+        """For each vacancy: what each kind of job could use of its time-sliced cards, and its worth."""
+        if mix is not self._mix:
+            self._mix, self._valued = mix, 0
+            self._usable = np.zeros((0, mix.usable_part.shape[1]), dtype=np.float32)
+            self._worth = np.zeros(0, dtype=np.float32)
+        size = len(self.table.values)
+        if self._valued < size:
+            if size > len(self._worth):
+                self._usable = np.pad(self._usable, ((0, size), (0, 0)))
+                self._worth = np.pad(self._worth, (0, size))
+            new = slice(self._valued, size)
+            columns = self.table.columns()[:, new]
+            usable = self._usable[new] = mix.usable_part[self.table.shared_cards(columns)[0]].sum(axis=0)
+            usable += mix.usable_whole[columns[WHOLE_CARDS]]
+            self._worth[new] = mix.worth(usable, columns[CPUS], columns[MEMORY], columns[MODEL])
+            self._valued = size
+        return self._usable, self._worth
+
+
+class Fit:
+    def __init__(self, fits: Fits, replica: Shape, organisation: int) -> None:
+        self._fits, self._table = fits, fits.table
+        self._replica, self._organisation = replica, organisation
+        self._known = 0
+        self._mix: Mix | None = None
+        self._room = np.zeros(0, dtype=np.int32)
+        self._cost = np.zeros(0)
+        self._card = np.zeros(0, dtype=np.int16)
+
+    def room(self) -> Array:
+        """How many replicas fit, by vacancy number."""
+        size = len(self._table.values)
+        if self._known < size:
+            if size > len(self._room):
+                capacity = size + self._known
+                self._room, self._cost, self._card = (
+                    np.concatenate((known, np.full(capacity - len(known), blank, dtype=known.dtype)))
+                    for known, blank in ((self._room, 0), (self._cost, UNSCORED), (self._card, NEW_CARD))
+                )
+            self._count(self._known, size)
+            self._known = size
+        return self._room
+
+    def costs(self, vacancies: Array) -> Array:
+        """The cost of one replica in each of these vacancies, in all of which it fits."""
+        self.room()
+        mix = self._fits.learner.mix()
+        if mix is not self._mix:
+            self._mix = mix
+            self._cost.fill(UNSCORED)
+        costs = self._cost[vacancies]
+        unscored = vacancies[costs == UNSCORED]
+        if len(unscored):
+            self._score(np.array(list(set(unscored.tolist()))), mix)
+            costs = self._cost[vacancies]
+        return costs
+
+    def cards(self, number: int) -> tuple[tuple[int, ...], int | None]:
+        """The cards, and the MIG start, that a replica takes in a vacancy where it fits."""
+        replica, vacancy = self._replica, self._table.values[number]
+        if replica.mig_profile:
+            _, card, start = best_slice(vacancy, replica.mig_profile)
+            return (card,), start
+        if not replica.gpus:
+            return (), None
+        if replica.time_sliced:
+            if self._known <= number or self._cost[number] == UNSCORED:
+                self.costs(np.array([number]))
+            if self._card[number] != NEW_CARD:
+                return (int(self._card[number]),), None
+        free = vacancy.whole_cards()
+        if self._fits.wired:
+            return closest_cards(vacancy.hardware, free, replica.cards), None
+        return tuple(free[: replica.cards]), None
+
+    def _count(self, first: int, end: int) -> None:
+        replica, columns = self._replica, self._table.columns()[:, first:end]
+        if replica.mig_profile:
+            possible = columns[FREE_GPUS] > 0
+        elif replica.time_sliced:
+            possible = columns[MOST_SHAREABLE] >= replica.gpus
+        else:
+            possible = columns[WHOLE_CARDS] >= replica.cards
+        possible &= columns[CPUS] >= replica.cpus
+        places = possible.nonzero()[0]
+        if not len(places):
+            return
+        columns = columns[:, places]
+        places += first
+        room = self._card_room(columns, places)
+        for row, asked in ((CPUS, replica.cpus), (MEMORY, replica.memory_mib), (RDMA, replica.rdma)):
+            if asked:
+                room = np.minimum(room, np.maximum(columns[row], 0) // asked)
+        self._room[places] = room
+
+    def _card_room(self, columns: Array, numbers: Array) -> Array:
+        replica = self._replica
+        connected = replica.topology == Topology.REQUIRED and replica.cards > 1
+        if replica.mig_profile or replica.whole_node or connected:
+            return np.array([self._special_room(self._table.values[number]) for number in numbers])
+        if replica.time_sliced:
+            free, taken = self._shares(columns)
+            return (free // taken).sum(axis=0) + columns[WHOLE_CARDS] * columns[TIME_SLICING] * (
+                WHOLE // replica.gpus
+            )
+        return columns[WHOLE_CARDS] // replica.cards if replica.gpus else np.full(len(numbers), PLENTY)
+
+    def _special_room(self, vacancy: Vacancy) -> int:
+        replica = self._replica
+        if replica.whole_node:
+            return vacancy.empty and len(vacancy.hardware.cards) * WHOLE == replica.gpus
+        if replica.mig_profile:
+            return slice_room(vacancy, replica.mig_profile)
+        return connected_room(vacancy, replica.cards)
+
+    def _shares(self, columns: Array) -> tuple[Array, Array | int]:
+        """What is free to this replica on each time-sliced card, and how much of it a share takes."""
+        free, owners, steps = self._table.shared_cards(columns)
+        free = free * ((owners == self._organisation) | (owners == NOBODY))
+        if not steps.any():
+            return free, self._replica.gpus
+        taken = np.where(steps, steps, self._replica.gpus)
+        return free * (taken >= self._replica.gpus), taken
+
+    def _score(self, numbers: Array, mix: Mix) -> None:
+        replica, values = self._replica, self._table.values
+        if replica.mig_profile:
+            losses = [best_slice(values[number], replica.mig_profile)[0] for number in numbers]
+            self._cost[numbers] = losses + TIGHTNESS * self._table.columns()[FREE_GPUS, numbers]
+            return
+        usable, worth = self._fits.valued(mix)
+        columns = self._table.columns()[:, numbers]
+        if replica.time_sliced:
+            after = self._worth_after_share(numbers, columns, usable, mix)
+        else:
+            left = usable[numbers] + mix.usable_whole[columns[WHOLE_CARDS] - replica.cards]
+            after = self._worth_after(left, columns, mix)
+        self._cost[numbers] = worth[numbers] - after + TIGHTNESS * columns[FREE_GPUS]
+        if self._fits.wired and replica.cards > 1:
+            for number in numbers:
+                topology = card_topology(values[number].hardware, self.cards(number)[0])
+                self._cost[number] += TOPOLOGY_COST * CARD_TOPOLOGIES.index(topology)
+
+    def _worth_after(self, usable: Array, columns: Array, mix: Mix) -> Array:
+        cpus, memory = columns[CPUS] - self._replica.cpus, columns[MEMORY] - self._replica.memory_mib
+        return mix.worth(usable, cpus, memory, columns[MODEL])
+
+    def _worth_after_share(self, numbers: Array, columns: Array, usable: Array, mix: Mix) -> Array:
+        """Tries each time-sliced card and one whole card in each vacancy, and remembers the best."""
+        share = self._replica.gpus
+        free = np.empty((len(self._table.shared_cards(columns)[0]) + 1, len(numbers)), dtype=np.int64)
+        free[:-1] = self._shares(columns)[0]
+        free[-1] = (columns[MOST_SHAREABLE] == WHOLE) * columns[TIME_SLICING] * WHOLE
+        cards, places = (free >= share).nonzero()
+        before, options = free[cards, places], columns[:8, places]
+        new = cards == len(free) - 1
+        left = usable[numbers[places]] + mix.usable_part[before - share]
+        left -= mix.usable_part[before * ~new]
+        left += mix.usable_whole[options[WHOLE_CARDS] - new]
+        after = np.full(free.shape, -np.inf)
+        after[cards, places] = self._worth_after(left, options, mix) - TIGHTNESS * before
+        best = after.argmax(axis=0)
+        self._card[numbers] = np.where(best == len(free) - 1, NEW_CARD, best)
+        return after.max(axis=0)

@@ -1,0 +1,167 @@
+"""Where a request could ever run. Requests that ask for the same thing share one `Need`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from scheduling.engine.decisions import Reason
+from scheduling.engine.estate import Estate, Zone
+from scheduling.engine.fit import Fit
+from scheduling.engine.mig import mig_profile
+from scheduling.engine.snapshot import WHOLE, Arrival, Bounds, Pool, Shape, Topology
+from scheduling.engine.vacancy import NOBODY, Array
+
+
+def lacks(what: str) -> Reason:
+    return Reason("no_capable_pool", {"lacks": what})
+
+
+def too_large(resource: str, asked: int, most: int) -> Reason:
+    return Reason("too_large", {"resource": resource, "asked": asked, "most": most})
+
+
+class Need:
+    """A shape within bounds. `organisation` is NOBODY unless it matters, for shares or dedicated pools."""
+
+    def __init__(
+        self, estate: Estate, shape: Shape, bounds: Bounds, organisation: int, memory_of: Mapping[str, int]
+    ) -> None:
+        self._estate, self._memory_of = estate, memory_of
+        self.shape, self.bounds, self.organisation = shape, bounds, organisation
+        self._fit_key = (shape._replace(replicas=1), organisation if shape.time_sliced else NOBODY)
+        models = {choice.model for choice in bounds.choices}
+        accepted = () if None in models else tuple(sorted(model for model in models if model))
+        self.arrival = Arrival(shape.gpus, shape.cpus, shape.memory_mib, accepted, shape.replicas)
+        self.mixed = shape.replicas > 1 and (bounds.mixed_models or not shape.gpus)
+        self.levels = (
+            ("rack", "fabric") if shape.topology == Topology.REQUIRED else ("pool" if self.mixed else "zone",)
+        )
+        self.blocked_at = -1  # the estate's count of releases when this last could not fit at all
+        self._refusals: dict[Zone, Reason] = {}
+        self.prices = self._capable_zones()
+        tiers: dict[tuple[bool, int], list[Zone]] = {}
+        for zone, price in self.prices.items():
+            if not zone.pool.closed:
+                tiers.setdefault((zone.pool.burst, price), []).append(zone)
+        self.tiers = [tuple(tiers[key]) for key in sorted(tiers)]
+        self.zones = tuple(zone for tier in self.tiers for zone in tier)
+        self.area = estate.area(self.zones, bounds.avoid_nodes)
+
+    def fit(self) -> Fit:
+        return self._estate.fits.of(*self._fit_key)
+
+    def share(self, model: str) -> int:
+        """How much of each of its cards a replica takes."""
+        profile = mig_profile(model, self.shape.mig_profile) if self.shape.mig_profile else None
+        return profile.share if profile else min(self.shape.gpus, WHOLE) or WHOLE
+
+    def gpus(self, model: str) -> int:
+        return self.shape.replicas * self.shape.cards * self.share(model)
+
+    def most_replicas(self, nodes: Array, room: Array) -> int:
+        """How many replicas could start together, given the room on each of these nodes."""
+        groups = self._estate.groups
+        return max(int(np.bincount(groups[level][nodes], room).max(initial=0)) for level in self.levels)
+
+    def fits(self, numbers: Array, nodes: Array) -> bool:
+        room = self.fit().room()[numbers[nodes]]
+        if not np.count_nonzero(room):
+            return False
+        return self.shape.replicas == 1 or self.most_replicas(nodes, room) >= self.shape.replicas
+
+    def sees(self, pool: Pool) -> bool:
+        return pool.dedicated_to in (None, self.organisation)
+
+    def pool_refusal(self, pool: Pool) -> Reason | None:
+        bounds = self.bounds
+        if not self.sees(pool) or (bounds.pools is not None and pool.id not in bounds.pools):
+            return lacks("pool")
+        if not bounds.residency <= pool.residency:
+            return Reason("residency", {"zones": ", ".join(sorted(bounds.residency))})
+        return self.capability_refusal(pool)
+
+    def capability_refusal(self, pool: Pool) -> Reason | None:
+        bounds = self.bounds
+        conditions = (
+            ("site", any(choice.site in (None, pool.site) for choice in bounds.choices)),
+            ("backend", bounds.backends is None or pool.backend in bounds.backends),
+            ("workload", bounds.workload in pool.workloads),
+            ("tags", bounds.tags <= pool.tags),
+            ("required_tag", not pool.required_tag or pool.required_tag in bounds.tags),
+            ("burst", bounds.burst or not pool.burst),
+        )
+        return next((lacks(what) for what, met in conditions if not met), None)
+
+    def price(self, zone: Zone) -> int | None:
+        prices = [
+            price
+            for site, model, price in self.bounds.choices
+            if site in (None, zone.pool.site) and model in (None, zone.model)
+        ]
+        return min(prices, default=None)
+
+    def _gpu_memory(self, model: str) -> int:
+        profile = mig_profile(model, self.shape.mig_profile or "")
+        return (
+            profile.memory_gib * 1024
+            if profile
+            else self._memory_of.get(model, 0) * self.share(model) // WHOLE
+        )
+
+    def _capable_zones(self) -> dict[Zone, int]:
+        estate, wanted = self._estate, self.bounds.min_gpu_memory_mib
+        refused = {pool.id for pool in estate.pools.values() if self.pool_refusal(pool)}
+        pristine = estate.pristine()
+        room = self.fit().room()[pristine]
+        totals = np.bincount(estate.zone_of, room).tolist()
+        prices = {}
+        for zone in estate.zones:
+            if zone.pool.id in refused or not totals[zone.index] or (price := self.price(zone)) is None:
+                continue
+            if not wanted or not self.shape.gpus or self._gpu_memory(zone.model) >= wanted:
+                prices[zone] = price
+        if self.shape.replicas == 1:
+            return prices
+
+        def holds_the_gang(zone: Zone) -> bool:
+            peers = [peer for peer in prices if peer.pool is zone.pool] if self.mixed else [zone]
+            nodes = np.concatenate([peer.nodes for peer in peers])
+            return self.most_replicas(nodes, room[nodes]) >= self.shape.replicas
+
+        return {zone: price for zone, price in prices.items() if holds_the_gang(zone)}
+
+    def zone_refusal(self, zone: Zone) -> Reason:
+        """Why a zone that is not in `prices` can never run this."""
+        if zone not in self._refusals:
+            self._refusals[zone] = self.pool_refusal(zone.pool) or self._hardware_refusal(zone)
+        return self._refusals[zone]
+
+    def _hardware_refusal(self, zone: Zone) -> Reason:
+        shape, estate = self.shape, self._estate
+        if self.price(zone) is None or (shape.gpus and not zone.model):
+            return lacks("model")
+        if shape.gpus and self._gpu_memory(zone.model) < self.bounds.min_gpu_memory_mib:
+            return Reason(
+                "gpu_memory", {"asked": self.bounds.min_gpu_memory_mib, "most": self._gpu_memory(zone.model)}
+            )
+        pristine = estate.pristine()
+        room = self.fit().room()[pristine[zone.nodes]]
+        if room.any():
+            if room.sum() >= shape.replicas:
+                return lacks("topology")
+            return too_large("replicas", shape.replicas, int(room.sum()))
+        builds = {estate.hardware[node] for node in zone.nodes}
+        whole = 0 if shape.mig_profile or shape.time_sliced else shape.gpus
+        for resource, asked, has in (
+            ("gpus", whole, lambda build: sum(build.plain) * WHOLE),
+            ("cpus", shape.cpus, lambda build: build.cpus),
+            ("memory", shape.memory_mib, lambda build: build.memory),
+            ("rdma", shape.rdma, lambda build: build.rdma),
+        ):
+            most = max(map(has, builds))
+            if most < asked:
+                return too_large(resource, asked, most)
+            builds = {build for build in builds if has(build) >= asked}
+        if shape.whole_node:
+            return lacks("whole_node")
+        return lacks("mig" if shape.mig_profile else "shares" if shape.time_sliced else "topology")

@@ -1,0 +1,84 @@
+"""What a placement costs: how much GPU it makes unusable for the jobs that usually arrive."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from scheduling.engine.snapshot import WHOLE, Arrival
+from scheduling.engine.vacancy import Array
+
+K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
+MOST_KINDS = int(K("KINDS", 48))
+RELEARN_AFTER_GROWTH = K("GROW", 1.5)
+REMEMBERED_ARRIVALS = 8000
+FED_WEIGHT = K("FED", 0.5)
+POWER = K("POWER", 1)
+FLOOR = K("FLOOR", 0)
+
+Kind = tuple[int, int, int, tuple[str, ...]]
+
+
+class Mix:
+    """The job mix as arrays: the most common kinds of job, weighted by the GPUs that they ask for."""
+
+    def __init__(self, counts: Mapping[Kind, float], models: Sequence[str], most_cards: int) -> None:
+        demand: dict[tuple[int, int, int], Array] = {}
+        for (gpus, cpus, memory, accepted), count in sorted(counts.items()):
+            if gpus:
+                usable = np.array([not accepted or model in accepted for model in models])
+                demand[gpus, cpus, memory] = (
+                    demand.get((gpus, cpus, memory), 0) + usable * count * gpus**POWER
+                )
+        demand = demand or {(WHOLE, 0, 0): np.ones(len(models))}
+        kinds = sorted(demand, key=lambda kind: -demand[kind].sum())[:MOST_KINDS]
+        weights = np.array([demand[kind] for kind in kinds]).T
+        self._weights = (weights / max(weights.max(axis=0, initial=0).sum(), 1)).astype(np.float32)
+        gpus, self._cpus, self._memory = np.array(kinds, dtype=np.float32).T.copy()
+        self._gpus_per_cpu = gpus / np.maximum(self._cpus, 1e-3)
+        self._gpus_per_mib = gpus / np.maximum(self._memory, 1e-3)
+        part = np.arange(WHOLE + 1, dtype=np.float32)[:, None]
+        whole = np.arange(most_cards + 1, dtype=np.float32)[:, None] * WHOLE
+        self.usable_part = (1 - FLOOR) * part * (part >= gpus) * (gpus < WHOLE) + FLOOR * (
+            part // gpus
+        ) * gpus * (gpus < WHOLE)
+        self.usable_whole = (1 - FLOOR) * whole * (whole >= gpus) + FLOOR * np.where(
+            gpus < WHOLE, whole / WHOLE * (WHOLE // gpus), whole // gpus
+        ) * gpus
+
+    def worth(self, usable: Array, cpus: Array, memory: Array, models: Array) -> Array:
+        """The GPU that an average job could use on each node, given what each kind could of its cards."""
+        cpus, memory = cpus.astype(np.float32)[:, None], memory.astype(np.float32)[:, None]
+        fed = np.minimum((cpus + 1) * self._gpus_per_cpu, (memory + 1) * self._gpus_per_mib)
+        np.minimum(fed, usable, out=fed)
+        fed *= FED_WEIGHT / (1 - FED_WEIGHT)
+        fed += usable
+        fed *= (cpus >= self._cpus) & (memory >= self._memory)
+        return np.einsum("ij,ij->i", fed, self._weights[models])
+
+
+class MixLearner:
+    """Counts arrivals. The mix is rebuilt only now and then, because that discards every cached cost."""
+
+    def __init__(self, models: Sequence[str], most_cards: int) -> None:
+        self._models, self._most_cards = models, most_cards
+        self._counts: dict[Kind, float] = {}
+        self._total = self._learned_at = 0.0
+        self._mix: Mix | None = None
+
+    def add(self, arrival: Arrival) -> None:
+        kind = (arrival.gpus, arrival.cpus, arrival.memory_mib, arrival.models)
+        self._counts[kind] = self._counts.get(kind, 0) + arrival.orders
+        self._total += arrival.orders
+
+    def arrivals(self) -> list[Arrival]:
+        return [Arrival(*kind, round(count)) for kind, count in self._counts.items()]
+
+    def mix(self) -> Mix:
+        if self._mix is None or self._total > self._learned_at * RELEARN_AFTER_GROWTH:
+            self._mix = Mix(self._counts, self._models, self._most_cards)
+            if self._total > REMEMBERED_ARRIVALS:
+                self._counts = {kind: count / 2 for kind, count in self._counts.items() if count >= 1}
+                self._total = sum(self._counts.values())
+            self._learned_at = self._total
+        return self._mix

@@ -1,0 +1,125 @@
+"""Choosing nodes and cards for all replicas of an order, or for none."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.engine.cards import CARD_TOPOLOGIES, card_topology
+from scheduling.engine.estate import Cuts, Estate, View
+from scheduling.engine.needs import Need
+from scheduling.engine.snapshot import Running, Seat
+from scheduling.engine.vacancy import FIRM, Array, Load
+
+
+class Berthing(NamedTuple):
+    """Seats for an order, and the work that must stop before it can have them."""
+
+    seats: tuple[Seat, ...]
+    victims: tuple[Running, ...] = ()
+    immediate: bool = True
+
+
+def choose_nodes(estate: Estate, need: Need, view: View, area: Array) -> dict[int, int] | None:
+    """How many replicas go on which nodes."""
+    fit, replicas = need.fit(), need.shape.replicas
+    numbers = view.numbers()[area]
+    room = fit.room()[numbers]
+    roomy = room.nonzero()[0]
+    if not len(roomy):
+        return None
+    nodes = area[roomy]
+    if replicas == 1:
+        return {int(nodes[fit.costs(numbers[roomy]).argmin()]): 1}
+    room = room[roomy]
+    if need.most_replicas(nodes, room) < replicas:
+        return None
+    members = _closest_group(estate, need, nodes, room)
+    costs = fit.costs(numbers[roomy][members])
+    chosen = {}
+    for place in members[np.lexsort((costs, -np.minimum(room[members], replicas)))]:
+        chosen[int(nodes[place])] = count = min(int(room[place]), replicas)
+        replicas -= count
+        if not replicas:
+            break
+    return chosen
+
+
+def _closest_group(estate: Estate, need: Need, nodes: Array, room: Array) -> Array:
+    """Those of the nodes that can each hold the gang, else the fullest rack, fabric or zone that can."""
+    if room.max() >= need.shape.replicas:
+        return (room >= need.shape.replicas).nonzero()[0]
+    for level in ("rack", "fabric", "zone", "pool"):
+        groups = estate.groups[level][nodes]
+        totals = np.bincount(groups, room)
+        totals[totals < need.shape.replicas] = np.inf
+        if totals.min() < np.inf:
+            break
+    return (groups == totals.argmin()).nonzero()[0]
+
+
+def gang_areas(estate: Estate, need: Need, nodes: Array, room: Array) -> Iterator[Array]:
+    """The sets of nodes, each with enough room, within one of which all replicas must lie."""
+    nodes, room = nodes[room > 0], room[room > 0]
+    if need.shape.replicas == 1:
+        if len(nodes):
+            yield nodes
+        return
+    for level in need.levels:
+        groups = estate.groups[level][nodes]
+        for group in (np.bincount(groups, room) >= need.shape.replicas).nonzero()[0]:
+            yield nodes[groups == group]
+
+
+def take_seats(
+    estate: Estate,
+    need: Need,
+    counts: Mapping[int, int],
+    loads: Mapping[int, Sequence[Load]],
+    cuts: Cuts,
+    view: View | None = None,
+) -> tuple[Seat, ...]:
+    """Picks the cards of each replica beside the given loads, whose vacancies `view` may already know."""
+    fit, seats = need.fit(), []
+    for node, count in sorted(counts.items()):
+        row, beside = estate.nodes[node], list(loads[node])
+        share = need.share(row.model)
+        for replica in range(count):
+            known = view is not None and not replica
+            number = (
+                int(view.numbers()[node])
+                if view and known
+                else estate.number(node, beside, cuts.get(node, ()))
+            )
+            cards, mig_start = fit.cards(number)
+            seats.append(Seat(row.id, tuple([row.cards[card].number for card in cards]), share, mig_start))
+            if replica + 1 < count:
+                trial = Running(0, need.organisation, 0, need.shape, ())
+                beside.append(estate.load(trial, node, cards, share, mig_start, FIRM))
+    return tuple(seats)
+
+
+def place(estate: Estate, need: Need, view: View, area: Array) -> Berthing | None:
+    counts = choose_nodes(estate, need, view, area)
+    if counts is None:
+        return None
+    loads = {node: estate.staying(node, view.level) for node in counts}
+    return Berthing(take_seats(estate, need, counts, loads, view.cuts, view))
+
+
+def card_topology_of(estate: Estate, seats: Sequence[Seat]) -> str | None:
+    if len(seats[0].cards) < 2:
+        return None
+    found = set()
+    for seat in seats:
+        hardware = estate.hardware[estate.positions[seat.node]]
+        found.add(card_topology(hardware, [hardware.positions[card] for card in seat.cards]))
+    return max(found, key=CARD_TOPOLOGIES.index)
+
+
+def gang_topology_of(estate: Estate, seats: Sequence[Seat]) -> str | None:
+    if len(seats) < 2:
+        return None
+    nodes = [estate.positions[seat.node] for seat in seats]
+    levels = ("node", "rack", "fabric")
+    return next((level for level in levels if len(set(estate.groups[level][nodes].tolist())) == 1), "pool")

@@ -1,0 +1,115 @@
+"""Running the engine forward in time: the one loop behind replays, forecasts and what-if plans."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from heapq import heapify, heappop, heappush
+
+from scheduling.engine.cycle import decide
+from scheduling.engine.decisions import Decisions, Start
+from scheduling.engine.snapshot import FOREVER, Request, Running, Snapshot
+from scheduling.engine.state import State
+
+
+@dataclass(slots=True)
+class Run:
+    """One run of an order. An order that is preempted has several."""
+
+    request: Request
+    start: Start
+    started_at: int
+    ended_at: int | None = None
+    preempted: bool = False
+
+
+class Simulation:
+    """`end_of` says when a piece of work really ends, which the engine never learns; None is never."""
+
+    def __init__(self, snapshot: Snapshot, now: int, end_of: Callable[[Running], int | None]) -> None:
+        self.now, self._end_of = now, end_of
+        self.runs: list[Run] = []
+        self._open_runs: dict[int, Run] = {}
+        self._requests = {request.id: request for request in snapshot.waiting}
+        self._ends: list[tuple[int, int]] = []
+        self._ends_at: dict[int, int] = {}
+        self._load(snapshot)
+        for work in snapshot.running:
+            self._schedule_end(work.id, now + snapshot.policy.notice_s if work.stopping else end_of(work))
+
+    def _load(self, snapshot: Snapshot) -> None:
+        self.state, policy = State(snapshot), snapshot.policy
+        moments = {self.now}
+        for hold in snapshot.holds:
+            moments |= {hold.starts_at - policy.hold_clearing_s, hold.starts_at, hold.ends_at}
+        for commitment in snapshot.commitments:
+            moments |= {commitment.starts_at, commitment.ends_at or 0}
+        self._wakeups = [moment for moment in moments if moment >= self.now]
+        heapify(self._wakeups)
+        for request in snapshot.waiting:
+            self._wake_for(request)
+
+    def _wake_for(self, request: Request) -> None:
+        if request.not_before > self.now:
+            heappush(self._wakeups, request.not_before)
+        bursts_at = request.submitted_at + self.state.policy.burst_after_s
+        if request.bounds.burst and bursts_at > self.now:
+            heappush(self._wakeups, bursts_at)
+
+    def submit(self, request: Request) -> None:
+        """Queues an order for the next step."""
+        self._requests[request.id] = request
+        self.state.submit(request)
+        self._wake_for(request)
+
+    def change(self, edit: Callable[[Snapshot], Snapshot]) -> None:
+        """Goes on under other nodes, quotas, weights, holds or policy. The edit must leave the work alone."""
+        self._load(edit(self.state.snapshot()))
+
+    def next_event(self) -> int:
+        """When something next ends or comes due; FOREVER if nothing will."""
+        ends = self._ends
+        while ends and self._ends_at.get(ends[0][1]) != ends[0][0]:
+            heappop(ends)
+        return min(ends[0][0] if ends else FOREVER, self._wakeups[0] if self._wakeups else FOREVER)
+
+    def step(self, now: int) -> Decisions:
+        """Moves to `now`, which must not be after `next_event`, ends what is due and runs one cycle."""
+        self.now, state = now, self.state
+        state.fair_share.advance(now)
+        while self._wakeups and self._wakeups[0] <= now:
+            heappop(self._wakeups)
+        while self._ends and self._ends[0][0] <= now:
+            moment, order = heappop(self._ends)
+            if self._ends_at.get(order) == moment:
+                self._end(order)
+        decisions = decide(state, now, explain=False)
+        for start in decisions.starts:
+            run = self._open_runs[start.order] = Run(self._requests[start.order], start, now)
+            self.runs.append(run)
+            self._schedule_end(start.order, self._end_of(state.running[start.order]))
+        for eviction in decisions.evictions:
+            stopped_at = now + state.policy.notice_s
+            if self._ends_at.get(eviction.victim, FOREVER) > stopped_at:
+                self._schedule_end(eviction.victim, stopped_at)
+                if eviction.victim in self._open_runs:
+                    self._open_runs[eviction.victim].preempted = True
+        return decisions
+
+    def steps_before(self, moment: int) -> Iterator[Decisions]:
+        """Runs a cycle at every event before `moment`."""
+        while (now := self.next_event()) < moment:
+            yield self.step(now)
+
+    def _schedule_end(self, order: int, moment: int | None) -> None:
+        if moment is not None:
+            self._ends_at[order] = max(moment, self.now)
+            heappush(self._ends, (self._ends_at[order], order))
+
+    def _end(self, order: int) -> None:
+        del self._ends_at[order]
+        self.state.release(order)
+        if run := self._open_runs.pop(order, None):
+            run.ended_at = self.now
+            if run.preempted:
+                self.state.enqueue(replace(run.request, claiming=False))
+            else:
+                del self._requests[order]

@@ -1,0 +1,158 @@
+"""A snapshot turned into the engine's working form. A simulation keeps one and changes it in place."""
+
+from bisect import insort
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import replace
+
+from scheduling.engine.ceilings import Ceilings
+from scheduling.engine.estate import Estate
+from scheduling.engine.fairshare import FairShare, Tenant
+from scheduling.engine.needs import Need
+from scheduling.engine.snapshot import Arrival, Bounds, Request, Running, Shape, Snapshot
+from scheduling.engine.vacancy import NOBODY
+
+
+def arrival_order(request: Request) -> tuple[int, int]:
+    return request.submitted_at, request.id
+
+
+class Queue:
+    """A project's requests that differ only in when they came. Only the first is ever tried."""
+
+    __slots__ = ("key", "last_start_at", "need", "requests", "tenant")
+
+    def __init__(self, key: Hashable, need: Need, tenant: Tenant) -> None:
+        self.key, self.need, self.tenant = key, need, tenant
+        self.requests: deque[Request] = deque()
+        self.last_start_at = 0
+
+    def waiting_since(self) -> int:
+        """Age counts from the last start of the same kind, so a sweep gains nothing by its length."""
+        return max(self.requests[0].submitted_at, self.last_start_at)
+
+
+class State:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._base = replace(snapshot, running=(), waiting=(), arrivals=())
+        self.policy = snapshot.policy
+        self.estate = Estate(snapshot.pools, snapshot.nodes)
+        self.ceilings = Ceilings(snapshot, self.estate)
+        self.fair_share = FairShare(snapshot, self.estate.nodes)
+        self.running: dict[int, Running] = {}
+        self.committed: dict[int, Running] = {}
+        self.queues: dict[Hashable, Queue] = {}
+        self._queue_of: dict[int, Queue] = {}
+        self._needs: dict[tuple[Shape, Bounds, int], Need] = {}
+        self._memory_of = {model.name: model.memory_mib for model in snapshot.models}
+        self._with_own_pools = {pool.dedicated_to for pool in snapshot.pools}
+        for work in sorted(snapshot.running, key=lambda work: work.id):
+            self.occupy(work)
+        for request in sorted(snapshot.waiting, key=arrival_order):
+            self.enqueue(request)
+        for arrival in snapshot.arrivals or self._present_mix():
+            self.estate.learner.add(arrival)
+
+    def _present_mix(self) -> list[Arrival]:
+        orders: dict[Arrival, int] = {}
+        for queue in self.queues.values():
+            orders[queue.need.arrival] = orders.get(queue.need.arrival, 0) + len(queue.requests)
+        shapes: dict[Shape, int] = {}
+        for work in self.running.values():
+            shapes[work.shape] = shapes.get(work.shape, 0) + len(work.seats)
+        waiting = [arrival._replace(orders=arrival.orders * count) for arrival, count in orders.items()]
+        return waiting + [
+            Arrival(shape.gpus, shape.cpus, shape.memory_mib, (), n) for shape, n in shapes.items()
+        ]
+
+    def snapshot(self) -> Snapshot:
+        waiting = [
+            replace(request, last_start_at=queue.last_start_at)
+            if queue.last_start_at > request.last_start_at
+            else request
+            for queue in self.queues.values()
+            for request in queue.requests
+        ]
+        return replace(
+            self._base,
+            running=list(self.running.values()),
+            waiting=waiting,
+            arrivals=self.estate.learner.arrivals(),
+            usage=self.fair_share.stored(),
+        )
+
+    def need_of(self, request: Request) -> Need:
+        matters = request.organisation in self._with_own_pools or request.shape.time_sliced
+        key = (request.shape, request.bounds, request.organisation if matters else NOBODY)
+        need = self._needs.get(key)
+        if need is None:
+            need = self._needs[key] = Need(self.estate, *key, self._memory_of)
+        return need
+
+    def submit(self, request: Request) -> None:
+        """Queues a new order, and learns the job mix from it."""
+        self.estate.learner.add(self.enqueue(request).need.arrival)
+
+    def enqueue(self, request: Request) -> Queue:
+        need = self.need_of(request)
+        key = (
+            need,
+            request.project,
+            request.plan,
+            request.limit_s,
+            request.hold,
+            request.beyond_commitment,
+            request.not_before,
+            request.claiming,
+        )
+        queue = self.queues.get(key)
+        if queue is None:
+            tenant = self.fair_share.tenant(request.organisation, request.project)
+            queue = self.queues[key] = Queue(key, need, tenant)
+        if queue.requests and arrival_order(request) < arrival_order(queue.requests[-1]):
+            insort(queue.requests, request, key=arrival_order)
+        else:
+            queue.requests.append(request)
+        if request.last_start_at > queue.last_start_at:
+            queue.last_start_at = request.last_start_at
+        self._queue_of[request.id] = queue
+        self.fair_share.count_order(queue.tenant, 1)
+        return queue
+
+    def is_waiting(self, order: int) -> bool:
+        return order in self._queue_of
+
+    def withdraw(self, order: int) -> Request:
+        queue = self._queue_of.pop(order)
+        place = next(place for place, request in enumerate(queue.requests) if request.id == order)
+        request = queue.requests[place]
+        del queue.requests[place]
+        if not queue.requests:
+            del self.queues[queue.key]
+        self.fair_share.count_order(queue.tenant, -1)
+        return request
+
+    def occupy(self, work: Running) -> None:
+        self.running[work.id] = work
+        if work.commitment is not None and work.hold is None:
+            self.committed[work.id] = work
+        self.estate.add(work)
+        self._count(work, 1)
+
+    def release(self, order: int) -> Running:
+        work = self.running.pop(order)
+        self.committed.pop(order, None)
+        self.estate.remove(work)
+        self._count(work, -1)
+        return work
+
+    def _count(self, work: Running, sign: int) -> None:
+        estate = self.estate
+        by_model: dict[str, int] = {}
+        for seat in work.seats:
+            node = estate.positions.get(seat.node)
+            model = "" if node is None else estate.nodes[node].model
+            by_model[model] = by_model.get(model, 0) + len(seat.cards) * seat.share
+        self.ceilings.count_work(work, by_model, sign)
+        self.fair_share.count_work(work, sum(by_model.values()), sign)
+        self.fair_share.count_order(self.fair_share.tenant(work.organisation, work.project), sign)

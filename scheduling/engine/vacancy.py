@@ -1,0 +1,194 @@
+"""What is free on a node, as an immutable value. Equal vacancies share a number, and are judged once."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduling.engine.snapshot import WHOLE, Card, Running
+
+Array = NDArray[Any]
+
+NOBODY = -1
+
+# How firmly a load stays. A view of the estate leaves out the loads below its level.
+STOPPING, PREEMPTIBLE, FIRM = range(3)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Hardware:
+    """What all nodes of one build have in common. Cards are addressed by position, not by number."""
+
+    model: str
+    model_index: int
+    cards: tuple[Card, ...]
+    cpus: int
+    memory: int
+    rdma: int
+    time_slicing: bool
+    dynamic_mig: bool
+    opaque: bool
+    positions: dict[int, int]
+    plain: tuple[bool, ...]  # the card can be given out whole
+
+
+class Load(NamedTuple):
+    """One replica on its node."""
+
+    work: Running
+    cards: tuple[int, ...]
+    share: int
+    slices: int
+    ends_at: int
+    firmness: int
+
+
+class Cut(NamedTuple):
+    """The part of a node that is kept from work which would still run after `since`."""
+
+    cards: frozenset[int]
+    cpus: int
+    memory: int
+    rdma: int
+    since: int
+    until: int
+
+
+class Vacancy(NamedTuple):
+    hardware: Hardware
+    cpus: int
+    memory: int
+    rdma: int
+    free: tuple[int, ...]  # of each card
+    slices: tuple[int, ...]  # the mask of each card's taken MIG slices
+    owners: tuple[int, ...]  # the organisation that time-slices each card
+    empty: bool
+
+    def whole_cards(self) -> list[int]:
+        plain = self.hardware.plain
+        return [card for card, free in enumerate(self.free) if free == WHOLE and plain[card]]
+
+
+def vacancy_of(
+    hardware: Hardware,
+    loads: Sequence[Load] = (),
+    cuts: Sequence[Cut] = (),
+    failed: Iterable[int] = (),
+    foreign: tuple[int, int, int, int] = (0, 0, 0, 0),
+) -> Vacancy:
+    count = len(hardware.cards)
+    free, slices, owners = [WHOLE] * count, [0] * count, [NOBODY] * count
+    foreign_gpus, cpus, memory, rdma = foreign
+    installed = (hardware.cpus - cpus, hardware.memory - memory, hardware.rdma - rdma)
+    cpus, memory, rdma = installed
+    for work, cards, share, mask, _, _ in loads:
+        shape = work.shape
+        if shape.whole_node:
+            return Vacancy(hardware, -1, 0, 0, (0,) * count, (0,) * count, (NOBODY,) * count, False)
+        cpus -= shape.cpus
+        memory -= shape.memory_mib
+        rdma -= shape.rdma
+        for card in cards:
+            free[card] = free[card] - share if free[card] > share else 0
+            if mask:
+                slices[card] |= mask
+            elif share < WHOLE and hardware.opaque:
+                # The back end may put a share on any card, so one organisation has them all.
+                owners = [work.organisation] * count
+            elif share < WHOLE:
+                owners[card] = work.organisation
+    for card in failed:
+        free[card] = 0
+    if foreign_gpus:
+        _take_foreign(hardware, free, foreign_gpus)
+    if cuts:
+        kept, left = _beside_cuts(installed, loads, cuts)
+        cpus, memory, rdma = min(cpus, left[0]), min(memory, left[1]), min(rdma, left[2])
+        for card in kept:
+            free[card] = 0
+    empty = not loads and not cuts
+    return Vacancy(hardware, cpus, memory, rdma, tuple(free), tuple(slices), tuple(owners), empty)
+
+
+def _take_foreign(hardware: Hardware, free: list[int], gpus: int) -> None:
+    for card in sorted(range(len(free)), key=lambda card: (not hardware.plain[card], -card)):
+        taken = min(free[card], gpus)
+        free[card] -= taken
+        gpus -= taken
+
+
+def _beside_cuts(
+    installed: tuple[int, int, int], loads: Sequence[Load], cuts: Sequence[Cut]
+) -> tuple[set[int], tuple[int, int, int]]:
+    """The cards that the cuts keep, and what may be used without leaving those short of CPUs or memory."""
+    cpus, memory, rdma = installed
+    kept: set[int] = set()
+    for cut in cuts:
+        if not cut.cards or not cut.cards <= kept or cut.cpus > installed[0]:
+            cpus, memory, rdma = cpus - cut.cpus, memory - cut.memory, rdma - cut.rdma
+        kept |= cut.cards
+    since = min(cut.since for cut in cuts)
+    for load in loads:
+        on_kept_cards = load.cards and kept.issuperset(load.cards)
+        if load.firmness == FIRM and load.ends_at > since and not on_kept_cards:
+            shape = load.work.shape
+            cpus, memory, rdma = cpus - shape.cpus, memory - shape.memory_mib, rdma - shape.rdma
+    closed = any(cut.cpus > installed[0] for cut in cuts)
+    return kept, (-1 if closed else max(cpus, 0), max(memory, 0), max(rdma, 0))
+
+
+CPUS, MEMORY, RDMA, WHOLE_CARDS, FREE_GPUS, MOST_SHAREABLE, MODEL, TIME_SLICING = range(8)
+
+
+class VacancyTable:
+    """Numbers each distinct vacancy, and keeps their figures as arrays."""
+
+    def __init__(self, most_cards: int) -> None:
+        self.values: list[Vacancy] = []
+        self._numbers: dict[Vacancy, int] = {}
+        self._width = max(most_cards, 1)
+        self._written = 0
+        self._columns = np.zeros((8 + 3 * self._width, 256), dtype=np.int64)
+
+    def number(self, vacancy: Vacancy) -> int:
+        number = self._numbers.setdefault(vacancy, len(self.values))
+        if number == len(self.values):
+            self.values.append(vacancy)
+        return number
+
+    def columns(self) -> Array:
+        """One row a figure, named by the constants above, and one column a vacancy."""
+        size = len(self.values)
+        if self._written < size:
+            if size > self._columns.shape[1]:
+                self._columns = np.pad(self._columns, ((0, 0), (0, size)))
+            rows = [self._figures(vacancy) for vacancy in self.values[self._written :]]
+            self._columns.T[self._written : size] = rows
+            self._written = size
+        return self._columns
+
+    def shared_cards(self, columns: Array) -> tuple[Array, Array, Array]:
+        """Of cards that are time-sliced already, or only: what is free, their owners, their fixed shares."""
+        width = self._width
+        return columns[8 : 8 + width], columns[8 + width : 8 + 2 * width], columns[8 + 2 * width :]
+
+    def _figures(self, vacancy: Vacancy) -> list[int]:
+        hardware = vacancy.hardware
+        shared, owners, steps = [0] * self._width, [NOBODY] * self._width, [0] * self._width
+        whole = 0
+        for position, free in enumerate(vacancy.free):
+            if not free:
+                continue
+            if hardware.plain[position]:
+                if free == WHOLE:
+                    whole += 1
+                elif hardware.time_slicing and not vacancy.slices[position]:
+                    shared[position], owners[position] = free, vacancy.owners[position]
+            elif shares := hardware.cards[position].shares:
+                shared[position], owners[position] = free, vacancy.owners[position]
+                steps[position] = WHOLE // shares
+        most = WHOLE if whole and hardware.time_slicing else max(shared)
+        head = [vacancy.cpus, vacancy.memory, vacancy.rdma, whole, sum(vacancy.free), most]
+        return [*head, hardware.model_index, hardware.time_slicing, *shared, *owners, *steps]

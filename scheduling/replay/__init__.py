@@ -1,0 +1,1 @@
+"""Replaying job traces through the engine."""

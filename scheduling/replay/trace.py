@@ -1,0 +1,113 @@
+"""The trace format: `nodes.csv` and `jobs.csv`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from scheduling.engine import WHOLE, Plan, Shape
+from scheduling.replay.table import Row, TraceError, read_rows, read_text
+
+MOST_GPUS_A_NODE = 128
+MOST_REPLICAS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class TraceNode:
+    name: str
+    gpus: int  # whole cards
+    model: str
+    cpus: int
+    memory_mib: int
+    rack: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    tenant: str
+    submit_s: int
+    duration_s: int | None
+    limit_s: int | None
+    shape: Shape
+    models: tuple[str, ...] = ()
+    plan: Plan = Plan.ON_DEMAND
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    nodes: list[TraceNode]
+    jobs: list[Job]
+
+
+def read_trace(nodes: Path, jobs: Path, *, timed: bool = True) -> Trace:
+    return Trace(
+        parse_nodes(str(nodes), read_text(nodes)), parse_jobs(str(jobs), read_text(jobs), timed=timed)
+    )
+
+
+def _unique(row: Row, column: str, seen: dict[str, int]) -> str:
+    name = row.text(column)
+    if seen.setdefault(name, row.line) != row.line:
+        raise row.error(column, f"{name!r} is also on line {seen[name]}")
+    return name
+
+
+def parse_nodes(source: str, text: str) -> list[TraceNode]:
+    nodes: list[TraceNode] = []
+    seen: dict[str, int] = {}
+    for row in read_rows(source, text, ("name", "gpus", "gpu_model", "cpus", "memory_mib")):
+        name, gpus = _unique(row, "name", seen), row.whole("gpus", most=MOST_GPUS_A_NODE)
+        model = row.text("gpu_model", None if gpus else "")
+        nodes.append(
+            TraceNode(
+                name, gpus, model, row.thousandths("cpus"), row.whole("memory_mib"), row.text("rack", "")
+            )
+        )
+    if not nodes:
+        raise TraceError(f"{source} lists no nodes")
+    return nodes
+
+
+def parse_jobs(source: str, text: str, *, timed: bool = True) -> list[Job]:
+    """Jobs that are not `timed` never end, so they need neither a submission time nor a duration."""
+    jobs: list[Job] = []
+    seen: dict[str, int] = {}
+    required = (
+        "id",
+        "tenant",
+        "replicas",
+        "gpus",
+        "cpus",
+        "memory_mib",
+        *(("submit_s", "duration_s") if timed else ()),
+    )
+    for row in read_rows(source, text, required):
+        jobs.append(
+            Job(
+                _unique(row, "id", seen),
+                row.text("tenant"),
+                row.whole("submit_s", None if timed else 0),
+                row.whole("duration_s") if timed or row.has("duration_s") else None,
+                row.whole("limit_s", 0) or None,
+                _shape(row),
+                tuple(model for name in row.text("gpu_models", "").split("|") if (model := name.strip())),
+                _plan(row),
+            )
+        )
+    if not jobs:
+        raise TraceError(f"{source} lists no jobs")
+    return jobs
+
+
+def _shape(row: Row) -> Shape:
+    gpus = row.thousandths("gpus")
+    if gpus > WHOLE and gpus % WHOLE:
+        raise row.error("gpus", f"{row.text('gpus')!r} is neither whole cards nor a share of one")
+    replicas = row.whole("replicas", least=1, most=MOST_REPLICAS)
+    return Shape(replicas, gpus, row.thousandths("cpus", 0), row.whole("memory_mib", 0))
+
+
+def _plan(row: Row) -> Plan:
+    plan = row.text("plan", Plan.ON_DEMAND).lower()
+    if plan not in (Plan.ON_DEMAND, Plan.PREEMPTIBLE):
+        raise row.error("plan", f"{plan!r} is neither on-demand nor preemptible")
+    return Plan(plan)
