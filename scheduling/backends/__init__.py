@@ -1,0 +1,1 @@
+"""Back ends run what the engine placed. `registry.backend_for` gives a pool's."""

@@ -1,0 +1,1 @@
+"""The live cycle: rows become a snapshot, and the engine's decisions become rows."""

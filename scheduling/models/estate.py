@@ -1,0 +1,173 @@
+"""Pools, nodes and devices. CPUs are in thousandths."""
+
+from typing import Self
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+
+from accounts.encryption import EncryptedTextField
+from accounts.models import Organisation, User
+from accounts.models.base import names_field, slug_field
+from catalogue.models import GpuModel, Site, Workload
+
+
+class Lifecycle(models.TextChoices):
+    PROVISIONING = "provisioning"
+    ACTIVE = "active"
+    DRAINING = "draining"
+    MAINTENANCE = "maintenance"
+    RETIRED = "retired"
+
+
+class Health(models.TextChoices):
+    HEALTHY = "healthy"
+    UNHEALTHY = "unhealthy"
+
+
+class BackendName(models.TextChoices):
+    SIMULATED = "simulated"
+    KUBERNETES = "kubernetes"
+    BAREMETAL = "baremetal", "Bare metal"
+
+
+def all_workloads() -> list[str]:
+    return list(Workload.values)
+
+
+class PoolQuerySet(models.QuerySet["Pool"]):
+    def for_user(self, user: User) -> Self:
+        """Another tenant's dedicated pool is absent."""
+        return self.filter(Q(dedicated_to=None) | Q(dedicated_to__in=Organisation.objects.for_user(user)))
+
+    def in_use(self) -> Self:
+        return self.exclude(lifecycle=Lifecycle.RETIRED)
+
+
+class Pool(models.Model):
+    slug = slug_field(unique=True)
+    site = models.ForeignKey(Site, models.PROTECT, related_name="pools")
+    backend = models.CharField("back end", max_length=20, choices=BackendName)
+    lifecycle = models.CharField(max_length=20, choices=Lifecycle, default=Lifecycle.ACTIVE)
+    workloads = names_field("The workload classes that it takes.", default=all_workloads)
+    tags = names_field("The compliance tags that it has.")
+    required_tag = models.CharField(
+        max_length=63, blank=True, help_text="Admits only work that requires this tag."
+    )
+    dedicated_to = models.ForeignKey(
+        Organisation,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="dedicated_pools",
+        help_text="Empty is shared.",
+    )
+    time_slicing = models.BooleanField(default=False, help_text="Cards may be shared within an organisation.")
+    mig = models.BooleanField("MIG", default=False, help_text="Idle cards may be cut into MIG slices.")
+    burst = models.BooleanField(default=False, help_text="Rented capacity, for orders that opt in.")
+    kubeconfig = EncryptedTextField(blank=True, help_text="The only credentials that the pool uses.")
+    options = models.JSONField(default=dict, blank=True, help_text="Settings of its back end.")
+
+    fault = models.TextField(blank=True, editable=False, help_text="Why its back end does not answer.")
+    synced_at = models.DateTimeField(null=True, editable=False)
+    sync_lease_until = models.DateTimeField(null=True, editable=False)
+
+    objects = PoolQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def clean(self) -> None:
+        if isinstance(self.workloads, list) and any(name not in Workload.values for name in self.workloads):
+            raise ValidationError({"workloads": f"The workload classes are {', '.join(Workload.values)}."})
+        if self.required_tag and self.required_tag not in (self.tags or []):
+            raise ValidationError({"required_tag": "The pool's tags must include its required tag."})
+        if self.backend == BackendName.KUBERNETES and not self.kubeconfig:
+            raise ValidationError({"kubeconfig": "A Kubernetes pool needs a kubeconfig of its own."})
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.backend == BackendName.SIMULATED
+
+
+class Node(models.Model):
+    """The operator sets `lifecycle` and `cordoned`; the back end reports `health` and `unschedulable`."""
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="nodes")
+    name = models.CharField(max_length=253)
+    gpu_model = models.ForeignKey(
+        GpuModel, models.PROTECT, null=True, blank=True, related_name="nodes", verbose_name="GPU model"
+    )
+    cpus = models.PositiveBigIntegerField("CPUs (thousandths)")
+    memory_mib = models.PositiveBigIntegerField("memory (MiB)")
+    rdma = models.PositiveIntegerField("RDMA devices", default=0)
+    rack = models.CharField(max_length=100, blank=True)
+    fabric = models.CharField(max_length=100, blank=True, help_text="An InfiniBand island or NVLink clique.")
+    address = models.CharField(max_length=253, blank=True)
+    lifecycle = models.CharField(max_length=20, choices=Lifecycle, default=Lifecycle.ACTIVE)
+    cordoned = models.BooleanField(default=False, help_text="It takes no new work.")
+    health = models.CharField(
+        max_length=20,
+        choices=Health,
+        default=Health.HEALTHY,
+        help_text="Work on an unhealthy node fails over.",
+    )
+    health_reason = models.CharField(max_length=300, blank=True)
+    unschedulable = models.CharField(
+        max_length=300, blank=True, editable=False, help_text="Why its back end takes no new work there."
+    )
+    missing = models.BooleanField(default=False, editable=False, help_text="Its cluster no longer lists it.")
+    failures = models.PositiveIntegerField(
+        default=0, editable=False, help_text="Runs it has failed in a row."
+    )
+    quarantined = models.BooleanField(default=False, help_text="It kept failing work, and takes no more.")
+    foreign_gpus = models.PositiveIntegerField(default=0, editable=False)
+    foreign_cpus = models.PositiveBigIntegerField(default=0, editable=False)
+    foreign_memory_mib = models.PositiveBigIntegerField(default=0, editable=False)
+    foreign_rdma = models.PositiveIntegerField(default=0, editable=False)
+    details = models.JSONField(default=dict, blank=True, editable=False, help_text="Kept for its back end.")
+
+    class Meta:
+        ordering = ["pool_id", "name"]
+        constraints = [models.UniqueConstraint(fields=["pool", "name"], name="node_name_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def closed(self) -> str | None:
+        """The reason code while it takes no new work."""
+        if self.health != Health.HEALTHY or self.quarantined:
+            return "unhealthy"
+        if self.lifecycle != Lifecycle.ACTIVE:
+            return self.lifecycle
+        return "cordoned" if self.cordoned or self.unschedulable else None
+
+
+class Device(models.Model):
+    """One GPU; on Kubernetes, an accounting slot."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="devices")
+    index = models.PositiveSmallIntegerField()
+    uuid = models.CharField("UUID", max_length=100, blank=True)
+    present = models.BooleanField(default=True, editable=False, help_text="Its node still has it.")
+    health = models.CharField(max_length=20, choices=Health, default=Health.HEALTHY)
+    health_reason = models.CharField(max_length=300, blank=True)
+    nvlink = models.PositiveSmallIntegerField("NVLink domain", null=True, blank=True)
+    socket = models.PositiveSmallIntegerField(null=True, blank=True)
+    mig_profiles = names_field(
+        "The slices that it advertises, if it is cut already.", verbose_name="MIG profiles"
+    )
+    shares = models.PositiveSmallIntegerField(
+        default=0, help_text="The time-sliced shares that it advertises."
+    )
+
+    class Meta:
+        ordering = ["node_id", "index"]
+        constraints = [models.UniqueConstraint(fields=["node", "index"], name="device_index_once")]
+
+    def __str__(self) -> str:
+        return f"{self.node} GPU {self.index}"

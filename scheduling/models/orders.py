@@ -1,0 +1,217 @@
+"""Orders. Sizes are per replica, with GPUs and CPUs in thousandths."""
+
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.encryption import EncryptedTextField
+from accounts.models import Project, TenantQuerySet, User
+from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from scheduling.models.estate import Pool
+
+
+class State(models.TextChoices):
+    AWAITING_APPROVAL = "awaiting_approval", "Awaiting approval"
+    QUEUED = "queued"
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    STOPPED = "stopped"  # by its owner, who may resume it
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+
+
+PLACED = (State.STARTING, State.RUNNING, State.STOPPING)
+LIVE = (State.AWAITING_APPROVAL, State.QUEUED, *PLACED, State.STOPPED)
+ENDED = tuple(state for state in State if state not in LIVE)
+
+
+class Topology(models.TextChoices):
+    PREFERRED = "preferred"
+    REQUIRED = "required"
+
+
+class BeyondCommitment(models.TextChoices):
+    WAIT = "wait", "Wait"
+    PREEMPTIBLE = "preemptible", "Run preemptible"
+    ON_DEMAND = "on-demand", "Run on-demand"
+
+
+class OrderQuerySet(TenantQuerySet["Order"]):
+    def live(self) -> Self:
+        return self.filter(state__in=LIVE)
+
+    def with_details(self) -> Self:
+        return self.select_related(
+            "project__organisation",
+            "service",
+            "site",
+            "gpu_model",
+            "created_by",
+            "placement__pool__site",
+            "placement__gpu_model",
+        )
+
+
+class Order(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT, related_name="orders")
+    service = models.ForeignKey(Service, models.PROTECT, related_name="orders")
+    kind = models.CharField(max_length=20, choices=Kind)
+    name = models.CharField(max_length=100, blank=True)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="orders")
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    request_digest = models.CharField(max_length=64, blank=True)
+    sweep = models.UUIDField(null=True, db_index=True, help_text="Shared by the variants of one request.")
+    parent = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        related_name="children",
+        help_text="The service that it adds a replica to.",
+    )
+
+    plan = models.CharField(max_length=20, choices=Plan, default=Plan.ON_DEMAND)
+    beyond_commitment = models.CharField(
+        max_length=20, choices=BeyondCommitment, default=BeyondCommitment.WAIT
+    )
+    site = models.ForeignKey(Site, models.PROTECT, null=True, related_name="+")
+    gpu_model = models.ForeignKey(GpuModel, models.PROTECT, null=True, related_name="+")
+    reservation = models.ForeignKey(
+        "scheduling.Reservation", models.PROTECT, null=True, related_name="orders"
+    )
+    pinned_pool = models.ForeignKey(
+        Pool, models.PROTECT, null=True, related_name="+", help_text="Where its volumes and network are."
+    )
+    burst = models.BooleanField(default=False)
+    replicas = models.PositiveIntegerField(default=1)
+    gpus = models.PositiveIntegerField(help_text="For a MIG slice, its share of the card.")
+    cpus = models.PositiveBigIntegerField()
+    memory_mib = models.PositiveBigIntegerField()
+    rdma = models.PositiveIntegerField(default=0)
+    mig_profile = models.CharField(max_length=30, blank=True)
+    min_gpu_memory_mib = models.PositiveIntegerField(default=0)
+    whole_node = models.BooleanField(default=False)
+    topology = models.CharField(max_length=20, choices=Topology, default=Topology.PREFERRED)
+    size = models.CharField(max_length=63, blank=True)
+    storage_gib = models.PositiveIntegerField(default=0, help_text="Of a volume, or of a notebook's home.")
+    time_limit_s = models.PositiveIntegerField(null=True, help_text="Empty is open-ended.")
+    max_retries = models.PositiveSmallIntegerField(default=0)
+    cost_tags = models.JSONField(default=dict)
+
+    image = models.CharField(max_length=500, blank=True)
+    command = models.JSONField(default=list)
+    env = models.JSONField(default=dict)
+    secrets = models.JSONField(default=list, help_text="Names of the project's secrets.")
+    registry_credential = models.CharField(max_length=100, blank=True)
+    ports = models.JSONField(default=list)
+    ssh_key = models.TextField(blank=True)
+    access_token = EncryptedTextField(blank=True, help_text="A notebook's own token.")
+    revision = models.PositiveIntegerField(default=1, help_text="Rises when image, command or env change.")
+
+    state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
+    reason = models.JSONField(null=True, help_text="A code and numbers: why it waits, stops or ended.")
+    explanation = models.JSONField(null=True, help_text="The engine's, while it waits.")
+    rank = models.PositiveIntegerField(null=True, help_text="Its place in the queue.")
+    placement = models.ForeignKey(
+        "scheduling.Placement",
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="Its current or last run; none while it waits.",
+    )
+    queued_at = models.DateTimeField(default=timezone.now)
+    not_before = models.DateTimeField(null=True, help_text="The end of its backoff.")
+    claiming = models.BooleanField(default=False, help_text="Work was evicted for it.")
+    avoid_nodes = models.JSONField(default=list)
+    failed_starts = models.PositiveSmallIntegerField(default=0)
+    retries = models.PositiveSmallIntegerField(default=0)
+    preemptions = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+
+    objects = OrderQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["project", "-id"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["created_by", "idempotency_key"],
+                condition=~Q(idempotency_key=""),
+                name="one_order_a_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} (order {self.pk})" if self.name else f"Order {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"/orders/{self.pk}/"
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def total_gpus(self) -> int:
+        return self.replicas * self.gpus
+
+
+class Attachment(models.Model):
+    """A volume or a network that an order uses."""
+
+    order = models.ForeignKey(Order, models.CASCADE, related_name="attachments")
+    resource = models.ForeignKey(Order, models.PROTECT, related_name="attached_to")
+    mount_path = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["order", "resource"], name="attached_once")]
+
+    def __str__(self) -> str:
+        return f"{self.resource} on {self.order}"
+
+
+class Revision(models.Model):
+    """What a service ran before an update, for rolling back."""
+
+    order = models.ForeignKey(Order, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    image = models.CharField(max_length=500)
+    command = models.JSONField()
+    env = models.JSONField()
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["order", "number"], name="revision_number_once")]
+
+    def __str__(self) -> str:
+        return f"Revision {self.number} of {self.order}"
+
+
+class OrderEvent(models.Model):
+    """A transition or, with no `from_state`, something else worth telling."""
+
+    TENANT_PATHS = ("order__project__organisation", "order__project")
+
+    order = models.ForeignKey(Order, models.CASCADE, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    from_state = models.CharField(max_length=20, choices=State, blank=True)
+    to_state = models.CharField(max_length=20, choices=State)
+    actor = models.CharField(max_length=150)
+    reason = models.JSONField(null=True)
+
+    objects = TenantQuerySet["OrderEvent"].as_manager()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.order}: {self.to_state}"

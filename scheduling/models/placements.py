@@ -1,0 +1,86 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import TenantQuerySet
+from catalogue.models import GpuModel, Plan
+from scheduling.models.estate import Device, Pool
+from scheduling.models.orders import Order, State
+
+GRACE_S = 60
+
+
+class PlacementQuerySet(TenantQuerySet["Placement"]):
+    def live(self) -> Self:
+        """Those that still hold their devices."""
+        return self.filter(released_at=None)
+
+
+class Placement(models.Model):
+    """One run of an order. Its times are set in the order in which they are listed, and some may be skipped."""
+
+    TENANT_PATHS = ("order__project__organisation", "order__project")
+
+    order = models.ForeignKey(Order, models.PROTECT, related_name="placements")
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="placements")
+    gpu_model = models.ForeignKey(GpuModel, models.PROTECT, null=True, related_name="+")
+    plan = models.CharField(max_length=20, choices=Plan)
+    commitment = models.ForeignKey("billing.Commitment", models.PROTECT, null=True, related_name="+")
+    seats = models.JSONField(
+        help_text='One a replica: {"node_id", "node", "devices" (indexes), "share" (of each), "mig_start"}.'
+    )
+    explanation = models.JSONField(default=dict)
+
+    placed_at = models.DateTimeField(default=timezone.now, db_index=True)
+    started_at = models.DateTimeField(null=True, help_text="When all replicas ran: the meter starts.")
+    stop_requested_at = models.DateTimeField(
+        null=True, help_text="From then on the back end removes the work."
+    )
+    ended_at = models.DateTimeField(null=True, help_text="When the meter stopped.")
+    released_at = models.DateTimeField(
+        null=True, help_text="When the back end confirmed that the work is gone."
+    )
+
+    due_at = models.DateTimeField(
+        null=True, help_text="When it reaches its time limit, or its lease is renewed."
+    )
+    outcome = models.CharField(
+        max_length=20, choices=State, blank=True, help_text="The order's state once the work is gone."
+    )
+    outcome_reason = models.JSONField(null=True)
+    evicted_for = models.ForeignKey(Order, models.SET_NULL, null=True, related_name="+")
+    exit_code = models.IntegerField(null=True)
+    note = models.TextField(blank=True, help_text="The back end's last word on it, for the customer.")
+    teardown_error = models.TextField(blank=True)
+    endpoints = models.JSONField(default=list, help_text='How to connect: [{"label", "address"}].')
+    log_tail = models.TextField(blank=True)
+
+    objects = PlacementQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["pool"], condition=Q(released_at=None), name="live_placements")]
+        constraints = [
+            models.UniqueConstraint(fields=["order"], condition=Q(released_at=None), name="one_run_at_a_time")
+        ]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk} of order {self.order_id}"
+
+    @property
+    def must_stop(self) -> bool:
+        return self.stop_requested_at is not None
+
+
+class Allocation(models.Model):
+    """A device, or a part of one, that is held now. Triggers refuse an overfilled device: see guards.py."""
+
+    placement = models.ForeignKey(Placement, models.CASCADE, related_name="allocations")
+    device = models.ForeignKey(Device, models.PROTECT, related_name="allocations")
+    share = models.PositiveSmallIntegerField()
+    mig_slices = models.PositiveSmallIntegerField(default=0, help_text="A bit for each memory slice.")
+
+    def __str__(self) -> str:
+        return f"{self.device} for {self.placement}"

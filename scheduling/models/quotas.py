@@ -1,0 +1,54 @@
+from django.db import models
+from django.db.models.functions import Coalesce
+
+from accounts.models import Organisation, Project, TenantQuerySet
+from accounts.models.tenants import require_own_project
+from catalogue.models import GpuModel
+
+
+class Quota(models.Model):
+    """Ceilings on an organisation or one of its projects. An empty one does not limit.
+
+    The engine holds running work under `gpus`. The others count every order that has not ended.
+    """
+
+    TENANT_PATHS = ("organisation", "project")
+
+    organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="quotas")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, blank=True, related_name="quotas")
+    gpu_model = models.ForeignKey(
+        GpuModel,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name="GPU model",
+        help_text="Empty counts all models.",
+    )
+    gpus = models.PositiveBigIntegerField("GPUs (thousandths)", null=True, blank=True)
+    elastic_gpus = models.PositiveBigIntegerField(
+        null=True, editable=False, help_text="A lower ceiling that follows measured use."
+    )
+    cpus = models.PositiveIntegerField("CPUs", null=True, blank=True, help_text="Of orders without a GPU.")
+    storage_gib = models.PositiveIntegerField("storage (GiB)", null=True, blank=True)
+    networks = models.PositiveIntegerField(null=True, blank=True)
+
+    objects = TenantQuerySet["Quota"].as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                "organisation",
+                Coalesce("project", 0, output_field=models.BigIntegerField()),
+                Coalesce("gpu_model", 0, output_field=models.BigIntegerField()),
+                name="one_quota_a_scope",
+                violation_error_message="This tenant has a quota for that already.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.project or self.organisation}: {self.gpu_model or 'all models'}"
+
+    def clean(self) -> None:
+        require_own_project(self.project, self.organisation_id)

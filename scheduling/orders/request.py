@@ -1,0 +1,44 @@
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+Number = Decimal | int | float
+
+
+@dataclass(frozen=True)
+class OrderRequest:
+    """An order as a customer words it: slugs and names, GPUs and GiB. None and empty take the default."""
+
+    service: str
+    project: str  # organisation/project
+    name: str = ""
+    plan: str = "on-demand"
+    beyond_commitment: str = "wait"
+    site: str | None = None
+    gpu_model: str | None = None
+    reservation: int | None = None
+    burst: bool = False
+
+    replicas: int = 1
+    gpus: Number | None = None
+    cpus: Number | None = None
+    memory_gib: Number | None = None
+    rdma: int = 0
+    mig_profile: str | None = None
+    min_gpu_memory_gib: Number | None = None
+    whole_node: bool = False
+    topology: str = "preferred"
+    size: str | None = None  # one of the service's named sizes
+    storage_gib: int | None = None  # of a volume, or of a notebook's home
+    time_limit_s: int | None = None
+    max_retries: int = 0
+    cost_tags: dict[str, str] = field(default_factory=dict)
+
+    image: str | None = None
+    command: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)
+    registry_credential: str | None = None
+    ports: list[int] = field(default_factory=list)
+    ssh_key: str = ""
+    volumes: dict[str, int] = field(default_factory=dict)  # a mount path, and the id of a volume's order
+    network: int | None = None  # the id of a network's order
