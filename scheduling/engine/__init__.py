@@ -3,6 +3,9 @@
 from scheduling.engine.admission import admit
 from scheduling.engine.cycle import decide, share_table
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Verdict, Wait
+from scheduling.engine.durations import Finished
+from scheduling.engine.forecast import Estimate, Forecast
+from scheduling.engine.holds import HeldCards, HoldWish, earliest_window, pick_cards
 from scheduling.engine.mig import MigProfile, mig_profile, mig_profiles
 from scheduling.engine.simulation import Run, Simulation
 from scheduling.engine.snapshot import (
@@ -40,10 +43,15 @@ __all__ = [
     "Choice",
     "Commitment",
     "Decisions",
+    "Estimate",
     "Eviction",
     "Explanation",
+    "Finished",
+    "Forecast",
     "GpuModel",
+    "HeldCards",
     "Hold",
+    "HoldWish",
     "MigProfile",
     "Node",
     "Organisation",
@@ -70,7 +78,9 @@ __all__ = [
     "Wait",
     "admit",
     "decide",
+    "earliest_window",
     "mig_profile",
     "mig_profiles",
+    "pick_cards",
     "share_table",
 ]

@@ -80,7 +80,7 @@ def _outside_hold(state: State, request: Request, need: Need, now: int) -> Reaso
         return hold_reason(state, need, None, "unknown")
     numbers, nodes = estate.pristine().copy(), []
     for node, cards in state.ceilings.hold_cards[hold.id].items():
-        if estate.zones[estate.zone_of[node]] in need.prices:
+        if estate.zone(node) in need.prices:
             others = frozenset(range(len(estate.hardware[node].cards))) - cards
             cuts = [Cut(others, 0, 0, 0, 0, 0)] if others else []
             numbers[node] = estate.table.number(vacancy_of(estate.hardware[node], cuts=cuts))

@@ -67,7 +67,7 @@ def _lasting(cuts: tuple[Cut, ...], moment: int) -> tuple[Cut, ...]:
 def _earliest_slots(
     estate: Estate, need: Need, nodes: Array, level: int, cuts: Cuts
 ) -> list[tuple[int, int]]:
-    """The time and node of the first room for each replica, in order of time; empty if there is never enough."""
+    """The time and node of the first room for each replica, in order; empty if there is never enough."""
     shape = need.shape
     if shape.gpus >= WHOLE:
         soonest = estate.card_ends(level)[nodes, shape.cards - 1]

@@ -1,6 +1,5 @@
 """One scheduling cycle: clear the holds, give each queue its turn, and explain what still waits."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -12,7 +11,7 @@ from scheduling.engine.backfill import claim
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Wait
 from scheduling.engine.estate import Zone
 from scheduling.engine.explain import Explainer
-from scheduling.engine.fences import Access, Fences
+from scheduling.engine.fences import Access, Fence, Fences
 from scheduling.engine.needs import Need
 from scheduling.engine.offers import Boundaries, Offer
 from scheduling.engine.placement import Berthing, card_topology_of, gang_topology_of, place
@@ -23,7 +22,6 @@ from scheduling.engine.state import Queue, State
 from scheduling.engine.vacancy import FIRM, PREEMPTIBLE, STOPPING, Array
 
 MOST_PREEMPTING_ORDERS = 64  # new ones in a cycle; the rest follow in the next
-DEPTH = int(os.environ.get("DEPTH", 1))
 
 Found = tuple[Boundaries, Access, Berthing]
 
@@ -50,24 +48,24 @@ def share_table(snapshot: Snapshot, now: int) -> list[Share]:
 
 
 class Cycle:
-    def __init__(self, state: State, now: int, explain: bool) -> None:
+    def __init__(self, state: State, now: int, explain: bool = False) -> None:
         self._state, self._estate, self._now, self._explain = state, state.estate, now, explain
         self._starts: list[Start] = []
         self._evictions: list[Eviction] = []
         self._promised: list[tuple[Request, Explanation]] = []  # orders whose cards are being cleared
         self._blocked: list[Turn] = []  # passed over, and not yet given a claim
-        self._claims: Counter[Zone] = Counter()
+        self._claims: dict[Zone, tuple[Turn, Fence]] = {}
         self._failed: set[Hashable] = set()
         self._preempting = 0
         self._overtaking = False
 
     @cached_property
-    def _fences(self) -> Fences:
+    def fences(self) -> Fences:
         return Fences(self._state, self._now)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._state, self._fences)
+        return Explainer(self._state, self.fences)
 
     @cached_property
     def _preemptor(self) -> Preemptor:
@@ -86,6 +84,23 @@ class Cycle:
         if self._explain:
             return Decisions(self._starts, self._evictions, waits, state.fair_share.stored())
         return Decisions(self._starts, self._evictions)
+
+    def standing_claims(self) -> dict[Zone, tuple[Turn, Fence]]:
+        """Who heads the queue in each zone, and what is kept for it. For use right after a cycle."""
+        self._blocked = list(Ranking(self._state.fair_share, map(self._turn, self._ready())))
+        self._make_claims()
+        return self._claims
+
+    def reason_to_wait(self, request: Request) -> Reason:
+        """What a request that is not queued would be told if it could not start."""
+        self._estate.tidy()
+        need = self._state.need_of(request)
+        return self._explainer.wait(
+            request, need, Boundaries(self._state, request, need, request.plan, self._now)
+        )[0]
+
+    def _ready(self) -> list[Queue]:
+        return [queue for queue in self._state.queues.values() if queue.requests[0].not_before <= self._now]
 
     def _clear_holds(self) -> None:
         state = self._state
@@ -123,14 +138,14 @@ class Cycle:
         request, plan = queue.requests[0], queue.requests[0].plan
         if plan == Plan.COMMITTED and request.beyond_commitment and self._boundaries(queue, plan).beyond:
             plan = request.beyond_commitment
-        return turn_of(self._state, queue, plan, self._now)
+        return turn_of(self._state.policy, queue, plan, self._now)
 
     def _boundaries(self, queue: Queue, plan: Plan) -> Boundaries:
         return Boundaries(self._state, queue.requests[0], queue.need, plan, self._now)
 
     def _take_turns(self) -> None:
         state = self._state
-        queues = [queue for queue in state.queues.values() if queue.requests[0].not_before <= self._now]
+        queues = self._ready()
         hopeful = {need: 0 for need in {queue.need for queue in queues} if self._could_fit(need)}
         if not hopeful:
             return
@@ -197,10 +212,10 @@ class Cycle:
         return [rival for *_, rival in sorted(leads)]
 
     def _find(self, turn: Turn) -> Found | None:
-        """Idle cards at the lowest price; else cards that preemptible work must give up; else a burst pool."""
+        """Idle cards at the lowest price; else cards taken from preemptible work; else a burst pool."""
         boundaries, need = self._boundaries(turn.queue, turn.plan), turn.queue.need
         for offer, evicting in self._attempts(turn, boundaries):
-            key = (need, offer.zones, self._fences.key(offer.access), evicting)
+            key = (need, offer.zones, self.fences.key(offer.access), evicting)
             if key not in self._failed:
                 berthing = self._evict_for(need, offer) if evicting else self._place(need, offer)
                 if berthing:
@@ -222,41 +237,39 @@ class Cycle:
     def _area(self, need: Need, offer: Offer) -> Array:
         area = self._estate.area(offer.zones, need.bounds.avoid_nodes)
         if offer.access.confined:
-            return area[np.isin(area, list(self._fences.own(offer.access)))]
+            return area[np.isin(area, list(self.fences.own(offer.access)))]
         return area
 
     def _place(self, need: Need, offer: Offer) -> Berthing | None:
-        return place(self._estate, need, self._fences.view(offer.access), self._area(need, offer))
+        return place(self._estate, need, self.fences.view(offer.access), self._area(need, offer))
 
     def _evict_for(self, need: Need, offer: Offer) -> Berthing | None:
-        area, firm = self._area(need, offer), self._fences.view(offer.access, FIRM)
+        area, firm = self._area(need, offer), self.fences.view(offer.access, FIRM)
         if not need.fits(firm.numbers(), area):
             return None
-        soon = self._fences.view(offer.access, PREEMPTIBLE)
+        soon = self.fences.view(offer.access, PREEMPTIBLE)
         if berthing := place(self._estate, need, soon, area):
             return berthing._replace(immediate=False)
         return self._preemptor.evict_for(need, soon, firm, area)
 
     def _make_claims(self) -> bool:
-        """In each zone, keeps cards for the best order that was passed over. Left until one would overtake."""
+        """In each zone, keeps cards for the best order passed over. Left until one would overtake it."""
         made = False
         for turn in self._blocked:
             need, request = turn.queue.need, turn.queue.requests[0]
-            if request.hold is not None or all(self._claims[zone] >= DEPTH for zone in need.zones):
+            if request.hold is not None or all(zone in self._claims for zone in need.zones):
                 continue
             for offer in self._boundaries(turn.queue, turn.plan).offers:
-                zones = tuple(zone for zone in offer.zones if self._claims[zone] < DEPTH)
-                key = (need, zones, self._fences.key(offer.access), turn.tier)
+                zones = tuple(zone for zone in offer.zones if zone not in self._claims)
+                key = (need, zones, self.fences.key(offer.access), turn.tier)
                 if not zones or key in self._failed:
                     continue
                 area = self._estate.area(zones, need.bounds.avoid_nodes)
-                fence = claim(self._estate, self._fences, request, need, offer.access, area, self._now)
+                fence = claim(self._estate, self.fences, request, need, offer.access, area, self._now)
                 # Behind open-ended work the wait has no end in sight, so only the maximum wait drains nodes.
                 if fence and (fence.until < FOREVER or self._overdue(turn)):
-                    self._fences.add(fence)
-                    self._claims.update(
-                        {self._estate.zones[self._estate.zone_of[node]] for node in fence.cuts}
-                    )
+                    self.fences.add(fence)
+                    self._claims |= {self._estate.zone(node): (turn, fence) for node in fence.cuts}
                     made = True
                     break
                 self._failed.add(key)
@@ -274,7 +287,7 @@ class Cycle:
     def _grant(self, turn: Turn, boundaries: Boundaries, access: Access, berthing: Berthing) -> None:
         state, estate, seats = self._state, self._estate, berthing.seats
         request = turn.queue.requests[0]
-        zone = estate.zones[estate.zone_of[estate.positions[seats[0].node]]]
+        zone = estate.zone(estate.positions[seats[0].node])
         explanation = UNEXPLAINED
         if self._explain:
             self._explainer.changed()
@@ -323,7 +336,7 @@ class Cycle:
             )
 
     def _waits(self) -> list[Wait]:
-        """Ranks the first order of every queue, then the second of every queue, and so on within each tier."""
+        """Within a tier, ranks the first order of every queue, then the second of each, and so on."""
         state = self._state
         victims = Counter(work.evicted_for for work in state.running.values() if work.stopping)
         waits = [

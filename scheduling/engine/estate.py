@@ -132,6 +132,9 @@ class Estate:
             self._forget_vacancies()
         self._views = list(self._lasting.values())
 
+    def zone(self, node: int) -> Zone:
+        return self.zones[self.zone_of[node]]
+
     def area(self, zones: tuple[Zone, ...], avoid: frozenset[int] = frozenset()) -> Array:
         """The open nodes of these zones."""
         area = self._areas.get((zones, avoid))

@@ -22,6 +22,7 @@ NEAREST_FIRST = (
     "reserved",
     "unhealthy",
     "capacity",
+    "hold_cap",
     "quota",
     "commitment",
     "reservation",

@@ -5,6 +5,7 @@ nodes that preemptible work is using, which leaves the idle ones to on-demand wo
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Floor:
         self.commitment = commitment
         self.cards: dict[int, frozenset[int]] = {}
         self.since = max(commitment.starts_at, now)
+        self.future = self.since > now
+        self.unshaped = 0  # cards that could not be had in usable blocks
         zones = tuple(zone for zone in commitment_zones(state, commitment) if not zone.pool.closed)
         self.area = state.estate.area(zones)
         self.size = int(state.estate.sizes[self.area].max(initial=1)) or 1
@@ -57,7 +60,7 @@ def _pool_preference(zone: Zone) -> tuple[bool, bool, int, int]:
 
 class FloorPlanner:
     def __init__(self, state: State, now: int) -> None:
-        self._state, self._estate = state, state.estate
+        self._state, self._estate, self._now = state, state.estate, now
         ceilings = state.ceilings
         self.floors = [Floor(state, row, now) for row in ceilings.commitments.values() if term_end(row) > now]
         self._taken: dict[int, list[Floor]] = defaultdict(list)
@@ -92,19 +95,47 @@ class FloorPlanner:
                 if floor.missing % floor.size:
                     self._take_blocks(floor, self._candidates(floor, floor.missing % floor.size), held)
         for floor in floors:
-            if floor.missing:
-                self._take_fragments(floor)
-        return floors
+            self._take_fragments(floor)
+        successors = [successor for floor in floors if (successor := self._successor(floor))]
+        for floor in successors:
+            self._take_blocks(floor, self._candidates(floor, min(floor.missing, floor.size)), self._held_ever)
+            self._take_fragments(floor)
+        return floors + successors
+
+    def _successor(self, floor: Floor) -> Floor | None:
+        """If a hold will take cards of the floor, others must be free to stand in for them by then."""
+        ceilings, commitment = self._state.ceilings, floor.commitment
+        if self._held_ever.keys().isdisjoint(floor.cards):
+            return None
+        clashes = [
+            (hold.starts_at, node)
+            for hold in ceilings.holds.values()
+            if floor.since < hold.starts_at < term_end(commitment) and hold.commitment != commitment.id
+            for node, cards in ceilings.hold_cards[hold.id].items()
+            if not cards.isdisjoint(floor.cards.get(node, ()))
+        ]
+        if not clashes:
+            return None
+        successor = Floor(self._state, replace(commitment, starts_at=min(clashes)[0]), self._now)
+        successor.missing = sum(len(floor.cards[node]) for node in {node for _, node in clashes})
+        return successor
+
+    def _free_by(self, floor: Floor) -> Array:
+        """How many cards of each node are rid of firm work when the floor's term begins."""
+        if not floor.future:
+            return self._free
+        return (self._estate.card_ends(FIRM) <= floor.since).sum(axis=1)
 
     def _candidates(self, floor: Floor, cards: int) -> Array:
-        nodes = floor.area[self._free[floor.area] >= cards]
-        free, lent = self._free[nodes], self._free[nodes] - self._idle[nodes]
+        free = self._free_by(floor)
+        nodes = floor.area[free[floor.area] >= cards]
+        free, lent = free[nodes], self._free[nodes] - self._idle[nodes]
         hosts = -self._hosts[nodes] if cards == floor.size else 0 * nodes
         pool_rank = floor.pool_rank[self._estate.zone_of[nodes]]
         return nodes[np.lexsort((-nodes, -np.minimum(lent, cards), hosts, free, pool_rank))]
 
     def _available(self, floor: Floor, node: int, held: dict[int, set[int]], *, fed: bool) -> list[int]:
-        """The node's cards that could stand for the floor; if `fed`, only those with their part of the host."""
+        """The cards that could stand for the floor; if `fed`, only with their part of the host."""
         estate = self._estate
         loads = [load for load in estate.staying(node, FIRM) if not floor.owns(load)]
         vacancy = estate.table.values[estate.number(node, loads)]
@@ -139,9 +170,13 @@ class FloorPlanner:
 
     def _take_fragments(self, floor: Floor) -> None:
         """No usable block is free, so the emptiest nodes are kept, and drain until one is."""
+        if not floor.missing:
+            return
+        floor.unshaped = floor.missing
         own = self._own[floor.commitment.id]
-        cards = self._free.copy()
-        cards[list(own)] += [-(-gpus // WHOLE) for gpus in own.values()]
+        cards = self._free_by(floor).copy()
+        for node, gpus in own.items():
+            cards[node] += -(-gpus // WHOLE)
         nodes = floor.area[cards[floor.area] > 0]
         for node in map(int, nodes[np.lexsort((-nodes, -cards[nodes]))]):
             if free := self._available(floor, node, self._held_now, fed=False):

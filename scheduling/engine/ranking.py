@@ -5,12 +5,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import Any
 
 from scheduling.engine.fairshare import FairShare, Tenant
-from scheduling.engine.snapshot import DAY, HOUR, WHOLE, Plan, Queueing
-from scheduling.engine.state import Queue, State
+from scheduling.engine.snapshot import DAY, HOUR, WHOLE, Plan, Policy, Queueing, Request
+from scheduling.engine.state import Queue
 
 K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
 HEAD_START_S = K("HEAD", 1) * HOUR
@@ -33,8 +34,9 @@ class Tier(IntEnum):
     OVERDUE_PREEMPTIBLE = 6
     PREEMPTIBLE = 7
 
-
-RANKED_BY_FAIR_SHARE = (Tier.ON_DEMAND, Tier.PREEMPTIBLE)
+    @property
+    def by_fair_share(self) -> bool:
+        return self in (Tier.ON_DEMAND, Tier.PREEMPTIBLE)
 
 
 class Turn:
@@ -51,31 +53,44 @@ class Turn:
         return self.merit < other.merit
 
 
-def turn_of(state: State, queue: Queue, plan: Plan, now: int) -> Turn:
-    request, policy = queue.requests[0], state.policy
-    since = queue.waiting_since()
-    tier, score = Tier.ON_DEMAND, 0.0
+def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int) -> tuple[Tier, float]:
+    """An order's tier, and its score there before fair share: lower goes first."""
     if request.hold is not None:
-        tier = Tier.RESERVATION
-    elif plan == Plan.PREEMPTIBLE:
-        tier = Tier.PREEMPTIBLE
+        return Tier.RESERVATION, 0
+    if plan == Plan.PREEMPTIBLE:
+        tier, overdue = Tier.PREEMPTIBLE, Tier.OVERDUE_PREEMPTIBLE
     elif request.claiming:
-        tier = Tier.CLAIMING
+        return Tier.CLAIMING, 0
     elif request.bounds.workload == "inference":
-        tier = Tier.INFERENCE
+        return Tier.INFERENCE, 0
     elif plan == Plan.COMMITTED:
-        tier = Tier.COMMITTED
-    if tier >= Tier.ON_DEMAND:
-        if policy.queueing != Queueing.BERTH:
-            tier = Tier(tier - 1)
-        elif now - since >= policy.max_wait_s:
-            tier, score = Tier(tier - 1), since
-        else:
-            limit = min(max(request.limit_s or math.inf, SHORTEST_COUNTED_LIMIT_S), LONGEST_COUNTED_LIMIT_S)
-            size = max(request.shape.replicas * request.shape.gpus / WHOLE, 1)
-            score = -math.log(
-                (max(now - since, 0) + HEAD_START_S) / limit**LIMIT_EXPONENT * size**SIZE_EXPONENT
-            )
+        return Tier.COMMITTED, 0
+    else:
+        tier, overdue = Tier.ON_DEMAND, Tier.OVERDUE
+    if policy.queueing != Queueing.BERTH:
+        return overdue, 0
+    if now - since >= policy.max_wait_s:
+        return overdue, since
+    return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(
+        max(now - since, 0) + HEAD_START_S
+    )
+
+
+@lru_cache(maxsize=4096)
+def _burden(limit_s: int | None, gpus: int) -> float:
+    """Short work goes first because it delays others least, and large work because gaps rarely suit it."""
+    limit = min(max(limit_s or math.inf, SHORTEST_COUNTED_LIMIT_S), LONGEST_COUNTED_LIMIT_S)
+    return LIMIT_EXPONENT * math.log(limit) - SIZE_EXPONENT * math.log(max(gpus / WHOLE, 1))
+
+
+def handicap(pressure: float) -> float:
+    """What a tenant's use of its share adds to the scores of its orders."""
+    return -FAIR_EXPONENT * math.log(FACTOR_FLOOR + 2**-pressure)
+
+
+def turn_of(policy: Policy, queue: Queue, plan: Plan, now: int) -> Turn:
+    request = queue.requests[0]
+    tier, score = standing(policy, request, plan, queue.waiting_since(), now)
     return Turn(queue, plan, tier, (score, request.submitted_at, request.id))
 
 
@@ -96,10 +111,8 @@ class Ranking:
             turn.tier = self._tier
         if turn.tier != self._tier:
             self._tiers[turn.tier].append(turn)
-        elif turn.tier in RANKED_BY_FAIR_SHARE:
-            heappush(self._projects[turn.queue.tenant], turn)
         else:
-            heappush(self._tiers[turn.tier], turn)
+            heappush(self._projects.get(turn.queue.tenant, self._tiers[turn.tier]), turn)
 
     def holdings_changed(self, project: Tenant) -> None:
         self._pressures.pop(project, None)
@@ -110,11 +123,11 @@ class Ranking:
         while self._tiers:
             self._tier = min(self._tiers)
             turns = self._tiers[self._tier]
-            if self._tier in RANKED_BY_FAIR_SHARE and len(turns) > 1:
+            if self._tier.by_fair_share and len(turns) > 1:
                 yield from self._by_fair_share(turns)
             else:
                 heapify(turns)
-                self._projects = defaultdict(lambda: turns)
+                self._projects = {}
                 while turns:
                     if not (turn := heappop(turns)).done:
                         yield turn
@@ -124,14 +137,13 @@ class Ranking:
         """The tenant's pressure, and the handicap that it puts on its orders' scores."""
         if tenant not in self._pressures:
             pressure = self._fair_share.pressure(tenant)
-            handicap = -FAIR_EXPONENT * math.log(FACTOR_FLOOR + 2**-pressure)
-            self._pressures[tenant] = pressure, handicap
+            self._pressures[tenant] = pressure, handicap(pressure)
         return self._pressures[tenant]
 
     def _key(self, tenant: Tenant, turn: Turn) -> tuple[float, float, int, int]:
-        pressure, handicap = self._pressure(tenant)
+        pressure, added = self._pressure(tenant)
         score, submitted_at, order = turn.merit
-        return score + handicap, pressure, submitted_at, order
+        return score + added, pressure, submitted_at, order
 
     def _best_of(self, projects: list[Any]) -> Turn | None:
         """The best turn among an organisation's projects, whose heap is brought up to date on the way."""

@@ -1,0 +1,307 @@
+"""Choosing the cards for a dated hold, and finding the earliest window in which there are any."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from scheduling.engine.admission import admit
+from scheduling.engine.cards import closest_cards
+from scheduling.engine.ceilings import Span, peak, term_end
+from scheduling.engine.decisions import Reason
+from scheduling.engine.estate import Estate, Zone
+from scheduling.engine.explain import nearest
+from scheduling.engine.floors import Floor, FloorPlanner
+from scheduling.engine.offers import commitment_reason
+from scheduling.engine.snapshot import FOREVER, WHOLE, Bounds, Hold, Plan, Request, Running, Snapshot
+from scheduling.engine.state import State
+
+Cards = dict[int, list[int]]  # card positions by node
+
+
+@dataclass(frozen=True, slots=True)
+class HoldWish:
+    organisation: int
+    project: int
+    gpus: int
+    starts_at: int
+    ends_at: int
+    bounds: Bounds = field(default_factory=Bounds)
+    commitment: int | None = None
+    replaces: int | None = None  # the hold being changed or repaired, whose cards are kept where they can be
+
+
+@dataclass(frozen=True, slots=True)
+class HeldCards:
+    pool: int
+    model: str
+    cards: tuple[tuple[int, int], ...]  # (node, card number)
+
+
+def pick_cards(
+    snapshot: Snapshot, wish: HoldWish, now: int, caps: Mapping[int, int] | None = None
+) -> HeldCards | Reason:
+    """Well connected cards of one pool and model. `caps` is the most that each pool may have held at once."""
+    return Picker(snapshot, wish, int(now), caps or {}).pick(wish.starts_at, wish.ends_at)
+
+
+def earliest_window(
+    snapshot: Snapshot, wish: HoldWish, now: int, latest_start: int, caps: Mapping[int, int] | None = None
+) -> tuple[int, HeldCards] | None:
+    """The first start, from the wish's own on, at which a window of its length can be held."""
+    picker, length = Picker(snapshot, wish, int(now), caps or {}), wish.ends_at - wish.starts_at
+    spans = [(hold.starts_at, hold.ends_at) for hold in snapshot.holds]
+    spans += [(commitment.starts_at, term_end(commitment)) for commitment in snapshot.commitments]
+    openings = {end for _, end in spans} | {
+        row.starts_at for row in snapshot.commitments if row.id == wish.commitment
+    }
+    openings |= {
+        work.ends_at + snapshot.policy.notice_s for work in snapshot.running if work.ends_at is not None
+    }
+    first = max(wish.starts_at, int(now))
+    starts = sorted(start for start in {first, *openings} if first <= start <= latest_start)
+    # Until the window runs into something new, a later start is never worse, so each stretch is bisected.
+    closings = {start - length for start, _ in spans} | {end - length for _, end in spans}
+    stretch_ends = sorted({bisect_right(starts, closing) for closing in closings} | {len(starts)})
+
+    def fits(start: int) -> bool:
+        return isinstance(picker.pick(start, start + length), HeldCards)
+
+    for low, high in zip([0, *stretch_ends], stretch_ends, strict=False):
+        if low < high and fits(starts[high - 1]):
+            start = starts[bisect_left(starts, True, low, high - 1, key=fits)]
+            picked = picker.pick(start, start + length)
+            if isinstance(picked, HeldCards):
+                return start, picked
+    return None
+
+
+def _cards_of(floors: Iterable[Floor]) -> dict[int, set[int]]:
+    cards = defaultdict(set)
+    for floor in floors:
+        for node, positions in floor.cards.items():
+            cards[node] |= positions
+    return cards
+
+
+def _without(cards: Cards, taken: Mapping[int, Iterable[int]]) -> Cards:
+    left = {node: [card for card in free if card not in taken.get(node, ())] for node, free in cards.items()}
+    return {node: free for node, free in left.items() if free}
+
+
+def _count(cards: Cards) -> int:
+    return sum(map(len, cards.values()))
+
+
+class Picker:
+    def __init__(self, snapshot: Snapshot, wish: HoldWish, now: int, caps: Mapping[int, int]) -> None:
+        self._wish, self._now, self._caps = wish, now, caps
+        self._former = next((hold.cards for hold in snapshot.holds if hold.id == wish.replaces), ())
+        self._inside_former = [
+            work for work in snapshot.running if wish.replaces and work.hold == wish.replaces
+        ]
+        self._snapshot = replace(
+            snapshot,
+            holds=[hold for hold in snapshot.holds if hold.id != wish.replaces],
+            running=[work for work in snapshot.running if work.hold is None or work.hold != wish.replaces],
+            waiting=(),
+        )
+        self._state = State(self._snapshot)
+        self._estate = self._state.estate
+        self._request = Request(0, wish.organisation, wish.project, bounds=wish.bounds)
+        self._floors_now = _cards_of(FloorPlanner(self._state, now).plan())
+
+    def pick(self, start: int, end: int) -> HeldCards | Reason:
+        need, estate = self._state.need_of(self._request), self._estate
+        if not need.zones:
+            closed = [Reason(zone.pool.closed) for zone in need.prices if zone.pool.closed]
+            return admit(self._state, self._request, self._now) or nearest(closed)
+        former = {
+            estate.zone_of[estate.positions[node]] for node, _ in self._former if node in estate.positions
+        }
+        refusals = []
+        for zone in sorted(need.zones, key=lambda zone: zone.index not in former):
+            refusal = (
+                self._over_commitment(zone, start, end)
+                or self._over_quota(zone, start, end)
+                or self._over_cap(zone, start, end)
+            )
+            picked = refusal or self._pick_in(zone, max(start, self._now), end)
+            if isinstance(picked, HeldCards):
+                return picked
+            refusals.append(picked)
+        return nearest(refusals)
+
+    def _span(self, work: Running, model: str | None) -> Span:
+        nodes, positions = self._estate.nodes, self._estate.positions
+        seats = [
+            seat
+            for seat in work.seats
+            if seat.node in positions and model in (None, nodes[positions[seat.node]].model)
+        ]
+        return Span(
+            work.started_at, work.ends_at or FOREVER, sum(len(seat.cards) * seat.share for seat in seats)
+        )
+
+    def _over_commitment(self, zone: Zone, start: int, end: int) -> Reason | None:
+        wish, ceilings = self._wish, self._state.ceilings
+        if wish.commitment is None:
+            return None
+        for row in ceilings.commitments_of(self._request):
+            covers = (row.id, row.site, row.model) == (wish.commitment, zone.pool.site, zone.model)
+            if covers and row.starts_at <= start and end <= term_end(row):
+                running = [
+                    self._span(work, None)
+                    for work in self._state.committed.values()
+                    if work.commitment == row.id
+                ]
+                used = peak([*ceilings.drawn[row.id], *running], start, end)
+                return commitment_reason(row.gpus, used, wish.gpus) if used + wish.gpus > row.gpus else None
+        return commitment_reason(0, 0, wish.gpus)
+
+    def _over_quota(self, zone: Zone, start: int, end: int) -> Reason | None:
+        wish = self._wish
+        for ceiling in self._state.ceilings.above(wish.organisation, wish.project):
+            if not ceiling.covers(wish.project, zone.model) or wish.commitment in ceiling.commitments:
+                continue
+            running = [
+                self._span(work, ceiling.quota.model)
+                for work in self._state.running.values()
+                if work.organisation == wish.organisation
+                and ceiling.quota.project in (None, work.project)
+                and not ceiling.aside_of(work.commitment, work.hold)
+            ]
+            taken, set_aside = peak([*running, *ceiling.asides], start, end), peak(ceiling.asides, start, end)
+            if taken + wish.gpus > ceiling.quota.gpus:
+                return ceiling.reason(taken - set_aside, set_aside, wish.gpus)
+        return None
+
+    def _over_cap(self, zone: Zone, start: int, end: int) -> Reason | None:
+        if zone.pool.id not in self._caps:
+            return None
+        ceilings, nodes = self._state.ceilings, self._estate.nodes
+        spans = [
+            Span(hold.starts_at, hold.ends_at, WHOLE * len(cards))
+            for hold in ceilings.holds.values()
+            for node, cards in ceilings.hold_cards[hold.id].items()
+            if hold.project is not None and nodes[node].pool == zone.pool.id
+        ]
+        most, held = self._caps[zone.pool.id], peak(spans, start, end)
+        figures = {"most": most, "held": held, "asked": self._wish.gpus}
+        return Reason("hold_cap", figures) if held + self._wish.gpus > most else None
+
+    def _during(self, start: int, end: int, kept: tuple[tuple[int, int], ...] = ()) -> State:
+        """The estate with everything that touches the window in force for all of it."""
+        snapshot, wish = self._snapshot, self._wish
+        holds = [
+            replace(hold, starts_at=start, ends_at=end)
+            for hold in snapshot.holds
+            if hold.starts_at < end and hold.ends_at > start
+        ]
+        holds.append(Hold(min((hold.id for hold in holds), default=0) - 1, start, end, kept))
+        commitments = [
+            replace(
+                row,
+                starts_at=min(row.starts_at, start),
+                gpus=row.gpus - (wish.gpus if row.id == wish.commitment else 0),
+            )
+            for row in snapshot.commitments
+            if row.starts_at < end and term_end(row) > start
+        ]
+        running = [
+            work
+            for work in snapshot.running
+            if work.plan != Plan.PREEMPTIBLE
+            and work.hold is None
+            and (work.ends_at or FOREVER) > start - snapshot.policy.notice_s
+        ]
+        return State(replace(snapshot, holds=holds, commitments=commitments, running=running))
+
+    def _pick_in(self, zone: Zone, start: int, end: int) -> HeldCards | Reason:
+        estate, wanted = self._estate, -(-self._wish.gpus // WHOLE)
+        during = self._during(start, end)
+        numbers, vacancies = during.estate.view().numbers(), during.estate.table.values
+        nodes = estate.area((zone,), self._wish.bounds.avoid_nodes).tolist()
+        free = {node: vacancies[numbers[node]].whole_cards() for node in nodes}
+        for held in during.ceilings.hold_cards.values():
+            free = _without(free, held)
+        if _count(free) < wanted:
+            figures = {"asked": self._wish.gpus, "free": _count(free) * WHOLE, "replicas": 1, "fit": 0}
+            return Reason("capacity", {"resource": "gpus", **figures})
+        floors = FloorPlanner(during, start).plan()
+        kept = self._still_usable(free, wanted)
+        if kept:
+            beside = FloorPlanner(self._during(start, end, self._named(kept)), start).plan()
+            if sum(floor.unshaped for floor in beside) <= sum(floor.unshaped for floor in floors) and (
+                sum(floor.missing for floor in beside) <= sum(floor.missing for floor in floors)
+            ):
+                floors = beside
+            else:
+                kept = {}
+        standing = _without(_without(free, _cards_of(floors)), kept)
+        wanted -= _count(kept)
+        if _count(standing) < wanted:
+            return Reason("reserved", {"by": "commitment", "until": None})
+        # Where it costs nothing, the cards that stand for a commitment today are left to it.
+        options = [
+            cards for cards in (_without(standing, self._floors_now), standing) if _count(cards) >= wanted
+        ]
+        for node, cards in min((_closest(estate, cards, wanted, kept) for cards in options), key=len).items():
+            kept[node] = kept.get(node, []) + cards
+        return HeldCards(zone.pool.id, zone.model, self._named(kept))
+
+    def _still_usable(self, free: Cards, most: int) -> Cards:
+        estate, usable = self._estate, defaultdict(list)
+        for node_id, number in self._former:
+            node = estate.positions.get(node_id, -1)
+            if node in free and estate.hardware[node].positions.get(number) in free[node]:
+                usable[node].append(estate.hardware[node].positions[number])
+        busy = {
+            (seat.node, card) for work in self._inside_former for seat in work.seats for card in seat.cards
+        }
+        cards = [(node, card) for node, positions in usable.items() for card in positions]
+        cards.sort(
+            key=lambda pair: (self._named({pair[0]: [pair[1]]})[0] not in busy, -len(usable[pair[0]]), pair)
+        )
+        kept: Cards = {}
+        for node, card in cards[:most]:
+            kept.setdefault(node, []).append(card)
+        return kept
+
+    def _named(self, cards: Cards) -> tuple[tuple[int, int], ...]:
+        nodes = self._estate.nodes
+        return tuple(
+            sorted((nodes[node].id, nodes[node].cards[card].number) for node in cards for card in cards[node])
+        )
+
+
+def _closest(estate: Estate, free: Cards, wanted: int, beside: Cards) -> Cards:
+    """The fewest nodes, within one rack or fabric if that takes no more, and near the cards in `beside`."""
+    options = []
+    for breadth, level in enumerate(("node", "rack", "fabric", "zone") if wanted else ()):
+        groups: dict[int, Cards] = defaultdict(dict)
+        for node, cards in free.items():
+            groups[estate.groups[level][node]][node] = cards
+        near = {estate.groups[level][node] for node in beside}
+        for group, members in groups.items():
+            if _count(members) >= wanted:
+                counts = _fewest_nodes(members, wanted)
+                options.append(
+                    ((bool(near) and group not in near, len(counts), breadth, _count(members)), counts)
+                )
+    counts = min(options, key=lambda option: option[0])[1] if options else {}
+    return {
+        node: list(closest_cards(estate.hardware[node], free[node], count)) for node, count in counts.items()
+    }
+
+
+def _fewest_nodes(free: Cards, wanted: int) -> dict[int, int]:
+    nodes, counts = sorted(free, key=lambda node: (len(free[node]), -node)), {}
+    while wanted > len(free[nodes[-1]]):
+        node = nodes.pop()
+        counts[node] = len(free[node])
+        wanted -= counts[node]
+    tightest = min(
+        (node for node in nodes if len(free[node]) >= wanted), key=lambda node: (len(free[node]), node)
+    )
+    return counts | {tightest: wanted}
