@@ -1,0 +1,68 @@
+"""Serializer parts that keep the API's conventions."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from accounts.units import from_thousandths, to_gib
+
+MOST_UNKNOWN = 10
+
+
+class StrictSerializer(serializers.Serializer[Any]):
+    """Refuses fields that it does not know: a mistyped one must not silently become a default."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            known = [name for name, field in self.fields.items() if not field.read_only]
+            unknown = [str(name)[:100] for name in data if name not in known][:MOST_UNKNOWN]
+            if unknown:
+                raise serializers.ValidationError({name: [_unknown(name, known)] for name in unknown})
+        return super().to_internal_value(data)
+
+
+def _unknown(name: str, known: list[str]) -> str:
+    close = get_close_matches(name, known, n=1)
+    return f"There is no such field. Did you mean {close[0]}?" if close else "There is no such field."
+
+
+def validated(serializer: type[serializers.BaseSerializer[Any]], data: Any, **options: Any) -> Any:
+    checked = serializer(data=data, **options)
+    checked.is_valid(raise_exception=True)
+    return checked.validated_data
+
+
+@extend_schema_field({"type": "string", "format": "decimal", "example": "14.40"})
+class MoneyField(serializers.Field[int, Any, str, Any]):
+    """Millionths inside; outside, an exact decimal string with at least two decimals."""
+
+    def to_representation(self, value: int) -> str:
+        exact = f"{Decimal(value).scaleb(-6):.6f}"
+        return exact[:-4] + exact[-4:].rstrip("0")
+
+    def to_internal_value(self, data: Any) -> int:
+        return int(serializers.DecimalField(max_digits=18, decimal_places=6).run_validation(data).scaleb(6))
+
+
+@extend_schema_field({"type": "number"})
+class ThousandthsField(serializers.ReadOnlyField):
+    def to_representation(self, value: int) -> float:
+        return from_thousandths(value)
+
+
+@extend_schema_field({"type": "number"})
+class GibField(serializers.ReadOnlyField):
+    def to_representation(self, value: int) -> float:
+        return to_gib(value)
+
+
+class ZonedTimeField(serializers.DateTimeField):
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            raise serializers.ValidationError("Give a time zone, as in 2030-01-31T09:00:00Z.")
+        return super().enforce_timezone(value)

@@ -1,0 +1,91 @@
+"""The menu, and the rest of what `base.html` shows on every page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+
+from accounts.models import User
+
+
+def anyone(user: User) -> bool:
+    return True
+
+
+def finance(user: User) -> bool:
+    return user.is_finance or user.is_operator
+
+
+def operator(user: User) -> bool:
+    return user.is_operator
+
+
+# Label, URL name, icon and who sees it.
+MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
+    "Compute": [
+        ("Home", "home", "home", anyone),
+        ("Catalogue", "catalogue", "layout-grid", anyone),
+        ("Orders", "orders", "list-details", anyone),
+        ("Reservations", "reservations", "calendar", anyone),
+    ],
+    "Organisation": [
+        ("Projects", "projects", "folder", anyone),
+        ("Fair share", "shares", "scale", anyone),
+        ("Rules", "rules", "book", anyone),
+    ],
+    "Finance": [("Chargeback", "finance", "receipt", finance)],
+    "Operations": [("Admin", "admin:index", "settings", operator)],
+    "Automation": [
+        ("API tokens", "tokens", "key", anyone),
+        ("API reference", "api-reference", "code", anyone),
+    ],
+}
+
+
+@dataclass
+class Link:
+    label: str
+    url: str
+    icon: str
+    is_current: bool = False
+
+
+def _url(name: str) -> str:
+    try:
+        return reverse(name)
+    except NoReverseMatch:
+        return ""
+
+
+def menu_for(user: User, path: str) -> list[tuple[str, list[Link]]]:
+    sections = {
+        section: [
+            Link(label, url, icon)
+            for label, name, icon, shown in entries
+            if shown(user) and (url := _url(name))
+        ]
+        for section, entries in MENU.items()
+    }
+    above = [
+        link
+        for links in sections.values()
+        for link in links
+        if path == link.url or (link.url != "/" and path.startswith(link.url))
+    ]
+    if above:
+        max(above, key=lambda link: len(link.url)).is_current = True
+    return [(section, links) for section, links in sections.items() if links]
+
+
+def shell(request: HttpRequest) -> dict[str, Any]:
+    """Callables, so that a partial that shows none of it pays nothing."""
+    user = getattr(request, "user", None)
+    if not isinstance(user, User):
+        return {}
+    return {
+        "navigation": partial(menu_for, user, request.path),
+        "unread_notifications": user.notifications.filter(read_at=None).count,
+    }
