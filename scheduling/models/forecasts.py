@@ -1,0 +1,12 @@
+from django.db import models
+
+from accounts.models import Singleton
+
+
+class KeptForecast(Singleton):
+    """The engine run forward, which every web process reads for its quotes. Losing it loses nothing."""
+
+    built_at = models.DateTimeField(null=True)
+    build_ms = models.PositiveIntegerField(default=0)
+    fingerprint = models.CharField(max_length=64, blank=True, help_text="Of the rows that it was built from.")
+    sealed = models.BinaryField(default=b"")

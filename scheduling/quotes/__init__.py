@@ -1,0 +1,1 @@
+"""A price and a start time before ordering."""

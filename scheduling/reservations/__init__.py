@@ -1,0 +1,1 @@
+"""Calendar holds on particular devices, and maintenance windows."""
