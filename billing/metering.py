@@ -1,0 +1,177 @@
+"""Starting and stopping meters. Each function is idempotent, and joins its caller's transaction."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Max, QuerySet, Sum
+from django.utils import timezone
+
+from accounts.errors import Refusal
+from accounts.models import Project
+from accounts.units import WHOLE
+from billing.consumption import Consumption
+from billing.ledger import RELATED, Ledger
+from billing.models import Commitment, CommitmentState, LedgerLine, Meter
+from billing.months import to_seconds
+from billing.pricebook import PriceBook
+from billing.rating import Rater, covers_of, users_of
+from catalogue.models import GpuModel, Plan, Site
+
+Kind = Meter.Kind
+TERMS = ("organisation_id", "project_id", "site_id", "gpu_model_id", "gpus", "rate", "commitment_id")
+
+
+@transaction.atomic
+def meter_open(*, placement_id: int, order_id: int, consumption: Consumption, at: datetime) -> None:
+    if Meter.objects.filter(placement_id=placement_id).exists():
+        return
+    meter = consumption.as_meter(to_seconds(at))
+    meter.placement_id, meter.order_id = placement_id, order_id
+    meter.save()
+    if meter.commitment_id or meter.reservation_id:
+        _covers_correct(Ledger(), meter, meter.start_s, f"The start of {meter} was reported late.")
+
+
+@transaction.atomic
+def meter_close(*, placement_id: int, at: datetime) -> None:
+    """Writes the run's last line. Does nothing if it never ran, or has been closed at or before `at`."""
+    if not Meter.objects.filter(placement_id=placement_id).exists():
+        return
+    ledger = Ledger()
+    meter = Meter.objects.select_related(*RELATED).get(placement_id=placement_id)
+    end_s = meter.until(to_seconds(at))
+    if end_s != meter.end_s:
+        _end_move(ledger, meter, end_s, f"The end of {meter} was reported late.")
+        ledger.accrue(meter, end_s)
+
+
+def open_placement_ids() -> set[int]:
+    running = Meter.objects.filter(kind=Kind.RUN, is_settled=False, end_s=None)
+    return set(filter(None, running.values_list("placement_id", flat=True)))
+
+
+def order_costs(order_ids: Iterable[int], now: datetime | None = None) -> dict[int, int]:
+    """What each order has cost so far, to the second. An order that has cost nothing reads 0."""
+    order_ids, now = list(order_ids), now or timezone.now()
+    costs: dict[int, int] = defaultdict(int)
+    # Meters first: a line written between the two queries is then left out of the second.
+    running = {meter.pk: meter for meter in Meter.objects.filter(order_id__in=order_ids, is_settled=False)}
+    posted = LedgerLine.objects.filter(order_id__in=order_ids).values_list("order_id", "meter_id")
+    for order_id, meter_id, cost, through_s in posted.annotate(Sum("effective"), Max("end_s")):
+        costs[order_id or 0] += cost
+        if meter_id in running:
+            running[meter_id].through_s = max(running[meter_id].through_s, through_s)
+    if running:
+        rater = Rater(now)
+        for meter in running.values():
+            pending = rater.due(meter, meter.through_s, meter.until(to_seconds(now)))
+            costs[meter.order_id or 0] += sum(due.amount for due in pending)
+    return costs
+
+
+@transaction.atomic
+def hold_charge_set(
+    *,
+    reservation_id: int,
+    project: Project,
+    site: Site,
+    gpu_model: GpuModel,
+    gpus: int,
+    starts_at: datetime,
+    ends_at: datetime,
+    commitment: Commitment | None = None,
+    now: datetime | None = None,
+) -> None:
+    """Opens or changes the charge for a hold of whole `gpus`. Time that has passed stays as it was charged."""
+    held = Consumption(
+        project=project,
+        site=site,
+        gpu_model=gpu_model,
+        gpus=gpus * WHOLE,
+        plan=Plan.COMMITTED if commitment else Plan.ON_DEMAND,
+        commitment=commitment,
+    )
+    if PriceBook(max(starts_at, now or timezone.now())).hourly_price(held) is None:
+        raise Refusal("no_price", f"{gpu_model} has no on-demand price at {site}.", field="gpu_model")
+    wanted = held.as_meter(to_seconds(starts_at))
+    wanted.kind, wanted.reservation_id, wanted.end_s = Kind.HOLD, reservation_id, to_seconds(ends_at)
+    _terms_set(Meter.objects.filter(kind=Kind.HOLD, reservation_id=reservation_id), wanted, now)
+
+
+@transaction.atomic
+def hold_charge_end(*, reservation_id: int, at: datetime) -> None:
+    """Charges a hold only up to `at`. At or before its start, it is free."""
+    ledger = Ledger()
+    for meter in Meter.objects.filter(kind=Kind.HOLD, reservation_id=reservation_id):
+        _end_move(ledger, meter, meter.until(to_seconds(at)), f"Hold {reservation_id} ended early.")
+
+
+def hold_costs(reservation_ids: Iterable[int], now: datetime | None = None) -> dict[int, dict[str, int]]:
+    """What each hold has cost so far, as {"reservation-used": amount, "reservation-unused": amount}."""
+    now = now or timezone.now()
+    rater = Rater(now)
+    costs: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for meter in Meter.objects.filter(kind=Kind.HOLD, reservation_id__in=list(reservation_ids)):
+        for due in rater.due(meter, meter.start_s, meter.until(to_seconds(now))):
+            costs[meter.reservation_id or 0][due.charge] += due.amount
+    return costs
+
+
+@transaction.atomic
+def commitment_charge_set(*, commitment: Commitment, now: datetime | None = None) -> None:
+    """A commitment is charged from the later of its start and its approval."""
+    start_s = to_seconds(max(commitment.starts_at, now or timezone.now()))
+    wanted = Meter(
+        kind=Kind.COMMITMENT,
+        commitment=commitment,
+        organisation=commitment.organisation,
+        project=commitment.project,
+        site=commitment.site,
+        gpu_model=commitment.gpu_model,
+        plan=Plan.COMMITTED,
+        gpus=commitment.gpus * WHOLE,
+        rate=commitment.rate,
+        start_s=start_s,
+        end_s=to_seconds(commitment.ends_at) if commitment.state == CommitmentState.APPROVED else 0,
+    )
+    _terms_set(Meter.objects.filter(kind=Kind.COMMITMENT, commitment=commitment), wanted, now)
+
+
+def _terms_set(meters: QuerySet[Meter], wanted: Meter, now: datetime | None) -> None:
+    """From now on, a hold or commitment is charged as `wanted`."""
+    ledger, now_s = Ledger(), to_seconds(now or timezone.now())
+    note = f"The terms of {wanted} changed."
+    if earlier := list(meters):
+        wanted.start_s = max(wanted.start_s, now_s)
+    is_needed = (wanted.end_s or 0) > wanted.start_s
+    for meter in earlier:
+        if (meter.end_s or 0) <= max(now_s, meter.start_s):
+            continue
+        same = all(getattr(meter, name) == getattr(wanted, name) for name in TERMS)
+        if is_needed and same and max(meter.start_s, now_s) == wanted.start_s:
+            is_needed = False
+            _end_move(ledger, meter, wanted.end_s or 0, note)
+        else:
+            _end_move(ledger, meter, meter.until(now_s), note)
+    if is_needed:
+        wanted.through_s = wanted.start_s
+        wanted.save()
+        _covers_correct(ledger, wanted, wanted.start_s, note)
+    if wanted.kind == Kind.COMMITMENT:
+        for user in users_of(wanted).filter(through_s__gt=now_s):
+            Ledger().correct(user, now_s, note)
+
+
+def _end_move(ledger: Ledger, meter: Meter, end_s: int, note: str) -> None:
+    since_s = meter.until(end_s)
+    meter.end_s, meter.is_settled = end_s, end_s == meter.through_s
+    meter.save(update_fields=["end_s", "is_settled"])
+    ledger.correct(meter, since_s, note)
+    _covers_correct(ledger, meter, since_s, note)
+
+
+def _covers_correct(ledger: Ledger, user: Meter, since_s: int, note: str) -> None:
+    for cover in covers_of(user).filter(through_s__gt=since_s):
+        ledger.correct(cover, since_s, note)

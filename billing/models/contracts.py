@@ -1,0 +1,164 @@
+"""What a tenant has agreed to pay, and what it has agreed not to exceed."""
+
+from datetime import datetime
+from typing import Self
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.models import Organisation, Project, TenantQuerySet, User
+from accounts.models.base import slug_field
+from accounts.models.tenants import require_own_project
+from catalogue.models import GpuModel, Site
+from catalogue.models.prices import RATE_LIMITS
+from catalogue.money import LARGEST, MILLION
+
+
+class Owned(models.Model):
+    TENANT_PATHS = ("organisation", "project")
+
+    slug = slug_field()
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="%(class)ss")
+    project = models.ForeignKey(
+        Project,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="%(class)ss",
+        help_text="Empty is the whole organisation.",
+    )
+
+    class Meta:
+        abstract = True
+        ordering = ["organisation__slug", "slug"]
+        constraints: list[models.BaseConstraint] = [
+            models.UniqueConstraint(fields=["organisation", "slug"], name="%(class)s_slug_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def clean(self) -> None:
+        require_own_project(self.project, self.organisation_id)
+
+    @property
+    def owner(self) -> Organisation | Project:
+        return self.project or self.organisation
+
+    def covers(self, organisation_id: int, project_id: int | None) -> bool:
+        return self.organisation_id == organisation_id and self.project_id in (None, project_id)
+
+
+class Contract(Owned):
+    gpu_model = models.ForeignKey(
+        GpuModel, models.PROTECT, related_name="%(class)ss", verbose_name="GPU model"
+    )
+    rate = models.BigIntegerField(validators=RATE_LIMITS, help_text="For each GPU-hour.")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+
+    class Meta(Owned.Meta):
+        abstract = True
+
+    def clean(self) -> None:
+        super().clean()
+        if self.starts_at and self.ends_at and self.ends_at <= self.starts_at:
+            raise ValidationError({"ends_at": "The end must be after the start."})
+
+
+class CommitmentState(models.TextChoices):
+    REQUESTED = "requested"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+
+
+class CommitmentQuerySet(TenantQuerySet["Commitment"]):
+    def binding(self, now: datetime | None = None) -> Self:
+        """Approved and not ended, those that start later included."""
+        return self.filter(state=CommitmentState.APPROVED, ends_at__gt=now or timezone.now())
+
+    def usable_by(self, project: Project) -> Self:
+        return self.filter(Q(project=None) | Q(project=project), organisation=project.organisation_id)
+
+
+class Commitment(Contract):
+    site = models.ForeignKey(Site, models.PROTECT, related_name="commitments")
+    gpus = models.PositiveIntegerField(
+        "GPUs", validators=[MinValueValidator(1), MaxValueValidator(1_000_000)]
+    )
+    state = models.CharField(max_length=10, choices=CommitmentState, default=CommitmentState.APPROVED)
+    requested_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
+    note = models.CharField(max_length=500, blank=True, help_text="The operator's word on a request.")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects = CommitmentQuerySet.as_manager()
+
+    @property
+    def status(self) -> str:
+        if self.state != CommitmentState.APPROVED:
+            return self.state
+        now = timezone.now()
+        return "upcoming" if now < self.starts_at else "active" if now < self.ends_at else "ended"
+
+
+class Bundle(Contract):
+    """GPU-hours of one model, paid in advance. On-demand work draws on them until they expire."""
+
+    gpu_hours = models.PositiveIntegerField(
+        "GPU-hours", validators=[MinValueValidator(1), MaxValueValidator(100_000_000)]
+    )
+    hard_stop = models.BooleanField(
+        default=False, help_text="On-demand work on this model starts only if the hours left cover it."
+    )
+
+    objects = TenantQuerySet["Bundle"].as_manager()
+
+    def clean(self) -> None:
+        super().clean()
+        if (self.rate or 0) * (self.gpu_hours or 0) >= LARGEST * MILLION:
+            raise ValidationError({"rate": "The bundle's price is too large."})
+
+
+def usual_thresholds() -> list[int]:
+    return [50, 80, 100]
+
+
+def validate_thresholds(value: object) -> None:
+    if not isinstance(value, list) or not all(type(share) is int and 0 < share <= 1000 for share in value):
+        raise ValidationError("Give percentages from 1 to 1000, such as [50, 80, 100].")
+
+
+class Budget(Owned):
+    class Unit(models.TextChoices):
+        MONEY = "money"
+        GPU_HOURS = "gpu-hours", "GPU-hours"
+
+    class Window(models.TextChoices):
+        MONTH = "month", "Each month"
+        QUARTER = "quarter", "Each quarter"
+        YEAR = "year", "Each year"
+
+    unit = models.CharField(max_length=10, choices=Unit, default=Unit.MONEY)
+    limit = models.BigIntegerField(validators=[MinValueValidator(0, "A limit cannot be negative.")])
+    window = models.CharField(max_length=10, choices=Window, default=Window.MONTH)
+    thresholds = models.JSONField(
+        default=usual_thresholds,
+        blank=True,
+        validators=[validate_thresholds],
+        help_text="The percentages at which admins are told.",
+    )
+    hard = models.BooleanField(
+        "hard limit", default=False, help_text="Work starts only if the most that it can cost fits."
+    )
+    set_by_tenant = models.BooleanField(
+        default=False,
+        help_text="The tenant's admins may change it. Otherwise only operators and finance may.",
+    )
+
+    objects = TenantQuerySet["Budget"].as_manager()

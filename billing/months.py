@@ -1,0 +1,54 @@
+"""Billing months. The ledger keeps a month as YYYYMM and a time as whole seconds since 1970."""
+
+import re
+from datetime import UTC, date, datetime, tzinfo
+from typing import Self
+
+from accounts.errors import Refusal
+
+
+def to_seconds(moment: datetime) -> int:
+    return int(moment.replace(microsecond=0).timestamp())
+
+
+def to_moment(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Month(int):
+    @classmethod
+    def at(cls, seconds: int, zone: tzinfo) -> Self:
+        local = datetime.fromtimestamp(seconds, zone)
+        return cls(local.year * 100 + local.month)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", text):
+            raise Refusal("invalid", f"{text[:20]!r} is not a month such as 2026-03.", field="period")
+        return cls(text.replace("-", ""))
+
+    @property
+    def label(self) -> str:
+        return f"{self // 100}-{self % 100:02}"
+
+    @property
+    def first_day(self) -> date:
+        return date(self // 100, self % 100, 1)
+
+    @property
+    def name(self) -> str:
+        return f"{self.first_day:%B %Y}"
+
+    @property
+    def following(self) -> "Month":
+        return Month(self + (89 if self % 100 == 12 else 1))
+
+    @property
+    def previous(self) -> "Month":
+        return Month(self - (89 if self % 100 == 1 else 1))
+
+    def start_s(self, zone: tzinfo) -> int:
+        return to_seconds(datetime(self // 100, self % 100, 1, tzinfo=zone))
+
+    def end_s(self, zone: tzinfo) -> int:
+        return self.following.start_s(zone)

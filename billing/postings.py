@@ -1,0 +1,116 @@
+"""Lines that no meter writes: measured usage, and credits."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.audit import Actor, audit_record
+from accounts.errors import Refusal, invalid
+from accounts.models import Organisation, Project
+from billing.ledger import Ledger, owner_fields
+from billing.models import Charge, LedgerLine, Meter
+from billing.months import to_seconds
+from billing.rating import Due
+from billing.units import UNITS
+from catalogue.models import Measure
+from catalogue.money import divide
+
+LONGEST_KEY = 200
+MOST_BYTES = 10**15
+CLOCK_SKEW = timedelta(minutes=5)
+
+
+@transaction.atomic
+def egress_record(
+    *, key: str, order_id: int, sent_bytes: int, starts_at: datetime, ends_at: datetime
+) -> tuple[LedgerLine, bool]:
+    """The line, and whether it is new. It is charged at the price, and in the month, of its start."""
+    if not 0 < len(key) <= LONGEST_KEY:
+        raise invalid("key", f"A key has 1 to {LONGEST_KEY} characters.")
+    if not 0 <= sent_bytes <= MOST_BYTES:
+        raise invalid("bytes", f"Give from 0 to {MOST_BYTES:,} bytes.")
+    if not starts_at <= ends_at <= timezone.now() + CLOCK_SKEW:
+        raise invalid("ends_at", "The end can be neither before the start nor in the future.")
+    ledger = Ledger()
+    if line := _replay(f"usage:{key}", order_id=order_id, quantity=sent_bytes):
+        return line, False
+    runs = Meter.objects.filter(order_id=order_id).order_by("start_s")
+    meter = runs.filter(start_s__lte=to_seconds(starts_at)).last() or runs.first()
+    if not meter:
+        raise Refusal("unknown_order", f"No order {order_id} has run.", field="order")
+    start_s = max(to_seconds(starts_at), meter.start_s)
+    end_s = max(to_seconds(ends_at), start_s + 1)
+    rates = ledger.rater.prices.rates(meter, Measure.EGRESS, start_s)
+    rate = rates.agreed if rates else 0
+    amount = divide(rate * sent_bytes, UNITS[Measure.EGRESS].steps)
+    due = Due(Charge.USAGE, Measure.EGRESS, start_s, end_s, sent_bytes, amount, rate, rates, committed=False)
+    line = LedgerLine(
+        key=f"usage:{key}",
+        item=ledger.meter_item(meter, due),
+        order_id=order_id,
+        placement_id=meter.placement_id,
+        tags=meter.tags,
+        start_s=start_s,
+        end_s=end_s,
+        quantity=sent_bytes,
+        amount=amount,
+        effective=amount,
+    )
+    ledger.post([line])
+    return line, True
+
+
+@transaction.atomic
+def credit_post(
+    *,
+    actor: Actor,
+    key: str,
+    organisation: Organisation,
+    project: Project | None = None,
+    amount: int,
+    reason: str,
+    cause: LedgerLine | None = None,
+    now: datetime | None = None,
+) -> tuple[LedgerLine, bool]:
+    """Takes `amount` off the current month. `cause` is the line that it makes up for, if there is one."""
+    if amount <= 0:
+        raise invalid("amount", "A credit is more than zero.")
+    if not 0 < len(reason.strip()) <= 300:
+        raise invalid("reason", "Give a reason of up to 300 characters. The tenant sees it.")
+    if project and project.organisation_id != organisation.pk:
+        raise invalid("project", f"{project} belongs to another organisation.")
+    if cause and not (
+        cause.item.organisation_id == organisation.pk and project in (None, cause.item.project)
+    ):
+        raise invalid("cause", f"Line {cause.pk} was not charged to {project or organisation}.")
+    ledger = Ledger()
+    project = cause.item.project if cause else project
+    item = ledger.item(charge=Charge.CREDIT, **owner_fields(organisation, project))
+    if line := _replay(f"credit:{key}", amount=-amount, item_id=item.pk):
+        return line, False
+    now_s = to_seconds(now or timezone.now())
+    line = LedgerLine(
+        key=f"credit:{key}",
+        item=item,
+        order_id=cause.order_id if cause else None,
+        start_s=now_s,
+        end_s=now_s + 1,
+        quantity=0,
+        amount=-amount,
+        effective=-amount,
+        is_late=bool(cause and ledger.closed and cause.period <= ledger.closed),
+        cause=cause,
+        note=reason.strip(),
+    )
+    ledger.post([line])
+    audit_record(actor=actor, action="credit", target=line)
+    return line, True
+
+
+def _replay(key: str, **facts: int) -> LedgerLine | None:
+    line = LedgerLine.objects.filter(key=key).first()
+    if line and any(getattr(line, name) != value for name, value in facts.items()):
+        message = "This key was already used with another amount, or for something else."
+        raise Refusal("key_reused", message, field="key", status=409)
+    return line

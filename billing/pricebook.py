@@ -1,0 +1,117 @@
+"""Which price applies. Quotes and the ledger both ask here."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import product
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from accounts.units import WHOLE
+from billing.consumption import Consumption
+from billing.models import Meter
+from billing.months import to_seconds
+from billing.units import HOUR_S, UNITS
+from catalogue.models import GPU_MEASURES, Measure, Plan, Price
+from catalogue.models.prices import SCOPE
+from catalogue.money import divide
+
+
+class Rates(NamedTuple):
+    listed: int
+    agreed: int
+
+
+def sizes(meter: Meter) -> Iterator[tuple[str, int]]:
+    """What a run is charged for. GPUs inside a hold are paid by the hold."""
+    all_sizes = {
+        meter.gpu_measure: 0 if meter.kind == Meter.Kind.RUN and meter.reservation_id else meter.gpus,
+        Measure.CPU: meter.cpus,
+        Measure.MEMORY: meter.memory_mib,
+        Measure.STORAGE: meter.storage_gib,
+        Measure.NETWORK: meter.networks,
+    }
+    return ((measure, size) for measure, size in all_sizes.items() if size)
+
+
+class PriceBook:
+    """All prices, read in one query."""
+
+    def __init__(self, now: datetime | None = None) -> None:
+        self.now_s = to_seconds(now or timezone.now())
+        self._history: dict[tuple[object, ...], list[tuple[int, int | None]]] = defaultdict(list)
+        self._hourly: dict[tuple[object, ...], int | None] = {}
+        for *scope, start, rate in Price.objects.order_by("valid_from").values_list(
+            *SCOPE, "valid_from", "rate"
+        ):
+            self._history[tuple(scope)].append((to_seconds(start), rate))
+
+    def hourly_price(self, consumption: Consumption) -> int | None:
+        """For all replicas, now. None if its GPUs have no price, or if nothing that it uses has one."""
+        c = consumption
+        key = (
+            *(c.project.organisation_id, c.site.pk, c.gpu_model and c.gpu_model.pk, c.plan, c.burst_pool),
+            *(c.replicas, c.gpus, c.cpus, c.memory_mib, c.mig_profile, c.slices, c.storage_gib, c.is_network),
+            *(c.commitment and c.commitment.rate, bool(c.reservation_id)),
+        )
+        if key not in self._hourly:
+            self._hourly[key] = self._hourly_price(c.as_meter(self.now_s))
+        return self._hourly[key]
+
+    def _hourly_price(self, meter: Meter) -> int | None:
+        costs = [0] if meter.reservation_id else []
+        for measure, size in sizes(meter):
+            rate = self.rate_now(meter, measure)
+            if rate is not None:
+                costs.append(divide(rate * size * HOUR_S, UNITS[measure].steps))
+            elif measure in GPU_MEASURES:
+                return None
+        return sum(costs) if costs else None
+
+    def rate_now(self, meter: Meter, measure: str) -> int | None:
+        if measure in GPU_MEASURES and meter.commitment:
+            return meter.commitment.rate
+        rates = self.rates(meter, measure, self.now_s)
+        return rates.agreed if rates else None
+
+    def rates(self, meter: Meter, measure: str, at_s: int, plan: str = "") -> Rates | None:
+        """GPU rates are for a whole card's hour, also where the price is for a slice."""
+        listed = agreed = None
+        for scope, negotiated, per_slice in self._scopes(meter, measure, plan):
+            history = self._history.get(scope, [])
+            index = bisect_right(history, at_s, key=lambda change: change[0])
+            if not index or (rate := history[index - 1][1]) is None:
+                continue
+            rate = divide(rate * meter.slices * WHOLE, meter.gpus) if per_slice else rate
+            agreed = rate if agreed is None else agreed
+            if not negotiated:
+                listed = rate
+                break
+        return None if agreed is None else Rates(agreed if listed is None else listed, agreed)
+
+    def changes(self, meter: Meter, measure: str) -> set[int]:
+        """The times at which the rates may change."""
+        return {
+            start for scope, *_ in self._scopes(meter, measure) for start, _ in self._history.get(scope, [])
+        }
+
+    def _scopes(
+        self, meter: Meter, measure: str, plan: str = ""
+    ) -> Iterator[tuple[tuple[object, ...], bool, bool]]:
+        """The most specific first: burst pool, then the profile or share, organisation, site and plan."""
+        if measure in GPU_MEASURES:
+            # Committed work that no commitment covers is on-demand work.
+            plans = [plan or (Plan.ON_DEMAND if meter.plan == Plan.COMMITTED else meter.plan)]
+            things = [(measure, meter.gpu_model_id, meter.mig_profile), (Measure.GPU, meter.gpu_model_id, "")]
+        else:
+            plans, things = [meter.plan, ""], [(measure, None, "")]
+        for pool, thing, organisation, site, each_plan in product(
+            dict.fromkeys([meter.burst_pool, ""]),
+            dict.fromkeys(things),
+            (meter.organisation_id, None),
+            (meter.site_id, None),
+            plans,
+        ):
+            yield (*thing, each_plan, site, organisation, pool), bool(organisation), thing[0] == Measure.MIG

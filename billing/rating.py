@@ -1,0 +1,131 @@
+"""What a meter owes for an interval. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from django.db.models import Q, QuerySet
+
+from billing.models import BillingSettings, Bundle, Charge, Meter
+from billing.months import Month, to_seconds
+from billing.pricebook import PriceBook, Rates, sizes
+from billing.units import cost_between
+from catalogue.models import GPU_MEASURES, Plan
+
+Kind = Meter.Kind
+
+
+@dataclass(frozen=True)
+class Due:
+    """One line's worth: it lies in one month, at one rate."""
+
+    charge: str
+    measure: str
+    start_s: int
+    end_s: int
+    quantity: int
+    amount: int
+    rate: int
+    rates: Rates | None
+    committed: bool
+
+
+def users_of(cover: Meter) -> QuerySet[Meter]:
+    """The meters that use the GPUs of a hold or commitment."""
+    if cover.kind == Kind.HOLD:
+        return Meter.objects.filter(kind=Kind.RUN, reservation_id=cover.reservation_id)
+    return Meter.objects.filter(commitment=cover.commitment_id).exclude(kind=Kind.COMMITMENT)
+
+
+def covers_of(user: Meter) -> QuerySet[Meter]:
+    if user.kind == Kind.RUN and user.reservation_id:
+        return Meter.objects.filter(kind=Kind.HOLD, reservation_id=user.reservation_id)
+    if user.kind != Kind.COMMITMENT and user.commitment_id:
+        return Meter.objects.filter(kind=Kind.COMMITMENT, commitment=user.commitment_id)
+    return Meter.objects.none()
+
+
+def _use(cover: Meter, start_s: int, end_s: int) -> Iterator[tuple[int, int, int]]:
+    """Each stretch of the interval, with how much of the cover was in use."""
+    steps: Counter[int] = Counter({start_s: 0, end_s: 0})
+    overlapping = users_of(cover).filter(Q(end_s=None) | Q(end_s__gt=start_s), start_s__lt=end_s)
+    for began, ended, gpus in overlapping.values_list("start_s", "end_s", "gpus"):
+        steps[max(began, start_s)] += gpus
+        steps[end_s if ended is None else min(ended, end_s)] -= gpus
+    used = 0
+    for begin, end in pairwise(sorted(steps)):
+        used += steps[begin]
+        yield begin, end, min(used, cover.gpus)
+
+
+class Rater:
+    def __init__(self, now: datetime | None = None) -> None:
+        self.prices = PriceBook(now)
+        self.zone = BillingSettings.current().zone
+        self._terms: dict[int, list[Meter]] = {}
+        self._bundles: dict[int, list[Bundle]] = {}
+
+    def due(self, meter: Meter, start_s: int, end_s: int) -> Iterator[Due]:
+        if start_s >= end_s:
+            return
+        for measure, size in sizes(meter):
+            terms = self._commitment_terms(meter) if measure in GPU_MEASURES else []
+            for begin, end in pairwise(self._cuts(meter, measure, terms, start_s, end_s)):
+                rates = self.prices.rates(meter, measure, begin)
+                term = next((term for term in terms if term.start_s <= begin < (term.end_s or 0)), None)
+                if not rates and measure not in GPU_MEASURES:
+                    continue
+                rate = (term.rate or 0) if term else rates.agreed if rates else 0
+                for charge, stretches in self._parts(meter, size, begin, end).items():
+                    if quantity := sum(part * (b - a) for a, b, part in stretches):
+                        amount = sum(cost_between(measure, rate, part, a, b) for a, b, part in stretches)
+                        yield Due(charge, measure, begin, end, quantity, amount, rate, rates, bool(term))
+
+    def bundles_for(self, meter: Meter) -> list[Bundle]:
+        """The bundles that a run may draw on, the first to expire first."""
+        if meter.kind != Kind.RUN or meter.plan != Plan.ON_DEMAND or meter.burst_pool or meter.reservation_id:
+            return []
+        if meter.organisation_id not in self._bundles:
+            owned = Bundle.objects.filter(organisation=meter.organisation_id)
+            self._bundles[meter.organisation_id] = list(owned.order_by("ends_at", "pk"))
+        return [
+            bundle
+            for bundle in self._bundles[meter.organisation_id]
+            if bundle.gpu_model_id == meter.gpu_model_id
+            and bundle.covers(meter.organisation_id, meter.project_id)
+        ]
+
+    def _commitment_terms(self, meter: Meter) -> list[Meter]:
+        if meter.kind == Kind.COMMITMENT:
+            return [meter]
+        if not meter.commitment_id:
+            return []
+        if meter.commitment_id not in self._terms:
+            self._terms[meter.commitment_id] = list(covers_of(meter))
+        return self._terms[meter.commitment_id]
+
+    def _cuts(
+        self, meter: Meter, measure: str, terms: Iterable[Meter], start_s: int, end_s: int
+    ) -> list[int]:
+        cuts = self.prices.changes(meter, measure)
+        for term in terms:
+            cuts |= {term.start_s, term.end_s or 0}
+        for bundle in self.bundles_for(meter) if measure in GPU_MEASURES else []:
+            cuts |= {to_seconds(bundle.starts_at), to_seconds(bundle.ends_at)}
+        month = Month.at(start_s, self.zone)
+        while (month_end := month.end_s(self.zone)) < end_s:
+            cuts.add(month_end)
+            month = month.following
+        return [start_s, *sorted(cut for cut in cuts if start_s < cut < end_s), end_s]
+
+    @staticmethod
+    def _parts(meter: Meter, size: int, start_s: int, end_s: int) -> dict[str, list[tuple[int, int, int]]]:
+        if meter.kind == Kind.RUN:
+            return {Charge.USAGE: [(start_s, end_s, size)]}
+        used = list(_use(meter, start_s, end_s))
+        unused = [(begin, end, size - part) for begin, end, part in used]
+        if meter.kind == Kind.HOLD:
+            return {Charge.HOLD_USED: used, Charge.HOLD_UNUSED: unused}
+        return {Charge.COMMITMENT_UNUSED: unused}  # its used part is on the lines of what used it

@@ -1,0 +1,34 @@
+"""A quantity is an integer of small steps: a size (thousandths, MiB, GiB) times seconds, or bytes."""
+
+from typing import NamedTuple
+
+from accounts.units import MIB_PER_GIB, WHOLE
+from catalogue.models import Measure
+
+HOUR_S = 3600
+MONTH_S = 730 * HOUR_S
+GPU_HOUR = WHOLE * HOUR_S
+
+
+class Unit(NamedTuple):
+    name: str
+    steps: int
+
+
+UNITS: dict[str, Unit] = {
+    Measure.GPU: Unit("GPU-Hours", GPU_HOUR),
+    Measure.MIG: Unit("GPU-Hours", GPU_HOUR),
+    Measure.SHARE: Unit("GPU-Hours", GPU_HOUR),
+    Measure.CPU: Unit("Core-Hours", WHOLE * HOUR_S),
+    Measure.MEMORY: Unit("GiB-Hours", MIB_PER_GIB * HOUR_S),
+    Measure.STORAGE: Unit("GiB-Months", MONTH_S),
+    Measure.NETWORK: Unit("Network-Hours", HOUR_S),
+    Measure.EGRESS: Unit("GB", 10**9),
+    "": Unit("", 1),
+}
+
+
+def cost_between(meter: str, rate: int, size: int, start_s: int, end_s: int) -> int:
+    """Rounds the running total and not the piece, so the sum is the same wherever an interval is cut."""
+    steps = UNITS[meter].steps
+    return rate * size * end_s // steps - rate * size * start_s // steps
