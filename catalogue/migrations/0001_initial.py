@@ -1,6 +1,9 @@
 import accounts.models.base
 import catalogue.models.services
 import django.core.validators
+import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.utils.timezone
 from decimal import Decimal
 from django.db import migrations, models
 
@@ -67,6 +70,26 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Price',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('meter', models.CharField(choices=[('gpu', 'GPU-hour'), ('mig', 'MIG slice-hour'), ('share', 'GPU-hour in shares'), ('cpu', 'CPU-hour'), ('memory', 'GiB-hour of memory'), ('storage', 'GiB-month of storage'), ('network', 'Network-hour'), ('egress', 'GB of egress')], default='gpu', max_length=10, verbose_name='for each')),
+                ('mig_profile', models.CharField(blank=True, max_length=30, verbose_name='MIG profile')),
+                ('plan', models.CharField(blank=True, choices=[('on-demand', 'On-demand'), ('committed', 'Committed'), ('preemptible', 'Preemptible')], help_text='Committed is the rate offered for new commitments. Empty is all plans, except for GPUs.', max_length=20)),
+                ('burst_pool', models.CharField(blank=True, help_text='The rented pool that this price is for.', max_length=63, validators=[django.core.validators.RegexValidator('^[a-z0-9]([a-z0-9-]*[a-z0-9])?\\Z', 'Use lower-case letters, digits and hyphens between them.')])),
+                ('rate', models.BigIntegerField(blank=True, help_text='Empty ends a negotiated rate.', null=True, validators=[django.core.validators.MinValueValidator(0, 'A rate cannot be negative.'), django.core.validators.MaxValueValidator(1000000000000, 'A rate is at most 1,000,000.')])),
+                ('valid_from', models.DateTimeField()),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ('gpu_model', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='prices', to='catalogue.gpumodel', verbose_name='GPU model')),
+                ('organisation', models.ForeignKey(blank=True, help_text='Set for a negotiated rate. Empty is the list price.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='prices', to='accounts.organisation')),
+                ('site', models.ForeignKey(blank=True, help_text='Empty is all sites.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='prices', to='catalogue.site')),
+            ],
+            options={
+                'ordering': ['meter', 'gpu_model__name', 'plan', 'valid_from'],
+                'constraints': [models.UniqueConstraint(models.F('meter'), django.db.models.functions.comparison.Coalesce('gpu_model', 0), models.F('mig_profile'), models.F('plan'), django.db.models.functions.comparison.Coalesce('site', 0), django.db.models.functions.comparison.Coalesce('organisation', 0), models.F('burst_pool'), models.F('valid_from'), name='one_price_at_a_time', violation_error_message='Another price for the same thing starts at that time.')],
             },
         ),
     ]

@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('accounts', '0001_initial'),
-        ('billing', '__first__'),
+        ('billing', '0001_initial'),
         ('catalogue', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -69,6 +69,26 @@ class Migration(migrations.Migration):
             options={
                 'verbose_name_plural': 'policy',
             },
+        ),
+        migrations.CreateModel(
+            name='ReservationSeries',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('repeat', models.CharField(choices=[('daily', 'Every day'), ('weekdays', 'Monday to Friday'), ('weekly', 'Every week')], max_length=10)),
+                ('time_zone', models.CharField(max_length=64)),
+            ],
+            options={
+                'verbose_name_plural': 'reservation series',
+            },
+        ),
+        migrations.CreateModel(
+            name='CalendarFeed',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('secret', accounts.encryption.EncryptedTextField()),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='calendar_feed', to=settings.AUTH_USER_MODEL)),
+            ],
         ),
         migrations.CreateModel(
             name='Node',
@@ -312,18 +332,50 @@ class Migration(migrations.Migration):
             name='Reservation',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('gpus', models.PositiveIntegerField()),
+                ('name', models.CharField(blank=True, max_length=100)),
+                ('gpus', models.PositiveIntegerField(verbose_name='GPUs')),
                 ('starts_at', models.DateTimeField()),
                 ('ends_at', models.DateTimeField()),
-                ('gpu_model', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.gpumodel')),
+                ('workload', models.CharField(blank=True, help_text='The class that its pool must take.', max_length=20)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('state', models.CharField(choices=[('awaiting_approval', 'Awaiting approval'), ('booked', 'Booked'), ('active', 'Active'), ('ended', 'Ended'), ('no_show', 'No-show'), ('cancelled', 'Cancelled'), ('rejected', 'Rejected')], db_index=True, default='booked', max_length=20)),
+                ('note', models.CharField(blank=True, help_text='Why it was rejected or cancelled.', max_length=500)),
+                ('free_until', models.DateTimeField(help_text='Until then it can be cancelled or made smaller at no cost.')),
+                ('charged', models.BooleanField(default=True, help_text='Its window is paid for, whether used or not.')),
+                ('first_used_at', models.DateTimeField(blank=True, null=True)),
+                ('warned_at', models.DateTimeField(blank=True, help_text='When it warned of its end.', null=True)),
+                ('released_at', models.DateTimeField(blank=True, help_text='When its cards left it.', null=True)),
+                ('short_since', models.DateTimeField(blank=True, help_text='It has lacked a working card since then.', null=True)),
+                ('repair_at', models.DateTimeField(blank=True, help_text='The next search for a replacement.', null=True)),
+                ('commitment', models.ForeignKey(blank=True, help_text='The commitment that it draws on, and that pays for it.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='billing.commitment')),
+                ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='reservations', to=settings.AUTH_USER_MODEL)),
+                ('gpu_model', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.gpumodel', verbose_name='GPU model')),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.pool')),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='accounts.project')),
                 ('site', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.site')),
+                ('series', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='reservations', to='scheduling.reservationseries')),
             ],
+            options={
+                'ordering': ['starts_at', 'id'],
+            },
         ),
         migrations.AddField(
             model_name='order',
             name='reservation',
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='orders', to='scheduling.reservation'),
+        ),
+        migrations.CreateModel(
+            name='HeldDevice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('starts_at', models.DateTimeField()),
+                ('ends_at', models.DateTimeField()),
+                ('device', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='holds', to='scheduling.device')),
+                ('reservation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='held', to='scheduling.reservation')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
         ),
         migrations.CreateModel(
             name='Revision',
@@ -353,6 +405,21 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='MaintenanceWindow',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('starts_at', models.DateTimeField()),
+                ('ends_at', models.DateTimeField(db_index=True)),
+                ('reason', models.CharField(help_text='Customers read this.', max_length=200)),
+                ('begun', models.BooleanField(default=False, editable=False, help_text='What still ran was stopped.')),
+                ('nodes', models.ManyToManyField(related_name='maintenance_windows', to='scheduling.node')),
+            ],
+            options={
+                'ordering': ['starts_at', 'id'],
+                'constraints': [models.CheckConstraint(condition=models.Q(('ends_at__gt', models.F('starts_at'))), name='maintenance_ends_after_start', violation_error_message='The window must end after it starts.')],
             },
         ),
         migrations.AddConstraint(
@@ -386,6 +453,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='order',
             constraint=models.UniqueConstraint(condition=models.Q(('idempotency_key', ''), _negated=True), fields=('created_by', 'idempotency_key'), name='one_order_a_key'),
+        ),
+        migrations.AddConstraint(
+            model_name='helddevice',
+            constraint=models.CheckConstraint(condition=models.Q(('ends_at__gt', models.F('starts_at'))), name='held_device_ends_after_start', violation_error_message='The window must end after it starts.'),
+        ),
+        migrations.AddIndex(
+            model_name='reservation',
+            index=models.Index(fields=['ends_at'], name='scheduling__ends_at_92cbf6_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='reservation',
+            constraint=models.CheckConstraint(condition=models.Q(('ends_at__gt', models.F('starts_at'))), name='reservation_ends_after_start', violation_error_message='The window must end after it starts.'),
         ),
         migrations.AddConstraint(
             model_name='revision',
