@@ -38,6 +38,10 @@ def _postgresql() -> dict[str, str]:
     return {name: trigger(name, *event) for name, event in events.items()}
 
 
+def triggers(vendor: str) -> dict[str, str]:
+    return _postgresql() if vendor == "postgresql" else _sqlite()
+
+
 POSTGRESQL_FUNCTIONS = {
     "billing_refuse_change": f"RAISE integrity_constraint_violation USING MESSAGE = '{CHANGED}';",
     "billing_refuse_closed": f"IF {IS_CLOSED} THEN"
@@ -56,16 +60,16 @@ def guards_install(using: str = "default", **_: Any) -> None:
                     f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql"
                     f" AS $$ BEGIN {body} END $$"
                 )
-        for statement in (_postgresql() if connection.vendor == "postgresql" else _sqlite()).values():
+        for statement in triggers(connection.vendor).values():
             cursor.execute(statement)
 
 
 def missing_guards(using: str = "default") -> list[str]:
     connection = connections[using]
     if connection.vendor == "postgresql":
-        wanted, query = _postgresql(), "SELECT tgname FROM pg_trigger WHERE tgenabled <> 'D'"
+        query = "SELECT tgname FROM pg_trigger WHERE tgenabled <> 'D'"
     else:
-        wanted, query = _sqlite(), "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+        query = "SELECT name FROM sqlite_master WHERE type = 'trigger'"
     with connection.cursor() as cursor:
         cursor.execute(query)
-        return sorted(wanted.keys() - {name for (name,) in cursor.fetchall()})
+        return sorted(triggers(connection.vendor).keys() - {name for (name,) in cursor.fetchall()})

@@ -99,6 +99,9 @@ class Commitment(Contract):
 
     objects = CommitmentQuerySet.as_manager()
 
+    def get_absolute_url(self) -> str:
+        return f"/commitments/{self.pk}/"
+
     @property
     def status(self) -> str:
         if self.state != CommitmentState.APPROVED:
