@@ -1,0 +1,190 @@
+"""Booking a hold, finding a window for one, and the operator's answer to a large one."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.audit import audit_record, audit_state
+from accounts.errors import Refusal, forbidden, invalid
+from accounts.locking import CAPACITY, lock
+from accounts.models import Action, User
+from accounts.notifications import notify, operators
+from accounts.waking import wake
+from billing.limits import Limits, budget_sentence
+from scheduling.models import Policy, Reservation
+from scheduling.models.reservations import HoldState, ReservationSeries
+from scheduling.reservations.holding import cards_assign, charge_update, hold_close, tell_holders
+from scheduling.reservations.planner import Found, Planner
+from scheduling.reservations.request import HoldRequest
+from scheduling.reservations.terms import Place, consumption_of, project_to_book, terms_of
+from scheduling.reservations.windows import (
+    Window,
+    free_until,
+    from_now,
+    lead_check,
+    length_refusal,
+    recurrences,
+    time_text,
+    window_of,
+    zone_named,
+)
+
+
+def whole_now() -> datetime:
+    return timezone.now().replace(microsecond=0)
+
+
+@transaction.atomic
+def reservation_book(*, actor: User, request: HoldRequest) -> list[Reservation]:
+    """One hold, or all of a series or none of it."""
+    project, policy, now = project_to_book(actor, request.project), Policy.current(), whole_now()
+    zone = request.time_zone or actor.time_zone or "UTC"
+    windows = _windows(request, zone, policy, now)
+    terms = terms_of(project, request)
+    lock(CAPACITY)
+    planner = Planner(now)
+    series = (
+        ReservationSeries.objects.create(repeat=request.repeat, time_zone=zone) if request.repeat else None
+    )
+    pending = needs_approval(actor, terms.gpus, policy)
+    booked = []
+    for window in windows:
+        try:
+            found = planner.find(terms, window)
+        except Refusal as refusal:
+            if series:
+                refusal.message = f"The occurrence at {time_text(window.starts_at)} cannot be held. {refusal}"
+            raise
+        reservation = Reservation.objects.create(
+            project=project,
+            name=request.name,
+            site=found.place.site,
+            gpu_model=found.place.gpu_model,
+            pool_id=found.pool,
+            gpus=terms.gpus,
+            starts_at=window.starts_at,
+            ends_at=window.ends_at,
+            workload=found.workload,
+            commitment=terms.commitment,
+            series=series,
+            created_by=actor,
+            created_at=now,
+            state=HoldState.AWAITING_APPROVAL if pending else HoldState.BOOKED,
+            charged=not pending,
+            free_until=free_until(window.starts_at, policy, now),
+        )
+        cards_assign(reservation, found.cards, now)
+        planner.note(reservation, found.cards)
+        audit_record(actor=actor, action="book", target=reservation)
+        booked.append(reservation)
+    budget_check(booked, now)
+    for reservation in booked:
+        charge_update(reservation, now)
+    if pending:
+        approval_ask(booked[0])
+    wake("scheduling.tasks.cycle")
+    return booked
+
+
+def window_find(*, user: User, request: HoldRequest, step_s: int = 1) -> Found | None:
+    """The earliest window as long as the request's, from its start on. It changes nothing."""
+    project, now = project_to_book(user, request.project), whole_now()
+    window, terms = window_of(request.starts_at, request.ends_at), terms_of(project, request)
+    planner = Planner(now)
+    if too_long := length_refusal(window, (), planner.policy):
+        raise too_long
+    return planner.earliest(terms, window, step_s=step_s)
+
+
+@transaction.atomic
+def reservation_approve(*, actor: User, reservation: Reservation) -> Reservation:
+    """Approves the rest of its series too. One that is approved late starts, and is charged, from now."""
+    now, policy = whole_now(), Policy.current()
+    pending = _awaiting(actor, reservation, now)
+    befores = [audit_state(row) for row in pending]
+    for row in pending:
+        row.state, row.charged, row.starts_at = HoldState.BOOKED, True, max(row.starts_at, now)
+        row.free_until = free_until(row.starts_at, policy, now)
+    budget_check(pending, now)
+    for row, before in zip(pending, befores, strict=True):
+        row.save()
+        charge_update(row, now)
+        audit_record(actor=actor, action="approve", target=row, before=before)
+    tell_holders(pending[0], "was approved")
+    wake("scheduling.tasks.cycle")
+    return Reservation.objects.get(pk=reservation.pk)
+
+
+@transaction.atomic
+def reservation_reject(*, actor: User, reservation: Reservation, note: str = "") -> Reservation:
+    now = whole_now()
+    pending = _awaiting(actor, reservation, now)
+    tell_holders(pending[0], "was rejected", note)
+    for row in pending:
+        before, row.note = audit_state(row), note[:500]
+        hold_close(row, HoldState.REJECTED, actor, now)
+        audit_record(actor=actor, action="reject", target=row, before=before)
+    wake("scheduling.tasks.cycle")
+    return Reservation.objects.get(pk=reservation.pk)
+
+
+def needs_approval(actor: User, gpus: int, policy: Policy) -> bool:
+    return 0 < policy.hold_approval_gpus < gpus and not actor.is_operator
+
+
+def approval_ask(reservation: Reservation) -> None:
+    notify(
+        operators(),
+        topic="approval",
+        subject=f"{reservation.project} asks to hold {reservation.gpus} {reservation.gpu_model} GPUs",
+        body=f"From {time_text(reservation.starts_at)} to {time_text(reservation.ends_at)}.",
+        link=reservation.get_absolute_url(),
+    )
+
+
+def locked(actor: User, reservation: Reservation) -> Reservation:
+    """Takes the capacity lock, and reads the row again under it."""
+    lock(CAPACITY)
+    row = Reservation.objects.for_user(actor, Action.ORDER).with_details().filter(pk=reservation.pk).first()
+    if row is None:
+        raise forbidden("Only members of its project can change a reservation.")
+    return row
+
+
+def budget_check(reservations: list[Reservation], now: datetime, *, paid_gpu_s: int = 0) -> None:
+    """`paid_gpu_s` is the part that the budget counts already."""
+    limits = Limits(now=now)
+    for row in reservations if limits else ():
+        consumption = consumption_of(row.project, Place(row.site, row.gpu_model), row.gpus, row.commitment)
+        seconds = int((row.ends_at - row.starts_at).total_seconds()) - paid_gpu_s // row.gpus
+        if numbers := limits.refusal(consumption, seconds):
+            raise Refusal("budget", budget_sentence(numbers), status=409)
+        limits.add(consumption, seconds)
+
+
+def _windows(request: HoldRequest, zone: str, policy: Policy, now: datetime) -> list[Window]:
+    first = window_of(request.starts_at, request.ends_at)
+    if request.repeat:
+        windows = recurrences(first, request.repeat, request.occurrences, zone_named(zone))
+    elif request.occurrences != 1:
+        raise invalid("repeat", "Say how the hold repeats, or ask for one occurrence.")
+    else:
+        windows = [first]
+    windows[0] = from_now(first, now)
+    if too_long := length_refusal(windows[0], (), policy):
+        raise too_long
+    for window in windows:
+        lead_check(window.starts_at, policy, now)
+    return windows
+
+
+def _awaiting(actor: User, reservation: Reservation, now: datetime) -> list[Reservation]:
+    if not actor.is_operator:
+        raise forbidden("Only an operator can approve or reject a reservation.")
+    row = locked(actor, reservation)
+    if row.state != HoldState.AWAITING_APPROVAL or row.ends_at <= now:
+        raise Refusal("wrong_state", f"{row} is not awaiting approval.", status=409)
+    if not row.series:
+        return [row]
+    return list(row.series.reservations.filter(state=HoldState.AWAITING_APPROVAL, ends_at__gt=now))

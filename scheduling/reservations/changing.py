@@ -1,0 +1,168 @@
+"""Changing, extending and cancelling a hold. A refusal rolls all of it back."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from django.db import transaction
+
+from accounts.audit import audit_record, audit_state
+from accounts.errors import Refusal
+from accounts.models import User
+from accounts.units import WHOLE
+from accounts.waking import wake
+from billing.metering import hold_charge_end
+from scheduling.models import Policy, Reservation
+from scheduling.models.reservations import HoldState
+from scheduling.reservations.booking import approval_ask, budget_check, locked, needs_approval, whole_now
+from scheduling.reservations.holding import (
+    cards_assign,
+    cards_in_use,
+    charge_update,
+    hold_close,
+    tell_holders,
+)
+from scheduling.reservations.planner import Planner
+from scheduling.reservations.request import HoldRequest
+from scheduling.reservations.terms import Terms, terms_of
+from scheduling.reservations.windows import Window, free_until, from_now, lead_check, time_text, window_of
+
+
+@transaction.atomic
+def reservation_change(
+    *,
+    actor: User,
+    reservation: Reservation,
+    name: str | None = None,
+    site: str | None = None,
+    gpu_model: str | None = None,
+    gpus: int | None = None,
+    starts_at: datetime | None = None,
+    ends_at: datetime | None = None,
+) -> Reservation:
+    """None leaves a field as it is. Of a series, only this occurrence changes."""
+    row = _open(locked(actor, reservation))
+    before, now = audit_state(row), whole_now()
+    held = HoldRequest(
+        project=row.project.path,
+        site=row.site.slug,
+        gpu_model=row.gpu_model.name,
+        gpus=row.gpus,
+        starts_at=row.starts_at,
+        ends_at=row.ends_at,
+        commitment=row.commitment.slug if row.commitment else None,
+    )
+    wanted = replace(
+        held,
+        site=site or held.site,
+        gpu_model=gpu_model or held.gpu_model,
+        gpus=held.gpus if gpus is None else gpus,
+        **window_of(starts_at or held.starts_at, ends_at or held.ends_at)._asdict(),
+    )
+    row.name = row.name if name is None else name
+    if wanted != held:
+        _rebook(actor, row, wanted, now)
+        if row.state == HoldState.AWAITING_APPROVAL:
+            approval_ask(row)
+    row.save()
+    if audit_state(row) != before:
+        audit_record(actor=actor, action="change", target=row, before=before)
+        if actor != row.created_by:
+            tell_holders(row, f"was changed by {actor}")
+    return row
+
+
+@transaction.atomic
+def reservation_cancel(
+    *, actor: User, reservation: Reservation, later_too: bool = False, note: str = "", waive: bool = False
+) -> Reservation:
+    """Past the cut-off its whole window stays charged, unless an operator waives what has not passed."""
+    row, now = locked(actor, reservation), whole_now()
+    if waive and not actor.is_operator:
+        raise Refusal("forbidden", "Only an operator can waive a charge.", field="waive", status=403)
+    rows = [] if row.state == HoldState.CANCELLED else [_open(row)]
+    if later_too and row.series:
+        rows += row.series.reservations.holding().filter(starts_at__gt=row.starts_at)
+    if rows and actor != row.created_by:
+        tell_holders(row, f"was cancelled by {actor}", note)
+    for one in rows:
+        before, one.note = audit_state(one), note[:500]
+        if one.is_free_to_cancel or waive:
+            hold_charge_end(reservation_id=one.pk, at=now)
+            one.charged = one.charged and one.starts_at < now
+        hold_close(one, HoldState.CANCELLED, actor, now)
+        audit_record(actor=actor, action="cancel", target=one, before=before)
+    wake("scheduling.tasks.cycle")
+    return row
+
+
+def _open(row: Reservation) -> Reservation:
+    if not row.is_holding:
+        state = "ended" if row.ends_at <= whole_now() else row.get_state_display().lower()
+        raise Refusal("wrong_state", f"{row} is over ({state}), so it cannot change.", status=409)
+    return row
+
+
+def _rebook(actor: User, row: Reservation, wanted: HoldRequest, now: datetime) -> None:
+    planner = Planner(now)
+    policy, window = planner.policy, Window(wanted.starts_at, wanted.ends_at)
+    begun = row.charged and row.starts_at <= now
+    if window.starts_at != row.starts_at and not begun:
+        window = from_now(window, now)
+        lead_check(window.starts_at, policy, now)
+    if window.ends_at <= now:
+        raise Refusal("window_past", "The window ends in the past.", field="ends_at")
+    terms = terms_of(row.project, wanted)
+    _change_check(row, terms, window, begun=begun)
+    found = planner.find(terms, window, row)
+    if not cards_in_use(row) <= set(found.cards):
+        message = "Cards on which its work runs are taken later in that window, so it cannot be extended."
+        raise Refusal("reserved", message, status=409, earliest_window=None)
+
+    was_gpu_s, was_free = _gpu_seconds(row.gpus, Window(row.starts_at, row.ends_at)), row.is_free_to_cancel
+    paid_gpu_s = was_gpu_s if row.charged else 0
+    if terms.gpus > row.gpus or _gpu_seconds(terms.gpus, window) > was_gpu_s:
+        _approval_renew(actor, row, terms.gpus, policy)
+    row.site, row.gpu_model, row.pool_id = found.place.site, found.place.gpu_model, found.pool
+    row.gpus, row.workload = terms.gpus, found.workload
+    row.warned_at = row.warned_at if window.ends_at == row.ends_at else None
+    row.starts_at, row.ends_at = window
+    row.short_since = row.repair_at = None
+    # Moving a hold that is past its cut-off does not make it free to cancel again.
+    row.free_until = free_until(row.starts_at, policy, now) if was_free else row.free_until
+    cards_assign(row, found.cards, now)
+    budget_check([row], now, paid_gpu_s=paid_gpu_s)
+    charge_update(row, now)
+    wake("scheduling.tasks.cycle")
+
+
+def _gpu_seconds(gpus: int, window: Window) -> int:
+    return gpus * int(window.length.total_seconds())
+
+
+def _change_check(row: Reservation, terms: Terms, window: Window, *, begun: bool) -> None:
+    place = terms.places[0]
+    moves = (place.site, place.gpu_model) != (row.site, row.gpu_model)
+    if moves and row.orders.live().exists():
+        raise Refusal("has_orders", "It has orders, so its site and model cannot change.", status=409)
+    if begun and (window.starts_at != row.starts_at or window.ends_at < row.ends_at or terms.gpus < row.gpus):
+        raise Refusal(
+            "hold_begun", "It has begun, so it can only be extended or given more GPUs.", status=409
+        )
+    smaller = _gpu_seconds(terms.gpus, window) < _gpu_seconds(row.gpus, Window(row.starts_at, row.ends_at))
+    if not row.is_free_to_cancel and (smaller or moves):
+        message = (
+            f"Its cut-off was at {time_text(row.free_until)}. It can still move in time or grow,"
+            " but it cannot have fewer GPU-hours, or another site or model."
+        )
+        raise Refusal("past_cut_off", message, status=409)
+    if any(order.total_gpus > terms.gpus * WHOLE for order in row.orders.live()):
+        raise Refusal("has_orders", "One of its orders needs more GPUs than that.", field="gpus", status=409)
+
+
+def _approval_renew(actor: User, row: Reservation, gpus: int, policy: Policy) -> None:
+    if not needs_approval(actor, gpus, policy) or row.state == HoldState.AWAITING_APPROVAL:
+        return
+    if not row.is_free_to_cancel or row.orders.live().exists():
+        message = f"A hold of more than {policy.hold_approval_gpus} GPUs needs approval. Ask an operator to enlarge it."
+        raise Refusal("approval_needed", message, status=409)
+    row.state, row.charged = HoldState.AWAITING_APPROVAL, False

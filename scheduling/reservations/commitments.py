@@ -1,0 +1,130 @@
+"""Whether the fleet and the quotas can honour a commitment for its whole term."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from accounts.errors import Refusal
+from accounts.locking import CAPACITY, lock
+from accounts.units import WHOLE, from_thousandths
+from billing.models import Commitment
+from scheduling.models import BackendName, Pool, Quota, Reservation
+from scheduling.reservations.timeline import installed_cards
+from scheduling.reservations.windows import time_text
+
+Claim = Commitment | Reservation
+
+
+def commitment_check(commitment: Commitment) -> None:
+    """Call it in the transaction that saves the commitment: it takes the capacity lock."""
+    lock(CAPACITY)
+    now = timezone.now()
+    start, end = max(commitment.starts_at, now), commitment.ends_at
+    _drawn_check(commitment, now)
+    if end <= start:
+        return
+    others = Commitment.objects.binding(start).filter(starts_at__lt=end).exclude(pk=commitment.pk)
+    holds = Reservation.objects.holding().during(start, end).select_related("project", "pool")
+    claims: list[Claim] = [commitment, *others, *holds]
+    _fleet_check(commitment, claims, start)
+    _quota_check(commitment, claims, start)
+
+
+def _instants(claims: list[Claim], start: datetime) -> Iterator[tuple[datetime, list[Claim]]]:
+    """What is in force at each moment at which demand can rise."""
+    for moment in sorted({max(claim.starts_at, start) for claim in claims}):
+        yield moment, [claim for claim in claims if claim.starts_at <= moment < claim.ends_at]
+
+
+def _refuse(code: str, message: str) -> Refusal:
+    return Refusal(code, message, field="gpus", status=409)
+
+
+def _drawn_check(commitment: Commitment, now: datetime) -> None:
+    if commitment.pk is None:
+        return
+    holds = list(Reservation.objects.holding().filter(commitment=commitment, ends_at__gt=now))
+    covered = all(
+        (hold.site_id, hold.gpu_model_id) == (commitment.site_id, commitment.gpu_model_id)
+        and commitment.project_id in (None, hold.project_id)
+        and commitment.starts_at <= max(hold.starts_at, now)
+        and hold.ends_at <= commitment.ends_at
+        for hold in holds
+    )
+    most = max((sum(hold.gpus for hold in rows) for _, rows in _instants([*holds], now)), default=0)
+    if not covered or most > commitment.gpus:
+        raise _refuse("commitment", "Holds draw on this commitment, and these terms would not cover them.")
+
+
+def _fleet_check(commitment: Commitment, claims: list[Claim], start: datetime) -> None:
+    organisation, site, model = commitment.organisation, commitment.site, commitment.gpu_model
+    if not set(organisation.residency) <= site.zones:
+        message = f"{site} is outside the residency of {organisation}."
+        raise Refusal("residency", message, field="site", status=409)
+    pools = list(Pool.objects.in_use().filter(site=site, burst=False).annotate(known=Count("nodes")))
+    tags = {*organisation.required_tags, *(commitment.project.required_tags if commitment.project else ())}
+    usable = [
+        pool for pool in pools if pool.dedicated_to_id in (None, organisation.pk) and tags <= set(pool.tags)
+    ]
+    if any(not pool.known and pool.backend != BackendName.SIMULATED for pool in usable):
+        return  # a cluster that has not reported yet may have any number of cards
+    in_use = installed_cards().filter(node__gpu_model=model)
+    sizes = Counter(dict(in_use.values_list("node__pool").annotate(Count("pk"))))
+    supply: Counter[int | None] = Counter()  # by the organisation that it is dedicated to
+    for pool in pools:
+        supply[pool.dedicated_to_id] += sizes[pool.pk]
+    here = [claim for claim in claims if (claim.site_id, claim.gpu_model_id) == (site.pk, model.pk)]
+    for moment, in_force in _instants(here, start):
+        spare = _spare_for(commitment, [claim for claim in in_force if claim is not commitment], supply)
+        spare = min(spare, sum(sizes[pool.pk] for pool in usable))
+        if spare < commitment.gpus:
+            raise _refuse(
+                "capacity",
+                f"At {time_text(moment)}, {site} has {spare} {model} GPUs that are neither committed nor held,"
+                f" and this asks for {commitment.gpus}.",
+            )
+
+
+def _spare_for(commitment: Commitment, others: list[Claim], supply: Counter[int | None]) -> int:
+    """An organisation's commitments use its dedicated pools first, and then the shared ones."""
+    free, owed = supply.copy(), Counter[int]()
+    for claim in others:
+        if isinstance(claim, Commitment):
+            owed[claim.organisation_id] += claim.gpus
+        elif claim.commitment_id is None or claim.commitment_id != commitment.pk:
+            free[claim.pool.dedicated_to_id] -= claim.gpus
+            owed[claim.project.organisation_id] -= claim.gpus if claim.commitment_id else 0
+    shared = free[None] - sum(max(0, gpus - free[owner]) for owner, gpus in owed.items())
+    own = commitment.organisation_id
+    return max(0, shared) + max(0, free[own] - owed[own])
+
+
+def _quota_check(commitment: Commitment, claims: list[Claim], start: datetime) -> None:
+    quotas = Quota.objects.filter(
+        Q(project=None) | Q(project=commitment.project_id),
+        Q(gpu_model=None) | Q(gpu_model=commitment.gpu_model_id),
+        organisation=commitment.organisation_id,
+    )
+    for quota in quotas:
+        under = [claim for claim in claims if _is_under(claim, quota)]
+        counted = {claim.pk for claim in under if isinstance(claim, Commitment) and claim.pk}
+        under = [claim for claim in under if getattr(claim, "commitment_id", None) not in counted]
+        most = max(sum(claim.gpus for claim in in_force) for _, in_force in _instants(under, start))
+        if quota.gpus is not None and most * WHOLE > quota.gpus:
+            raise _refuse(
+                "quota",
+                f"The quota of {quota.project or quota.organisation} is {from_thousandths(quota.gpus)} GPUs,"
+                f" and with this commitment {most} would be set aside.",
+            )
+
+
+def _is_under(claim: Claim, quota: Quota) -> bool:
+    owner = claim.organisation_id if isinstance(claim, Commitment) else claim.project.organisation_id
+    return (
+        owner == quota.organisation_id
+        and quota.project_id in (None, claim.project_id)
+        and quota.gpu_model_id in (None, claim.gpu_model_id)
+    )

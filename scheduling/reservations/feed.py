@@ -1,0 +1,79 @@
+"""A user's holds and the estate's maintenance as iCalendar, at an address that only they know."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from urllib.parse import urljoin, urlsplit
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from icalendar import Calendar, Event
+
+from accounts.audit import audit_record
+from accounts.models import User
+from scheduling.models import Pool, Reservation
+from scheduling.models.reservations import CalendarFeed, HoldState, MaintenanceWindow
+
+HISTORY = timedelta(days=30)
+STATUS: dict[str, str] = {
+    HoldState.AWAITING_APPROVAL: "TENTATIVE",
+    HoldState.CANCELLED: "CANCELLED",
+    HoldState.REJECTED: "CANCELLED",
+    HoldState.NO_SHOW: "CANCELLED",
+}
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@transaction.atomic
+def feed_renew(*, user: User) -> str:
+    """A new secret. The old address stops working."""
+    secret = secrets.token_urlsafe(32)
+    feed, _ = CalendarFeed.objects.update_or_create(
+        user=user, defaults={"secret": secret, "digest": _digest(secret)}
+    )
+    audit_record(actor=user, action="renew", target=feed)
+    return secret
+
+
+def feed_secret(user: User) -> str | None:
+    feed = CalendarFeed.objects.filter(user=user).first()
+    return feed.secret if feed else None
+
+
+def feed_owner(secret: str) -> User | None:
+    return User.objects.filter(is_active=True, calendar_feed__digest=_digest(secret)).first()
+
+
+def maintenance_for(user: User) -> QuerySet[MaintenanceWindow]:
+    return MaintenanceWindow.objects.filter(nodes__pool__in=Pool.objects.for_user(user)).distinct()
+
+
+def feed_text(user: User, portal_url: str) -> bytes:
+    now, host = timezone.now(), urlsplit(portal_url).hostname
+    calendar = Calendar(version="2.0", prodid="-//Berth//Reservations//EN")
+    calendar.add("x-wr-calname", "Berth reservations")
+
+    def add(uid: str, row: Reservation | MaintenanceWindow, **texts: str) -> None:
+        event = Event()
+        times = {"dtstamp": now, "dtstart": row.starts_at, "dtend": row.ends_at}
+        for name, value in {"uid": f"{uid}@{host}", **times, **texts}.items():
+            event.add(name, value)
+        calendar.add_component(event)
+
+    for hold in Reservation.objects.for_user(user).filter(ends_at__gt=now - HISTORY).with_details():
+        add(
+            f"reservation-{hold.pk}",
+            hold,
+            summary=f"{hold.name or hold.project}: {hold.gpus} {hold.gpu_model}",
+            description=f"Reservation {hold.pk} of {hold.project}: {hold.get_state_display().lower()}.",
+            location=hold.site.name,
+            status=STATUS.get(hold.state, "CONFIRMED"),
+            url=urljoin(portal_url, hold.get_absolute_url()),
+        )
+    for window in maintenance_for(user).filter(ends_at__gt=now - HISTORY):
+        add(f"maintenance-{window.pk}", window, summary=str(window), transp="TRANSPARENT")
+    return bytes(calendar.to_ical())

@@ -1,0 +1,81 @@
+"""What goes with a hold's row: its cards, its charge, its orders, and who hears of it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from accounts.audit import Actor
+from accounts.notifications import admins_of, notify
+from billing.metering import hold_charge_end, hold_charge_set
+from scheduling.models import PLACED, Device, Reservation, State
+from scheduling.models.reservations import HeldDevice, HoldState
+from scheduling.orders.actions import order_end
+
+
+def cards_of(reservation: Reservation) -> set[tuple[int, int]]:
+    return set(reservation.held.values_list("device__node", "device__index"))
+
+
+def cards_in_use(reservation: Reservation) -> set[tuple[int, int]]:
+    running = reservation.orders.filter(state__in=PLACED, placement__released_at=None)
+    seats = [seat for seats in running.values_list("placement__seats", flat=True) for seat in seats or ()]
+    return {(seat["node_id"], index) for seat in seats for index in seat["devices"]}
+
+
+def cards_assign(reservation: Reservation, cards: Iterable[tuple[int, int]], now: datetime) -> None:
+    """From now on only: a card that joins a hold under way may have been another's earlier."""
+    wanted = set(cards)
+    devices = Device.objects.filter(node__in={node for node, _ in wanted}).values_list("pk", "node", "index")
+    reservation.held.all().delete()
+    HeldDevice.objects.bulk_create(
+        HeldDevice(
+            reservation=reservation,
+            device_id=device,
+            starts_at=max(reservation.starts_at, now),
+            ends_at=reservation.ends_at,
+        )
+        for device, node, index in devices
+        if (node, index) in wanted
+    )
+
+
+def charge_update(reservation: Reservation, now: datetime) -> None:
+    if not reservation.charged:
+        hold_charge_end(reservation_id=reservation.pk, at=min(now, reservation.starts_at))
+        return
+    hold_charge_set(
+        reservation_id=reservation.pk,
+        project=reservation.project,
+        site=reservation.site,
+        gpu_model=reservation.gpu_model,
+        gpus=reservation.gpus,
+        starts_at=reservation.starts_at,
+        ends_at=reservation.ends_at,
+        commitment=reservation.commitment,
+        now=now,
+    )
+
+
+def hold_close(reservation: Reservation, state: HoldState, actor: Actor, now: datetime) -> None:
+    """Gives its cards back, and ends its orders."""
+    reservation.state, reservation.released_at = state, min(now, reservation.ends_at)
+    reservation.short_since = reservation.repair_at = None
+    reservation.save()
+    reservation.held.all().delete()
+    ran_out = state in (HoldState.ENDED, HoldState.NO_SHOW)
+    outcome = State.EXPIRED if ran_out else State.CANCELLED
+    reason = {"code": "hold_ended", "message": f"Its reservation {'ended' if ran_out else f'was {state}'}."}
+    for order in reservation.orders.live():
+        order_end(order=order, state=outcome, reason=reason, actor=actor)
+
+
+def tell_holders(reservation: Reservation, subject: str, body: str = "", *, key: str = "") -> None:
+    """The booker, the project's admins, and whoever has an order in it."""
+    owners = [order.created_by for order in reservation.orders.live().select_related("created_by")]
+    notify(
+        [reservation.created_by, *admins_of(reservation.project), *owners],
+        topic="reservation",
+        subject=f"{reservation} {subject}",
+        body=body,
+        link=reservation.get_absolute_url(),
+        key=f"hold:{reservation.pk}:{key}" if key else "",
+    )

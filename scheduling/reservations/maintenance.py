@@ -1,0 +1,109 @@
+"""Maintenance windows. The engine reads one as a hold that nobody may use, so its nodes drain ahead of it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.audit import SYSTEM, Actor, audit_record, audit_state
+from accounts.errors import Refusal, forbidden, invalid
+from accounts.locking import CAPACITY, lock
+from accounts.models import User
+from accounts.notifications import notify
+from accounts.waking import wake
+from scheduling.models import Node, Placement, Reservation, State
+from scheduling.models.reservations import MaintenanceWindow
+from scheduling.orders.kinds import KINDS
+from scheduling.orders.runs import run_stop
+from scheduling.reservations.engine_input import epoch
+from scheduling.reservations.holding import tell_holders
+from scheduling.reservations.windows import from_now, time_text, window_of
+
+
+@transaction.atomic
+def maintenance_schedule(
+    *,
+    actor: Actor,
+    nodes: Iterable[Node],
+    starts_at: datetime,
+    ends_at: datetime,
+    reason: str,
+    window: MaintenanceWindow | None = None,
+) -> MaintenanceWindow:
+    """Makes a window or changes `window`, and tells those whose work or holds it will reach."""
+    _require_operator(actor)
+    now, times, nodes = timezone.now().replace(microsecond=0), window_of(starts_at, ends_at), list(nodes)
+    if not nodes:
+        raise invalid("nodes", "Name at least one node.")
+    if not 0 < len(reason.strip()) <= 200:
+        raise invalid("reason", "Give a reason of up to 200 characters: customers read it.")
+    lock(CAPACITY)
+    row = MaintenanceWindow.objects.get(pk=window.pk) if window else MaintenanceWindow()
+    before = audit_state(row) if window else None
+    if window and row.ends_at <= now:
+        raise Refusal("wrong_state", "This window is over.", status=409)
+    if not window or times.starts_at != row.starts_at or times.ends_at <= now:
+        times = from_now(times, now)
+    row.starts_at, row.ends_at, row.reason, row.begun = *times, reason.strip(), False
+    row.save()
+    row.nodes.set(nodes)
+    audit_record(actor=actor, action="update" if window else "create", target=row, before=before)
+    _announce(row)
+    wake("scheduling.tasks.cycle")
+    return row
+
+
+@transaction.atomic
+def maintenance_cancel(*, actor: Actor, window: MaintenanceWindow) -> None:
+    _require_operator(actor)
+    lock(CAPACITY)
+    audit_record(actor=actor, action="delete", target=window)
+    window.delete()
+    wake("scheduling.tasks.cycle")
+
+
+def maintenance_advance(now: datetime) -> None:
+    """Work that was placed before its window was announced is stopped at the start, and queued again."""
+    for window in MaintenanceWindow.objects.filter(begun=False, starts_at__lte=now, ends_at__gt=now):
+        reason = {"code": "maintenance", "message": f"Its node is under maintenance: {window.reason}"}
+        for placement in _runs_on(window):
+            run_stop(placement_id=placement.pk, outcome=State.QUEUED, reason=reason, actor=SYSTEM)
+        window.begun = True
+        window.save(update_fields=["begun"])
+
+
+def _require_operator(actor: Actor) -> None:
+    if isinstance(actor, User) and not actor.is_operator:
+        raise forbidden("Only an operator can schedule maintenance.")
+
+
+def _runs_on(window: MaintenanceWindow) -> list[Placement]:
+    nodes = set(window.nodes.values_list("pk", flat=True))
+    live = Placement.objects.live().filter(stop_requested_at=None, pool__in=window.nodes.values("pool"))
+    return [
+        placement
+        for placement in live.select_related("order__created_by")
+        if KINDS[placement.order.kind].computes and any(seat["node_id"] in nodes for seat in placement.seats)
+    ]
+
+
+def _announce(window: MaintenanceWindow) -> None:
+    when = f"From {time_text(window.starts_at)} to {time_text(window.ends_at)}: {window.reason}."
+    key = f"maintenance:{window.pk}:{epoch(window.starts_at)}"
+    for placement in _runs_on(window):
+        order = placement.order
+        if not (order.time_limit_s and placement.due_at and placement.due_at <= window.starts_at):
+            notify(
+                [order.created_by],
+                topic="maintenance",
+                subject=f"{order} runs on a node with planned maintenance",
+                body=f"{when} If it still runs then, it is stopped and queued again.",
+                link=order.get_absolute_url(),
+                key=f"{key}:{order.pk}",
+            )
+    holds = Reservation.objects.holding().during(window.starts_at, window.ends_at)
+    for reservation in holds.filter(held__device__node__in=window.nodes.all()).distinct():
+        Reservation.objects.filter(pk=reservation.pk).update(repair_at=None)
+        body = f"{when} It gets other cards if the pool has any to spare."
+        tell_holders(reservation, "has cards with planned maintenance", body, key=key)

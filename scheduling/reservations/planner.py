@@ -1,0 +1,196 @@
+"""Asks the engine for a hold's cards, within the published limits."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from accounts.units import WHOLE
+from scheduling import engine
+from scheduling.cycle.snapshot import snapshot_build
+from scheduling.engine.ceilings import Span, peak, term_end
+from scheduling.models import Policy, Reservation
+from scheduling.models.reservations import HOLDING, HoldState
+from scheduling.reservations.engine_input import epoch, moment_of
+from scheduling.reservations.figures import hold_cap
+from scheduling.reservations.refusals import NEVER, refusal_of
+from scheduling.reservations.terms import Place, Terms
+from scheduling.reservations.windows import ADJOINING_GAP, Window, joined, length_refusal
+
+MOST_SEARCHES = 25
+
+
+class Found(NamedTuple):
+    window: Window
+    place: Place
+    workload: str
+    pool: int
+    cards: tuple[tuple[int, int], ...]  # (node, card number)
+
+
+class Planner:
+    """One view of the estate. To book from it, make it under the capacity lock."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now, self.policy = now, Policy.current()
+        self._snapshot = replace(snapshot_build(now), waiting=())
+        self._site_of = {pool.id: pool.site for pool in self._snapshot.pools}
+        self._sizes: Counter[tuple[int, str]] = Counter()
+        for node in self._snapshot.nodes:
+            if node.closed != "retired":
+                self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
+
+    def find(self, terms: Terms, window: Window, changing: Reservation | None = None) -> Found:
+        """Raises what is in the way, with the earliest window that fits."""
+        if too_long := length_refusal(window, (), self.policy):
+            raise too_long
+        found = self._pick(terms, window, changing)
+        if isinstance(found, engine.Reason):
+            can_move = found.code not in NEVER and not (changing and changing.starts_at <= self.now)
+            earliest = self.earliest(terms, window, changing) if can_move else None
+            raise refusal_of(found, earliest.window if earliest else None, searched=can_move)
+        if too_long := length_refusal(window, self._neighbours(terms, found.place, changing), self.policy):
+            raise too_long
+        return found
+
+    def earliest(
+        self, terms: Terms, window: Window, changing: Reservation | None = None, *, step_s: int = 1
+    ) -> Found | None:
+        """The first window of this length, from its start on, that could be booked."""
+        latest = epoch(self.now + timedelta(days=self.policy.max_lead_days))
+        start = epoch(max(window.starts_at, self.now + timedelta(minutes=self.policy.min_lead_minutes)))
+        for _ in range(MOST_SEARCHES):
+            window = window.moved_to(moment_of(start + -start % step_s))
+            if epoch(window.starts_at) > latest:
+                break
+            found = self._pick(terms, window, changing)
+            if isinstance(found, Found):
+                neighbours = self._neighbours(terms, found.place, changing)
+                if not length_refusal(window, neighbours, self.policy):
+                    return found
+                start = epoch(_past_neighbours(window, neighbours))
+                continue
+            caps, later = self._caps(terms, window), []
+            for workload in terms.workloads:
+                wish = self._wish(terms, window, workload, changing)
+                if opening := engine.earliest_window(self._snapshot, wish, epoch(self.now), latest, caps):
+                    later.append(opening[0])
+            if not later:
+                break
+            start = min(later)
+        return None
+
+    def replacement(self, terms: Terms, reservation: Reservation) -> Found | None:
+        """Cards in the same pool. A repair adds nothing, so neither the cap nor a quota is asked again."""
+        window = Window(reservation.starts_at, reservation.ends_at)
+        wish = self._wish(terms, window, terms.workloads[0], reservation)
+        wish = replace(wish, bounds=wish.bounds._replace(pools=frozenset({reservation.pool_id})))
+        picked = engine.pick_cards(replace(self._snapshot, quotas=()), wish, epoch(self.now), {})
+        if isinstance(picked, engine.Reason):
+            return None
+        return Found(window, terms.places[0], terms.workloads[0], picked.pool, picked.cards)
+
+    def note(self, reservation: Reservation, cards: tuple[tuple[int, int], ...]) -> None:
+        """Later answers count this hold, with these cards."""
+        hold = engine.Hold(
+            id=reservation.pk,
+            starts_at=epoch(reservation.starts_at),
+            ends_at=epoch(reservation.ends_at),
+            cards=cards,
+            organisation=reservation.project.organisation_id,
+            project=reservation.project_id,
+            commitment=reservation.commitment_id,
+        )
+        others = [other for other in self._snapshot.holds if other.id != hold.id]
+        self._snapshot = replace(self._snapshot, holds=[*others, hold])
+
+    def _pick(self, terms: Terms, window: Window, changing: Reservation | None) -> Found | engine.Reason:
+        reasons = []
+        for workload in terms.workloads:
+            wish = self._wish(terms, window, workload, changing)
+            picked = engine.pick_cards(self._snapshot, wish, epoch(self.now), self._caps(terms, window))
+            if isinstance(picked, engine.Reason):
+                reasons.append(picked)
+                continue
+            where = (self._site_of[picked.pool], picked.model)
+            place = next(place for place in terms.places if (place.site.pk, place.gpu_model.name) == where)
+            return Found(window, place, workload, picked.pool, picked.cards)
+        return min(reasons, key=lambda reason: reason.code in NEVER)
+
+    def _wish(
+        self, terms: Terms, window: Window, workload: str, changing: Reservation | None
+    ) -> engine.HoldWish:
+        project, organisation = terms.project, terms.project.organisation
+        in_use = changing and (changing.starts_at <= self.now or changing.orders.live().exists())
+        bounds = engine.Bounds(
+            workload=workload,
+            choices=tuple(
+                engine.Choice(place.site.pk, place.gpu_model.name, place.hourly_price)
+                for place in terms.places
+            ),
+            residency=frozenset(organisation.residency),
+            tags=frozenset([*organisation.required_tags, *project.required_tags]),
+            pools=frozenset({changing.pool_id}) if changing and in_use else None,
+        )
+        return engine.HoldWish(
+            organisation=organisation.pk,
+            project=project.pk,
+            gpus=terms.gpus * WHOLE,
+            starts_at=epoch(max(window.starts_at, self.now)),
+            ends_at=epoch(window.ends_at),
+            bounds=bounds,
+            commitment=terms.commitment.pk if terms.commitment else None,
+            replaces=changing.pk if changing else None,
+        )
+
+    def _caps(self, terms: Terms, window: Window) -> dict[int, int]:
+        """The most that each pool may have held at once."""
+        sizes: Counter[int] = Counter()
+        committed: Counter[int] = Counter()
+        # A hold on a commitment takes nothing from the standing pool.
+        standing = 0 if terms.commitment else self.policy.min_standing_gpus * WHOLE
+        for (pool, model), size in self._sizes.items():
+            sizes[pool] += size
+            committed[pool] += self._committed_in(pool, model, window) if standing and size else 0
+        return {
+            pool: max(0, min(hold_cap(size // WHOLE, self.policy) * WHOLE, size - committed[pool] - standing))
+            for pool, size in sizes.items()
+        }
+
+    def _committed_in(self, pool: int, model: str, window: Window) -> int:
+        """A site's commitments fall on its pools by size. What holds draw on them is counted as held."""
+        site = self._site_of[pool]
+        rows = {row.id: row for row in self._snapshot.commitments if (row.site, row.model) == (site, model)}
+        spans = [Span(row.starts_at, term_end(row), row.gpus) for row in rows.values()]
+        spans += [
+            Span(hold.starts_at, hold.ends_at, -len(hold.cards) * WHOLE)
+            for hold in self._snapshot.holds
+            if hold.commitment in rows
+        ]
+        start, end = map(epoch, window)
+        clipped = [
+            span._replace(starts_at=max(span.starts_at, start)) for span in spans if span.ends_at > start
+        ]
+        at_site = sum(
+            size
+            for (other, name), size in self._sizes.items()
+            if (self._site_of[other], name) == (site, model)
+        )
+        return peak(clipped, start, end) * self._sizes[pool, model] // at_site
+
+    def _neighbours(self, terms: Terms, place: Place, changing: Reservation | None) -> list[Window]:
+        reach = timedelta(hours=self.policy.max_hold_hours) + ADJOINING_GAP
+        rows = Reservation.objects.filter(
+            project=terms.project,
+            gpu_model=place.gpu_model,
+            state__in=[*HOLDING, HoldState.ENDED],
+            ends_at__gt=self.now - 2 * reach,
+        ).exclude(pk=changing.pk if changing else None)
+        return [Window(*times) for times in rows.values_list("starts_at", "ends_at")]
+
+
+def _past_neighbours(window: Window, neighbours: list[Window]) -> datetime:
+    """The next start at which the window parts from one of the holds that it adjoins."""
+    stretch = joined(window, neighbours)
+    partings = [row.ends_at + ADJOINING_GAP for row in neighbours if row.ends_at <= stretch.ends_at]
+    return min(moment for moment in partings if moment > window.starts_at)

@@ -1,0 +1,131 @@
+"""What a hold asks for, checked against what its project may have."""
+
+from dataclasses import dataclass
+
+from accounts.errors import Refusal, forbidden, invalid
+from accounts.models import Action, Project, User
+from accounts.units import WHOLE
+from billing.consumption import Consumption
+from billing.models import Commitment
+from billing.pricebook import PriceBook
+from catalogue.models import GpuModel, Plan, Service, Site, Workload
+from scheduling.models import Node, Pool, Reservation
+from scheduling.reservations.request import HoldRequest
+
+MOST_GPUS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Place:
+    site: Site
+    gpu_model: GpuModel
+    hourly_price: int = 0  # of one card
+
+
+@dataclass(frozen=True)
+class Terms:
+    project: Project
+    gpus: int
+    places: tuple[Place, ...]  # the cheapest first
+    workloads: tuple[str, ...]  # the first that a pool with room takes is used
+    commitment: Commitment | None = None
+
+
+def project_to_book(user: User, path: str) -> Project:
+    project = Project.objects.for_user(user).at_path(path).first()
+    if project is None:
+        raise Refusal("not_found", f"You have no project {path}.", field="project", status=404)
+    if not Project.objects.for_user(user, Action.ORDER).filter(pk=project.pk).exists():
+        raise forbidden(f"A viewer of {project} cannot book for it.")
+    return project
+
+
+def consumption_of(project: Project, place: Place, gpus: int, commitment: Commitment | None) -> Consumption:
+    return Consumption(
+        project=project,
+        site=place.site,
+        gpu_model=place.gpu_model,
+        gpus=gpus * WHOLE,
+        plan=Plan.COMMITTED if commitment else Plan.ON_DEMAND,
+        commitment=commitment,
+    )
+
+
+def terms_of(project: Project, request: HoldRequest) -> Terms:
+    if not project.is_active:
+        raise invalid("project", f"{project} is archived.")
+    if not 1 <= request.gpus <= MOST_GPUS:
+        raise invalid("gpus", f"A hold is of 1 to {MOST_GPUS:,} whole GPUs.")
+    commitment = _commitment(project, request.commitment)
+    services = list(Service.objects.approved_for(project.organisation).prefetch_related("gpu_models"))
+    places = _places(project, request, commitment)
+    services = [
+        service
+        for service in services
+        if request.workload in ("", service.workload) and any(_allows(service, place) for place in places)
+    ]
+    if not services:
+        message = f"{project.organisation} is approved for no service that could run in this hold."
+        raise Refusal("not_approved", message, field="gpu_model")
+    prices = PriceBook()
+    priced = [
+        Place(place.site, place.gpu_model, price)
+        for place in places
+        if any(_allows(service, place) for service in services)
+        and (price := prices.hourly_price(consumption_of(project, place, 1, commitment))) is not None
+    ]
+    if not priced:
+        message = f"{places[0].gpu_model} has no on-demand price at {places[0].site}."
+        raise Refusal("no_price", message, field="gpu_model")
+    workloads = tuple(name for name in Workload.values if any(row.workload == name for row in services))
+    priced.sort(key=lambda place: place.hourly_price)
+    return Terms(project, request.gpus, tuple(priced), workloads, commitment)
+
+
+def terms_held(reservation: Reservation) -> Terms:
+    """The terms that were granted, whatever the catalogue says today."""
+    place = Place(reservation.site, reservation.gpu_model)
+    workload = reservation.workload or reservation.pool.workloads[0]
+    return Terms(reservation.project, reservation.gpus, (place,), (workload,), reservation.commitment)
+
+
+def _allows(service: Service, place: Place) -> bool:
+    return not (models := service.gpu_models.all()) or place.gpu_model in models
+
+
+def _commitment(project: Project, slug: str | None) -> Commitment | None:
+    if not slug:
+        return None
+    commitment = Commitment.objects.binding().usable_by(project).filter(slug=slug).first()
+    if commitment is None:
+        raise Refusal("commitment", f"{project} has no commitment {slug} to draw on.", field="commitment")
+    return commitment
+
+
+def _places(project: Project, request: HoldRequest, commitment: Commitment | None) -> list[Place]:
+    sites, models = Site.objects.in_bulk(), GpuModel.objects.in_bulk()
+    if request.site and all(site.slug != request.site for site in sites.values()):
+        raise invalid("site", f"There is no site {request.site}.")
+    if request.gpu_model and all(model.name != request.gpu_model for model in models.values()):
+        raise invalid("gpu_model", f"There is no GPU model {request.gpu_model}.")
+    if commitment:
+        pairs = [(commitment.site_id, commitment.gpu_model_id)]
+    else:
+        others = Pool.objects.exclude(dedicated_to=None).exclude(dedicated_to=project.organisation_id)
+        nodes = Node.objects.filter(pool__in=Pool.objects.in_use(), gpu_model__isnull=False)
+        pairs = sorted(
+            nodes.exclude(pool__in=others).order_by().values_list("pool__site", "gpu_model").distinct()
+        )
+    places = [
+        Place(sites[site], models[model])
+        for site, model in pairs
+        if (request.site or sites[site].slug) == sites[site].slug
+        and (request.gpu_model or models[model].name) == models[model].name
+    ]
+    if not places and commitment:
+        message = f"The commitment {commitment} is for {commitment.gpu_model} at {commitment.site}."
+        raise Refusal("commitment", message, field="commitment")
+    if not places:
+        message = f"There are no {request.gpu_model or 'GPU'} cards at {request.site or 'any site'}."
+        raise Refusal("no_capable_pool", message, field="gpu_model")
+    return places
