@@ -84,7 +84,7 @@ class Ledger:
             cause = next(
                 (line for line in causes if line.item.meter == due.measure and line.end_s > due.start_s), None
             )
-            self.post(self._lines(meter, due, cause, note))
+            self.post(self._lines(meter, due, cause, note if cause else ""))
         meter.through_s, meter.is_settled = until_s, until_s == meter.end_s
         meter.save(update_fields=["end_s", "through_s", "is_settled", "revision"])
 
@@ -122,7 +122,7 @@ class Ledger:
             list_rate=listed,
             agreed_rate=agreed,
             rate=bundle.rate if bundle else due.rate,
-            is_unpriced=of_gpus and not due.rates and not contract,
+            is_unpriced=of_gpus and not due.rates and not commitment,
         )
 
     def bundle_item(self, bundle: Bundle, charge: str) -> Item:
@@ -193,14 +193,19 @@ def compare(rater: Rater, meter: Meter, since_s: int) -> tuple[list[LedgerLine],
         if (earliest := min([start_s, *(line.start_s for line in lines)])) == start_s:
             break
         start_s = earliest
-    gap: Counter[tuple[str, str, int]] = Counter()
-    for line in lines:
-        item = line.item
-        rate = item.agreed_rate if item.bundle_id else -1 if item.is_unpriced else item.rate
-        gap[item.charge, item.meter, rate] += line.quantity
-    for due in rater.due(meter, start_s, meter.until(meter.through_s)):
-        gap[due.charge, due.measure, due.rate if due.rates or due.committed else -1] -= due.quantity
-    return lines, start_s, not any(gap.values())
+    dues = rater.due(meter, start_s, meter.until(meter.through_s))
+    return lines, start_s, not quantities_differ([(line.item, line.quantity) for line in lines], dues)
+
+
+def quantities_differ(posted: Iterable[tuple[Item, int]], dues: Iterable[Due]) -> bool:
+    """Compares how much there is of each charge at each rate. A bundle changes who pays, not what is due."""
+    gap: Counter[tuple[str, str, int | None]] = Counter()
+    for item, quantity in posted:
+        rate = item.agreed_rate if item.bundle_id else item.rate
+        gap[item.charge, item.meter, None if item.is_unpriced else rate] += quantity
+    for due in dues:
+        gap[due.charge, due.measure, due.rate if due.rates or due.committed else None] -= due.quantity
+    return any(gap.values())
 
 
 def _reversal(line: LedgerLine, note: str) -> LedgerLine:

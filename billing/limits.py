@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, tzinfo
 from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from billing.consumption import Consumption
@@ -32,14 +32,15 @@ def in_gpu_hours(quantity: int) -> int:
     return divide(quantity * MILLION, GPU_HOUR)
 
 
-def budget_posted(budget: Budget, now_s: int, zone: tzinfo) -> int:
-    """What the ledger holds against a budget, in millionths of its unit."""
+def budget_lines(budget: Budget, now_s: int, zone: tzinfo) -> QuerySet[LedgerLine]:
     lines = LedgerLine.objects.filter(
-        Q(item__project=budget.project_id)
-        if budget.project_id
-        else Q(item__organisation=budget.organisation_id),
-        period__range=budget_months(budget, now_s, zone),
+        item__organisation=budget.organisation_id, period__range=budget_months(budget, now_s, zone)
     )
+    return lines.filter(item__project=budget.project_id) if budget.project_id else lines
+
+
+def budget_total(budget: Budget, lines: QuerySet[LedgerLine]) -> int:
+    """In millionths of the budget's unit."""
     if budget.unit == Budget.Unit.MONEY:
         return lines.aggregate(total=Sum("amount"))["total"] or 0
     held = lines.filter(item__meter__in=GPU_MEASURES).exclude(
@@ -68,7 +69,10 @@ class Limits:
         zone = self._rater.zone
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
         unsettled = list(Meter.objects.filter(is_settled=False, organisation__in=self._limited))
-        self._used = {budget.pk: budget_posted(budget, self._now_s, zone) for budget in self._budgets}
+        self._used = {
+            budget.pk: budget_total(budget, budget_lines(budget, self._now_s, zone))
+            for budget in self._budgets
+        }
         self._hours_left: dict[int, int] = {}
         for meter in unsettled:
             self._count_unposted(meter)
@@ -108,9 +112,8 @@ class Limits:
 
     def _count_unposted(self, meter: Meter) -> None:
         """What has run since the last metering, and all that holds still owe in a budget's window."""
-        until_s = meter.until(meter.end_s or 0 if meter.kind == Meter.Kind.HOLD else self._now_s)
-        if meter.commitment_id:
-            until_s = meter.until(self._now_s)
+        is_owed_whole = meter.kind == Meter.Kind.HOLD and not meter.commitment_id
+        until_s = meter.until((meter.end_s or 0) if is_owed_whole else self._now_s)
         for due in self._rater.due(meter, meter.through_s, until_s):
             gpus, amount = due.quantity if due.measure in GPU_MEASURES else 0, due.amount
             draws, uncovered = self._draws(meter, gpus)

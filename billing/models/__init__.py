@@ -1,7 +1,7 @@
 from billing.models.contracts import Budget, Bundle, Commitment, CommitmentState
 from billing.models.ledger import Charge, ClosedMonth, Item, LedgerLine, Statement
 from billing.models.meters import Meter
-from billing.models.settings import BillingSettings, TaskStatus
+from billing.models.settings import BillingSettings, Repricing, TaskStatus
 
 __all__ = [
     "BillingSettings",
@@ -14,6 +14,7 @@ __all__ = [
     "Item",
     "LedgerLine",
     "Meter",
+    "Repricing",
     "Statement",
     "TaskStatus",
 ]

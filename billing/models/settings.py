@@ -76,3 +76,9 @@ class TaskStatus(models.Model):
 
     def __str__(self) -> str:
         return self.get_name_display()
+
+
+class Repricing(Singleton):
+    last_price_id = models.BigIntegerField(
+        default=0, help_text="The ledger reflects all prices up to this one."
+    )

@@ -1,0 +1,67 @@
+"""Notices about budgets and contracts. Each has a key, so it is sent once however often this runs."""
+
+from datetime import datetime, timedelta
+
+from accounts.notifications import admins_of, notify, operators
+from billing.models import BillingSettings, Budget, Bundle, Commitment
+from billing.spend import budget_use, bundle_hours_left
+from catalogue.money import MILLION, from_millionths
+
+
+def alerts_send(now: datetime) -> None:
+    settings = BillingSettings.current()
+    for budget in Budget.objects.select_related("organisation", "project__organisation"):
+        _budget_alert(budget, settings.currency, now)
+    soon = now + timedelta(days=settings.commitment_notice_days)
+    for commitment in Commitment.objects.binding(now).filter(starts_at__lte=now, ends_at__lte=soon):
+        notify(
+            [*admins_of(commitment.owner), *operators()],
+            topic="commitment",
+            subject=f"The commitment {commitment} of {commitment.owner} ends on {_day(commitment.ends_at, settings)}",
+            body="After that its GPUs are not guaranteed, and work that still runs costs the on-demand price.",
+            link=commitment.get_absolute_url(),
+            key=f"commitment:{commitment.pk}:{commitment.ends_at.isoformat()}",
+        )
+    for bundle in Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now):
+        left = bundle_hours_left(bundle)
+        if not left:
+            event, news = "empty", "is used up"
+        elif bundle.ends_at <= soon:
+            event = bundle.ends_at.isoformat()
+            news = f"expires on {_day(bundle.ends_at, settings)}, with {left / MILLION:,.1f} GPU-hours left"
+        else:
+            continue
+        notify(
+            admins_of(bundle.owner),
+            topic="bundle",
+            subject=f"The bundle {bundle} of {bundle.owner} {news}",
+            link="/commitments/",
+            key=f"bundle:{bundle.pk}:{event}",
+        )
+
+
+def _day(moment: datetime, settings: BillingSettings) -> str:
+    return f"{moment.astimezone(settings.zone):%Y-%m-%d}"
+
+
+def _budget_alert(budget: Budget, currency: str, now: datetime) -> None:
+    use = budget_use(budget, now)
+    unit = currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
+
+    def tell(event: object, news: str, amount: int) -> None:
+        notify(
+            admins_of(budget.owner),
+            topic="budget",
+            subject=f"The budget {budget} of {budget.owner} {news}",
+            body=f"{from_millionths(amount):,.2f} of {from_millionths(budget.limit):,.2f} {unit}.",
+            link="/budgets/",
+            key=f"budget:{budget.pk}:{use.since}:{budget.limit}:{event}",
+        )
+
+    reached = [
+        share for share in budget.thresholds if use.used > 0 and use.used * 100 >= budget.limit * share
+    ]
+    if reached:
+        tell(max(reached), f"has reached {max(reached)}%", use.used)
+    if use.forecast and use.used < budget.limit < use.forecast:
+        tell("forecast", "will be passed at this pace", use.forecast)

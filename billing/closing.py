@@ -1,0 +1,66 @@
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+
+from accounts.audit import Actor, audit_record
+from accounts.errors import Refusal
+from accounts.locking import lock
+from accounts.models import Organisation
+from accounts.notifications import admins_of, notify
+from billing.accrual import metering_catch_up
+from billing.ledger import LEDGER, last_closed
+from billing.models import BillingSettings, ClosedMonth, LedgerLine, Statement
+from billing.models.settings import Terms
+from billing.months import Month, to_moment, to_seconds
+from billing.summary import Books
+from billing.verify import mismatches
+
+
+def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
+    """Charges what is left of a month, reconciles it, and issues its statements. It cannot be undone."""
+    end = to_moment(month.end_s(BillingSettings.current().zone))
+    if end > timezone.now():
+        raise _refusal("month_not_over", f"{month.name} is not over.")
+    if problems := metering_catch_up(end) or mismatches(recent=True):
+        raise _refusal("books_do_not_reconcile", f"{month.name} cannot be closed. {problems[0]}")
+    with transaction.atomic():
+        lock(LEDGER)
+        _require_next(month)
+        settings = BillingSettings.current()
+        terms = {field.name: getattr(settings, field.name) for field in Terms._meta.fields}
+        totals = Books(month).totals()
+        closing = ClosedMonth.objects.create(period=month, closed_by=str(actor), **terms)
+        for number, organisation in enumerate(Organisation.objects.filter(pk__in=totals), 1):
+            statement = Statement.objects.create(
+                number=f"{month.label}-{number:04}",
+                closing=closing,
+                organisation=organisation,
+                organisation_name=organisation.name,
+                showback=organisation.showback,
+                total=totals[organisation.pk],
+            )
+            subject = f"The statement of {organisation.name} for {month.name} is ready"
+            link = f"/statements/{month.label}/{organisation.slug}/"
+            notify(
+                admins_of(organisation), topic="statement", subject=subject, link=link, key=statement.number
+            )
+        audit_record(actor=actor, action="close", target=closing)
+    return closing
+
+
+def oldest_open() -> Month:
+    """The month to close next."""
+    first = LedgerLine.objects.filter(period__gt=last_closed() or 0).aggregate(first=Min("period"))["first"]
+    current = Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+    return Month(min(first or current, current))
+
+
+def _require_next(month: Month) -> None:
+    if month <= (last_closed() or 0):
+        raise _refusal("month_closed", f"{month.name} is already closed.")
+    if (oldest := oldest_open()) < month:
+        raise _refusal("earlier_month_open", f"Close {oldest.name} first.")
+
+
+def _refusal(code: str, message: str) -> Refusal:
+    return Refusal(code, message, status=409)

@@ -1,0 +1,128 @@
+"""A month's books, summed into the rows of a statement. Rows are rounded here, and nowhere else."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import Max, QuerySet, Sum
+
+from billing.ledger import last_closed
+from billing.models import BillingSettings, Charge, ClosedMonth, Item, LedgerLine, Statement
+from billing.models.settings import Terms
+from billing.months import Month
+from billing.units import UNITS
+from catalogue.money import MILLION, divide, round_to_cents
+
+CHUNK = 10_000
+
+
+class RowKey(NamedTuple):
+    organisation: str
+    project: str
+    cost_centre: str
+    is_late: bool
+    site: str
+    service: str
+    gpu_model: str
+    plan: str
+    unit: str
+
+
+class Part(NamedTuple):
+    item: Item
+    quantity: int
+    amount: int
+
+
+@dataclass
+class Row:
+    key: RowKey
+    parts: list[Part] = field(default_factory=list)
+
+    @property
+    def item(self) -> Item:
+        return self.parts[-1].item
+
+    @property
+    def quantity(self) -> int:
+        """In millionths of the unit."""
+        return divide(sum(part.quantity for part in self.parts) * MILLION, UNITS[self.item.meter].steps)
+
+    @property
+    def exact(self) -> int:
+        return sum(part.amount for part in self.parts)
+
+    @property
+    def amount(self) -> int:
+        return round_to_cents(self.exact)
+
+    @property
+    def rate(self) -> int | None:
+        """None where several rates applied, or the hours were paid in advance."""
+        rates = {part.item.rate for part in self.parts}
+        is_billed = not self.item.bundle_id or self.item.charge == Charge.BUNDLE_BOUGHT
+        return rates.pop() if len(rates) == 1 and self.item.meter and is_billed else None
+
+    @property
+    def item_ids(self) -> str:
+        return ",".join(str(part.item.pk) for part in self.parts)
+
+
+def unit_of(item: Item) -> str:
+    # Another unit, so that adding up GPU-Hours counts a bundle's hours only as they are used.
+    is_prepaid = item.charge in (Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED)
+    return "Prepaid GPU-Hours" if is_prepaid else UNITS[item.meter].name
+
+
+def plan_of(item: Item) -> str:
+    return "bundle" if item.bundle_id else f"{item.plan}-burst" if item.burst_pool else item.plan
+
+
+class Books:
+    """The lines of one month as they stand now, all of them or those of some items."""
+
+    def __init__(self, month: Month, items: QuerySet[Item] | None = None) -> None:
+        self.month = month
+        closed = last_closed()
+        self.is_closed = bool(closed and month <= closed)
+        # A month that had no lines was closed together with the next one that had.
+        closing = ClosedMonth.objects.filter(period__gte=month).order_by("period").first()
+        self.terms: Terms = closing or BillingSettings.current()
+        self.statements = {each.organisation_id: each for each in Statement.objects.filter(closing=month)}
+        # Writers take turns, so lines up to the newest are one state of the books, however long a read takes.
+        newest = LedgerLine.objects.aggregate(last=Max("pk"))["last"] or 0
+        self.lines = LedgerLine.objects.filter(period=month, pk__lte=newest)
+        if items is not None:
+            self.lines = self.lines.filter(item__in=items)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        sums = list(self.lines.values_list("item", "is_late").annotate(Sum("quantity"), Sum("amount")))
+        items = Item.objects.in_bulk({item_id for item_id, *_ in sums})
+        rows: dict[RowKey, Row] = {}
+        for item_id, is_late, quantity, amount in sorted(sums):
+            item = items[item_id]
+            owner = (item.organisation_slug, item.project_path, item.cost_centre)
+            key = RowKey(
+                *owner, is_late, item.site, item.service, item.gpu_model, plan_of(item), unit_of(item)
+            )
+            rows.setdefault(key, Row(key)).parts.append(Part(item, quantity, amount))
+        return [rows[key] for key in sorted(rows) if any(p.quantity or p.amount for p in rows[key].parts)]
+
+    def totals(self) -> dict[int, int]:
+        """By organisation."""
+        totals: Counter[int] = Counter()
+        for row in self.rows:
+            totals[row.item.organisation_id] += row.amount
+        return dict(totals)
+
+    def chunks(self, *fields: str) -> Iterator[list[tuple[Any, ...]]]:
+        """The id and these fields of every line, in order. No transaction or cursor stays open in between."""
+        last_id = 0
+        while chunk := list(
+            self.lines.filter(pk__gt=last_id).order_by("pk").values_list("pk", *fields)[:CHUNK]
+        ):
+            yield chunk
+            last_id = chunk[-1][0]

@@ -1,0 +1,16 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from billing import verify as books
+from scheduling import verify as fleet
+
+
+class Command(BaseCommand):
+    help = "Reconciles devices, placements, meters and the ledger. Names each mismatch, and exits 1 if any."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        problems = fleet.mismatches() + books.mismatches()
+        self.stdout.write("\n".join(problems) or "Devices, placements, meters and the ledger agree.")
+        if problems:
+            raise CommandError(f"Mismatches found: {len(problems)}.")
