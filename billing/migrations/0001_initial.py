@@ -53,6 +53,16 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Repricing',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('last_price_id', models.BigIntegerField(default=0, help_text='The ledger reflects all prices up to this one.')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
             name='TaskStatus',
             fields=[
                 ('name', models.CharField(choices=[('metering', 'Metering'), ('verify', 'Reconciliation')], max_length=20, primary_key=True, serialize=False)),

@@ -33,6 +33,13 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='EstateChange',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('token', models.IntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='Policy',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -163,6 +170,7 @@ class Migration(migrations.Migration):
                 ('topology', models.CharField(choices=[('preferred', 'Preferred'), ('required', 'Required')], default='preferred', max_length=20)),
                 ('size', models.CharField(blank=True, max_length=63)),
                 ('storage_gib', models.PositiveIntegerField(default=0, help_text="Of a volume, or of a notebook's home.")),
+                ('has_home', models.BooleanField(default=False, help_text="A notebook's home volume has been made.")),
                 ('time_limit_s', models.PositiveIntegerField(help_text='Empty is open-ended.', null=True)),
                 ('max_retries', models.PositiveSmallIntegerField(default=0)),
                 ('cost_tags', models.JSONField(default=dict)),
@@ -240,6 +248,8 @@ class Migration(migrations.Migration):
                 ('ended_at', models.DateTimeField(help_text='When the meter stopped.', null=True)),
                 ('released_at', models.DateTimeField(help_text='When the back end confirmed that the work is gone.', null=True)),
                 ('due_at', models.DateTimeField(help_text='When it reaches its time limit, or its lease is renewed.', null=True)),
+                ('grace_ends_at', models.DateTimeField(help_text='When the meter stops even if the work does not.', null=True)),
+                ('abandoned', models.BooleanField(default=False, help_text='Its node is lost. It keeps its devices, but its order has moved on.')),
                 ('outcome', models.CharField(blank=True, choices=[('awaiting_approval', 'Awaiting approval'), ('queued', 'Queued'), ('starting', 'Starting'), ('running', 'Running'), ('stopping', 'Stopping'), ('stopped', 'Stopped'), ('succeeded', 'Succeeded'), ('failed', 'Failed'), ('cancelled', 'Cancelled'), ('rejected', 'Rejected'), ('expired', 'Expired')], help_text="The order's state once the work is gone.", max_length=20)),
                 ('outcome_reason', models.JSONField(null=True)),
                 ('exit_code', models.IntegerField(null=True)),
@@ -436,7 +446,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='placement',
-            constraint=models.UniqueConstraint(condition=models.Q(('released_at', None)), fields=('order',), name='one_run_at_a_time'),
+            constraint=models.UniqueConstraint(condition=models.Q(('abandoned', False), ('released_at', None)), fields=('order',), name='one_run_at_a_time'),
         ),
         migrations.AddConstraint(
             model_name='node',
