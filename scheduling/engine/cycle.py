@@ -57,7 +57,6 @@ class Cycle:
         self._claims: dict[Zone, tuple[Turn, Fence]] = {}
         self._failed: set[Hashable] = set()
         self._preempting = 0
-        self._overtaking = False
 
     @cached_property
     def fences(self) -> Fences:
@@ -77,6 +76,7 @@ class Cycle:
         state.fair_share.advance(self._now)
         self._clear_holds()
         self._take_turns()
+        state.holding_back = bool(self._claims)
         waits = self._waits() if self._explain else []
         for request, _ in self._promised:
             state.release(request.id)
@@ -84,6 +84,17 @@ class Cycle:
         if self._explain:
             return Decisions(self._starts, self._evictions, waits, state.fair_share.stored())
         return Decisions(self._starts, self._evictions)
+
+    def would_act(self) -> bool:
+        """Whether a cycle at this time would start or evict anything. Changes nothing."""
+        self._estate.tidy()
+        with self._state.fair_share.as_of(self._now):
+            for turn in Ranking(self._state.fair_share, map(self._turn, self._ready())):
+                found = self._could_fit(turn.queue.need) and self._find_behind_claims(turn)
+                if found and (found[2].immediate or found[2].victims):
+                    return True
+                self._blocked.append(turn)
+        return False
 
     def standing_claims(self) -> dict[Zone, tuple[Turn, Fence]]:
         """Who heads the queue in each zone, and what is kept for it. For use right after a cycle."""
@@ -166,12 +177,9 @@ class Cycle:
         if turn.plan == Plan.COMMITTED and (fresh := self._turn(queue)).plan != turn.plan:
             self._follow(turn, fresh)
             return
-        found = self._find(turn) if queue.need in self._hopeful else None
-        if found and self._blocked and self._make_claims():
-            found = self._find(turn)
+        found = self._find_behind_claims(turn) if queue.need in self._hopeful else None
         if found is None:
             self._blocked.append(turn)
-            self._overtaking = True
             if queue.need in self._hopeful and not self._could_fit(queue.need):
                 del self._hopeful[queue.need]
             self._follow(turn, None)
@@ -210,6 +218,10 @@ class Cycle:
             and (lead := self._ranking.gives_way(turn, rival))
         ]
         return [rival for *_, rival in sorted(leads)]
+
+    def _find_behind_claims(self, turn: Turn) -> Found | None:
+        found = self._find(turn)
+        return self._find(turn) if found and self._blocked and self._make_claims() else found
 
     def _find(self, turn: Turn) -> Found | None:
         """Idle cards at the lowest price; else cards taken from preemptible work; else a burst pool."""
@@ -312,6 +324,9 @@ class Cycle:
                 access.hold,
             )
         )
+        if access.commitment is not None and not access.confined:
+            self.fences.plan_floors()  # they follow their work
+            self._failed.clear()
         if berthing.immediate:
             self._starts.append(
                 Start(
@@ -324,7 +339,7 @@ class Cycle:
                     access.hold,
                     card_topology_of(estate, seats),
                     gang_topology_of(estate, seats),
-                    self._overtaking and zone in self._claims,
+                    zone in self._claims,
                     explanation,
                 )
             )

@@ -127,9 +127,12 @@ class Estate:
         self._card_ends: dict[int, tuple[Array, set[int]]] = {}
 
     def tidy(self) -> None:
-        """Between cycles, drops the views with cuts and bounds the memory of a long run."""
+        """Between cycles, bounds the memory of a long run."""
         if len(self.table.values) > MOST_SPARE_VACANCIES + 4 * len(self.nodes):
             self._forget_vacancies()
+
+    def drop_views(self) -> None:
+        """Stops keeping the views with cuts up to date."""
         self._views = list(self._lasting.values())
 
     def zone(self, node: int) -> Zone:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -123,6 +124,15 @@ class FairShare:
             self._periods[start] += self._holding * seconds
             moment = end
         self._at, self._past = now, None
+
+    @contextmanager
+    def as_of(self, now: int) -> Iterator[None]:
+        """Advances for the length of the block only."""
+        present = self._at, self._periods, self._closed, self._past
+        self._periods = {start: used.copy() for start, used in self._periods.items()}
+        self.advance(now)
+        yield
+        self._at, self._periods, self._closed, self._past = present
 
     def _decay_rate(self) -> float:
         # A half-life far shorter than a period would overflow, and means the same as this one.

@@ -1,6 +1,6 @@
 """Cards that are kept for something: a hold, a commitment, or the head of the queue."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,18 +49,25 @@ class Fences:
     def __init__(self, state: State, now: int) -> None:
         self._state, self._estate, self._now = state, state.estate, now
         self._fences = [self._of_hold(hold) for hold in state.ceilings.holds.values() if hold.ends_at > now]
-        if state.ceilings.commitments:
-            for floor in FloorPlanner(state, now).plan():
-                since, until = floor.commitment.starts_at, term_end(floor.commitment)
-                cuts = {
-                    node: pro_rata(self._estate, node, cards, since, until)
-                    for node, cards in floor.cards.items()
-                }
-                self._fences.append(Fence("commitment", floor.commitment.id, since, until, cuts, lent=True))
+        self.plan_floors()
+
+    def plan_floors(self) -> None:
+        """Chooses the cards that stand for each commitment, in place of any chosen before."""
+        self._fences = [fence for fence in self._fences if fence.by != "commitment"]
+        for floor in FloorPlanner(self._state, self._now).plan() if self._state.ceilings.commitments else ():
+            since, until = floor.commitment.starts_at, term_end(floor.commitment)
+            cuts = {
+                node: pro_rata(self._estate, node, cards, since, until) for node, cards in floor.cards.items()
+            }
+            self._fences.append(Fence("commitment", floor.commitment.id, since, until, cuts, lent=True))
+        self._index()
+
+    def _index(self) -> None:
         self._fences.sort(key=lambda fence: fence.since)
         self._since = [fence.since for fence in self._fences]
         self._cuts: dict[Hashable, Cuts] = {}
         self._views: dict[Hashable, View] = {}
+        self._estate.drop_views()
 
     def _of_hold(self, hold: Hold) -> Fence:
         estate, policy = self._estate, self._state.policy
@@ -76,10 +83,8 @@ class Fences:
         )
 
     def add(self, fence: Fence) -> None:
-        insort(self._fences, fence, key=lambda fence: fence.since)
-        insort(self._since, fence.since)
-        self._cuts.clear()
-        self._views.clear()
+        self._fences.append(fence)
+        self._index()
 
     def key(self, access: Access) -> Hashable:
         """Equal for orders that are kept out of the same cards."""

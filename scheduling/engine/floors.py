@@ -4,7 +4,7 @@ The choice is made afresh each cycle. It stays where the commitment's own work r
 nodes that preemptible work is using, which leaves the idle ones to on-demand work.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,9 @@ import numpy as np
 from scheduling.engine.cards import closest_cards
 from scheduling.engine.ceilings import peak, term_end
 from scheduling.engine.estate import Zone
-from scheduling.engine.snapshot import WHOLE, Commitment
+from scheduling.engine.snapshot import WHOLE, Commitment, Running
 from scheduling.engine.state import State
-from scheduling.engine.vacancy import CPUS, FIRM, MEMORY, PREEMPTIBLE, WHOLE_CARDS, Array, Load
+from scheduling.engine.vacancy import CPUS, FIRM, MEMORY, PREEMPTIBLE, WHOLE_CARDS, Array
 
 
 def commitment_zones(state: State, commitment: Commitment) -> tuple[Zone, ...]:
@@ -29,7 +29,7 @@ def commitment_zones(state: State, commitment: Commitment) -> tuple[Zone, ...]:
 
 class Floor:
     def __init__(self, state: State, commitment: Commitment, now: int) -> None:
-        self.commitment = commitment
+        self.commitment, self._commitments = commitment, state.ceilings.commitments
         self.cards: dict[int, frozenset[int]] = {}
         self.since = max(commitment.starts_at, now)
         self.future = self.since > now
@@ -47,10 +47,16 @@ class Floor:
     def overlaps(self, other: "Floor") -> bool:
         return self.since < term_end(other.commitment) and other.since < term_end(self.commitment)
 
-    def owns(self, load: Load) -> bool:
-        """Its own work, or work that will be gone by its term."""
-        mine = load.work.commitment == self.commitment.id and load.work.hold is None
-        return mine or load.ends_at <= self.commitment.starts_at
+    def is_own(self, work: Running) -> bool:
+        """Its own work, or that of the contract which it renews."""
+        if (
+            work.commitment is None
+            or work.hold is not None
+            or work.organisation != self.commitment.organisation
+        ):
+            return False
+        drawn_on = self._commitments.get(work.commitment)
+        return drawn_on is None or term_end(drawn_on) <= self.since or drawn_on.id == self.commitment.id
 
 
 def _pool_preference(zone: Zone) -> tuple[bool, bool, int, int]:
@@ -71,11 +77,15 @@ class FloorPlanner:
                 self._held_ever[node] |= cards
                 if hold.starts_at <= now:
                     self._held_now[node] |= cards
-        self._own: dict[int | None, dict[int, int]] = defaultdict(dict)
+        self._committed: dict[int, list[Running]] = defaultdict(list)
         for work in state.committed.values():
-            own = self._own[work.commitment]
-            for node in self._estate.nodes_of(work):
-                own[node] = own.get(node, 0) + work.shape.gpus
+            self._committed[work.organisation].append(work)
+
+    def _own_gpus(self, floor: Floor) -> Counter[int]:
+        gpus: Counter[int] = Counter()
+        for work in filter(floor.is_own, self._committed[floor.commitment.organisation]):
+            gpus.update(dict.fromkeys(self._estate.nodes_of(work), work.shape.gpus))
+        return gpus
 
     def plan(self) -> list[Floor]:
         floors = [floor for floor in self.floors if floor.missing]
@@ -84,7 +94,7 @@ class FloorPlanner:
         self._free, self._idle = columns[WHOLE_CARDS, firm], columns[WHOLE_CARDS, soon]
         self._hosts = columns[CPUS, firm] + columns[MEMORY, firm]
         for floor in floors:
-            own = self._own[floor.commitment.id]
+            own = self._own_gpus(floor)
             nodes = [node for node in sorted(own, key=lambda node: (-own[node], node)) if node in floor.area]
             self._take_blocks(floor, nodes, self._held_now)
         for held in (self._held_ever, self._held_now):
@@ -137,7 +147,11 @@ class FloorPlanner:
     def _available(self, floor: Floor, node: int, held: dict[int, set[int]], *, fed: bool) -> list[int]:
         """The cards that could stand for the floor; if `fed`, only with their part of the host."""
         estate = self._estate
-        loads = [load for load in estate.staying(node, FIRM) if not floor.owns(load)]
+        loads = [
+            load
+            for load in estate.staying(node, FIRM)
+            if load.ends_at > floor.commitment.starts_at and not floor.is_own(load.work)
+        ]
         vacancy = estate.table.values[estate.number(node, loads)]
         taken = {card for other in self._taken[node] if other.overlaps(floor) for card in other.cards[node]}
         cards = [
@@ -173,7 +187,7 @@ class FloorPlanner:
         if not floor.missing:
             return
         floor.unshaped = floor.missing
-        own = self._own[floor.commitment.id]
+        own = self._own_gpus(floor)
         cards = self._free_by(floor).copy()
         for node, gpus in own.items():
             cards[node] += -(-gpus // WHOLE)
@@ -186,7 +200,7 @@ class FloorPlanner:
 
     def _take(self, floor: Floor, node: int, free: list[int], count: int) -> None:
         loads = self._estate.loads[node]
-        own = {card for load in loads if load.work.commitment == floor.commitment.id for card in load.cards}
+        own = {card for load in loads if floor.is_own(load.work) for card in load.cards}
         lent = {card for load in loads if load.firmness == PREEMPTIBLE for card in load.cards}
         if own or lent:
             cards = sorted(free, key=lambda card: (card not in own, card not in lent))[:count]

@@ -19,6 +19,16 @@ FLOOR = K("FLOOR", 0)
 Kind = tuple[int, int, int, tuple[str, ...]]
 
 
+def _condensed(demand: Mapping[tuple[int, int, int], Array]) -> tuple[Array, Array]:
+    """The heaviest kinds, and their weights by model. Each other kind counts as the one most like it."""
+    ranked = sorted(demand, key=lambda kind: -demand[kind].max())
+    kinds, weights = np.array(ranked), np.array([demand[kind] for kind in ranked], dtype=float)
+    places = np.log(kinds + np.array([1, WHOLE, 1024])) * np.array([4, 1, 0.5])
+    likest = np.abs(places[MOST_KINDS:, None] - places[:MOST_KINDS]).sum(axis=2).argmin(axis=1)
+    np.add.at(weights, likest, weights[MOST_KINDS:] * K("TAIL", 1))
+    return kinds[:MOST_KINDS], weights[:MOST_KINDS].T
+
+
 class Mix:
     """The job mix as arrays: the most common kinds of job, weighted by the GPUs that they ask for."""
 
@@ -31,10 +41,9 @@ class Mix:
                     demand.get((gpus, cpus, memory), 0) + usable * count * gpus**POWER
                 )
         demand = demand or {(WHOLE, 0, 0): np.ones(len(models))}
-        kinds = sorted(demand, key=lambda kind: -demand[kind].sum())[:MOST_KINDS]
-        weights = np.array([demand[kind] for kind in kinds]).T
-        self._weights = (weights / max(weights.max(axis=0, initial=0).sum(), 1)).astype(np.float32)
-        gpus, self._cpus, self._memory = np.array(kinds, dtype=np.float32).T.copy()
+        kinds, weights = _condensed(demand)
+        self._weights = (weights / max(weights.max(axis=0, initial=0).sum(), 1)).astype(np.float32, order="C")
+        gpus, self._cpus, self._memory = kinds.T.astype(np.float32, order="C")
         self._gpus_per_cpu = gpus / np.maximum(self._cpus, 1e-3)
         self._gpus_per_mib = gpus / np.maximum(self._memory, 1e-3)
         part = np.arange(WHOLE + 1, dtype=np.float32)[:, None]

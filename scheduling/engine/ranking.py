@@ -14,6 +14,7 @@ from scheduling.engine.snapshot import DAY, HOUR, WHOLE, Plan, Policy, Queueing,
 from scheduling.engine.state import Queue
 
 K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
+OS = K("OS", 0)
 HEAD_START_S = K("HEAD", 1) * HOUR
 LONGEST_COUNTED_LIMIT_S = K("LONG", 7) * DAY
 SHORTEST_COUNTED_LIMIT_S = K("SHORT", 60)
@@ -70,7 +71,9 @@ def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int)
     if policy.queueing != Queueing.BERTH:
         return overdue, 0
     if now - since >= policy.max_wait_s:
-        return overdue, since
+        return overdue, -math.log(now - since + 1) - OS * math.log(
+            max(request.shape.replicas * request.shape.gpus / WHOLE, 1)
+        )
     return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(
         max(now - since, 0) + HEAD_START_S
     )

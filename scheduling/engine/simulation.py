@@ -1,13 +1,16 @@
 """Running the engine forward in time: the one loop behind replays, forecasts and what-if plans."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from heapq import heapify, heappop, heappush
 
-from scheduling.engine.cycle import decide
+from scheduling.engine.cycle import Cycle, decide
 from scheduling.engine.decisions import Decisions, Start
-from scheduling.engine.snapshot import FOREVER, Request, Running, Snapshot
+from scheduling.engine.snapshot import DAY, FOREVER, Request, Running, Snapshot
 from scheduling.engine.state import State
+
+LONGEST_SEARCH_S = 365 * DAY
 
 
 @dataclass(slots=True)
@@ -22,10 +25,21 @@ class Run:
 
 
 class Simulation:
-    """`end_of` says when a piece of work really ends, which the engine never learns; None is never."""
+    """`end_of` says when a piece of work really ends, which the engine never learns; None is never.
 
-    def __init__(self, snapshot: Snapshot, now: int, end_of: Callable[[Running], int | None]) -> None:
-        self.now, self._end_of = now, end_of
+    Ranks shift as time passes, so an order may get its turn when nothing ends or arrives. `between_events`
+    finds those moments too, as the portal's constant cycles do, at about twice the cost.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        now: int,
+        end_of: Callable[[Running], int | None],
+        *,
+        between_events: bool = True,
+    ) -> None:
+        self.now, self._end_of, self._between_events = now, end_of, between_events
         self.runs: list[Run] = []
         self._open_runs: dict[int, Run] = {}
         self._requests = {request.id: request for request in snapshot.waiting}
@@ -54,8 +68,10 @@ class Simulation:
         if request.bounds.burst and bursts_at > self.now:
             heappush(self._wakeups, bursts_at)
 
-    def submit(self, request: Request) -> None:
-        """Queues an order for the next step."""
+    def submit(self, request: Request, at: int | None = None) -> None:
+        """Queues an order for the next step. With `at`, which must not be after the next event, that is then."""
+        if at is not None:
+            heappush(self._wakeups, at)
         self._requests[request.id] = request
         self.state.submit(request)
         self._wake_for(request)
@@ -96,8 +112,21 @@ class Simulation:
 
     def steps_before(self, moment: int) -> Iterator[Decisions]:
         """Runs a cycle at every event before `moment`."""
-        while (now := self.next_event()) < moment:
+        while (now := self._next_cycle(moment)) < moment:
             yield self.step(now)
+
+    def _next_cycle(self, before: int) -> int:
+        event = self.next_event()
+        moments = range(self.now + 1, min(event, before, self.now + LONGEST_SEARCH_S))
+        if not self._between_events or not self.state.holding_back or not moments:
+            return event
+
+        def acts(moment: int) -> bool:
+            return Cycle(self.state, moment).would_act()
+
+        if acts(moments[0]):
+            return moments[0]
+        return moments[bisect_left(moments, True, key=acts)] if acts(moments[-1]) else event
 
     def _schedule_end(self, order: int, moment: int | None) -> None:
         if moment is not None:

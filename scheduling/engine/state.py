@@ -39,6 +39,7 @@ class State:
         self.estate = Estate(snapshot.pools, snapshot.nodes)
         self.ceilings = Ceilings(snapshot, self.estate)
         self.fair_share = FairShare(snapshot, self.estate.nodes)
+        self.holding_back = False  # the last cycle kept cards for the head of the queue
         self.running: dict[int, Running] = {}
         self.committed: dict[int, Running] = {}
         self.queues: dict[Hashable, Queue] = {}

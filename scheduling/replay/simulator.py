@@ -96,10 +96,19 @@ def fill(trace: Trace, policy: Policy, progress: Progress = lambda done: None) -
 class Replayer:
     """A timed replay. Between `steps`, a caller may inspect or change `simulation`."""
 
-    def __init__(self, trace: Trace, snapshot: Snapshot, requests: Sequence[Request] | None = None) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        snapshot: Snapshot,
+        requests: Sequence[Request] | None = None,
+        *,
+        between_events: bool = False,
+    ) -> None:
         self._trace = trace
         self._requests = sorted(requests or requests_of(trace), key=lambda request: request.submitted_at)
-        self.simulation = Simulation(snapshot, self._requests[0].submitted_at, self._end_of)
+        self.simulation = Simulation(
+            snapshot, self._requests[0].submitted_at, self._end_of, between_events=between_events
+        )
         self.refused: dict[int, Reason] = {}
 
     def _end_of(self, work: Running) -> int | None:

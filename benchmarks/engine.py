@@ -1,0 +1,180 @@
+"""The engine's packing, waits, speed and scale, with the default policy throughout."""
+
+import argparse
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.report import Report
+from scheduling.engine import (
+    Bounds,
+    Card,
+    Choice,
+    Commitment,
+    Node,
+    Plan,
+    Policy,
+    Pool,
+    Quota,
+    Request,
+    Running,
+    Seat,
+    Shape,
+    Snapshot,
+    decide,
+)
+from scheduling.engine.snapshot import DAY, HOUR, WHOLE
+from scheduling.replay.results import allocated_percent, waits_of, write_log
+from scheduling.replay.simulator import Replay, fill, replay
+from scheduling.replay.trace import read_trace
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+FGD_PERCENT = {
+    "openb-default": 95.52,
+    "openb-gpushare100": 86.74,
+    "openb-multigpu50": 97.11,
+    "openb-gpuspec33": 95.00,
+    "openb-cpu250": 93.35,
+}
+# Hours of mean wait, of p95 wait with 32+ GPUs and of longest wait, then seconds of CPU.
+QUEUEING_TARGETS = {"venus": (0.50, 14.6, 45, 20), "philly": (2.33, 58, 160, 300)}
+PARTS = ("packing", "queueing", "scale")
+MODELS = ("H100-80GB", "A100-80GB", "L40S", "H200-141GB")
+NOW = 1_800_000_000
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="benchmarks/run engine", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run this part alone; may be repeated")
+    parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with traces/ and tools/")
+    arguments = parser.parse_args(argv)
+    parts = arguments.only or PARTS
+    if set(parts) != {"scale"} and not (arguments.shared / "traces").is_dir():
+        parser.error(f"{arguments.shared / 'traces'} does not exist")
+    report = Report("The engine (times are CPU time)")
+    if "packing" in parts:
+        packing(report, arguments.shared)
+    if "queueing" in parts:
+        queueing(report, arguments.shared)
+    if "scale" in parts:
+        scale(report)
+    return report.finish()
+
+
+def timed_replay(report: Report, shared: Path, name: str, *, filling: bool) -> tuple[Replay, float]:
+    folder = shared / "traces" / name
+    trace = read_trace(folder / "nodes.csv", folder / "jobs.csv", timed=not filling)
+    began = time.process_time()
+    result = (fill if filling else replay)(trace, Policy())
+    seconds = time.process_time() - began
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as log:
+        write_log(result, log.file)
+        log.flush()
+        command = [sys.executable, shared / "tools/check_replay.py", folder, log.name, *["--fill"] * filling]
+        checked = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    report.check(
+        f"{name}: the log passes the checker", checked.returncode == 0 and bool(json.loads(checked.stdout))
+    )
+    return result, seconds
+
+
+def packing(report: Report, shared: Path) -> None:
+    percents = []
+    for name, target in FGD_PERCENT.items():
+        result, seconds = timed_replay(report, shared, name, filling=True)
+        percents.append(allocated_percent(result))
+        report.at_least(f"{name}: GPUs allocated", percents[-1], target, "%")
+        report.at_most(f"{name}: time a placement", 1000 * seconds / len(result.runs), 0.3, "ms", digits=3)
+    report.at_least("mean of GPUs allocated", fmean(percents), 93.8, "%")
+
+
+def queueing(report: Report, shared: Path) -> None:
+    for name, (mean, gang_p95, longest, most_seconds) in QUEUEING_TARGETS.items():
+        result, seconds = timed_replay(report, shared, name, filling=False)
+        waits = waits_of(result)
+        report.at_most(f"{name}: mean wait", waits.mean, mean, "h")
+        report.at_most(f"{name}: p95 wait of jobs with 32+ GPUs", waits.gang_p95, gang_p95, "h")
+        report.at_most(f"{name}: longest wait", waits.longest, longest, "h")
+        report.at_most(f"{name}: time to replay", seconds, most_seconds, "s", digits=1)
+
+
+def busy_estate(nodes: int, waiting: int, tenants: int = 200, shapes: int = 100) -> Snapshot:
+    """Eight-GPU nodes in four pools, 95% full, with quotas, commitments and a tenth of the work preemptible."""
+    chance = random.Random(1)
+    cards = tuple(Card(number, nvlink=0, socket=number // 4) for number in range(8))
+    rows = [
+        Node(id, id % 4, MODELS[id % 4], cards, 128 * WHOLE, 2**21, 8, rack=f"r{id // 64}")
+        for id in range(nodes)
+    ]
+    kinds: dict[Shape, Bounds] = {}
+    while len(kinds) < shapes:
+        gpus = chance.choice([1, 1, 1, 1, 2, 2, 4, 8])
+        replicas = chance.choice([1, 2, 4, 8]) if gpus == 8 else 1
+        shape = Shape(
+            replicas,
+            gpus * WHOLE,
+            gpus * chance.randint(2, 16) * WHOLE,
+            gpus * chance.choice([32, 64, 128]) * 1024,
+        )
+        models = chance.sample(MODELS, chance.choice([1, 2, 4]))
+        kinds[shape] = Bounds(
+            choices=tuple(Choice(model=model, price=MODELS.index(model)) for model in models)
+        )
+    singles = [shape for shape in kinds if shape.replicas == 1]
+    running: list[Running] = []
+    for node in rows:
+        used, full = 0, 8 if chance.random() > 0.2 else chance.choice([5, 6, 7])
+        while used < full:
+            shape = chance.choice(singles)
+            if used + shape.cards <= full:
+                tenant, seat = (
+                    chance.randrange(tenants),
+                    Seat(node.id, tuple(range(used, used + shape.cards))),
+                )
+                plan = Plan.PREEMPTIBLE if chance.random() < 0.1 else Plan.ON_DEMAND
+                began, ends = NOW - chance.randrange(DAY), NOW + chance.randrange(1, DAY)
+                running.append(Running(len(running), tenant, tenant, shape, (seat,), plan, began, ends))
+                used += shape.cards
+    limits = {shape: chance.choice([1, 4, 12, 24]) * HOUR for shape in kinds}
+    requests = []
+    for id, shape in enumerate(chance.choices(list(kinds), k=waiting), len(running)):
+        tenant, submitted_at = chance.randrange(tenants), NOW - chance.randrange(6 * HOUR)
+        requests.append(
+            Request(id, tenant, tenant, shape, kinds[shape], submitted_at=submitted_at, limit_s=limits[shape])
+        )
+    return Snapshot(
+        pools=[Pool(id) for id in range(4)],
+        nodes=rows,
+        running=running,
+        waiting=requests,
+        quotas=[Quota(tenant, max(16 * nodes // tenants, 96) * WHOLE) for tenant in range(tenants)],
+        commitments=[Commitment(id, id, 0, MODELS[id % 4], 8 * WHOLE) for id in range(nodes // 1000)],
+    )
+
+
+def one_cycle(nodes: int) -> tuple[float, int, float]:
+    """The least seconds of three cycles, each from plain rows to explained waits; starts; and peak GiB."""
+    snapshot, times = busy_estate(nodes, 5 * nodes), []
+    for _ in range(3):
+        began = time.process_time()
+        decisions = decide(snapshot, NOW)
+        times.append(time.process_time() - began)
+    return min(times), len(decisions.starts), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def scale(report: Report) -> None:
+    # Each in a process of its own, so that the memory is that of this cycle alone.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
+        (tenth, _, _), (seconds, placed, gib) = processes.map(one_cycle, (1_000, 10_000))
+    report.at_least("10,000 nodes, 50,000 waiting: orders placed", placed, 1000)
+    report.at_most("10,000 nodes, 50,000 waiting: one cycle", seconds, 2, "s")
+    report.at_most("10,000 nodes, 50,000 waiting: peak memory", gib, 1, "GiB")
+    report.at_most("that cycle over one a tenth of its size", seconds / tenth, 12, "times", digits=1)

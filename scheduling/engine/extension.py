@@ -1,0 +1,255 @@
+"""Fitting one more order into a recorded run, for estates too large to run again for every quote.
+
+The record only says when the order would get its turn and which nodes are worth a look. From there the
+engine itself runs on, over those nodes.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.engine.cycle import Cycle
+from scheduling.engine.estate import Zone
+from scheduling.engine.fences import Access, Fence
+from scheduling.engine.needs import Need
+from scheduling.engine.ranking import handicap, standing
+from scheduling.engine.snapshot import FOREVER, WHOLE, Plan, Request, Running, Snapshot, Topology
+from scheduling.engine.state import State
+from scheduling.engine.usage import Usage
+from scheduling.engine.vacancy import FREE_GPUS, Array, Vacancy
+
+OUTLOOK_SPACING = 0.02  # of the time since the run began
+SPARE_CANDIDATES = 12
+
+Key = tuple[int, float, int]
+
+
+class Outlook(NamedTuple):
+    """What a newcomer would meet at one moment of the run."""
+
+    at: int
+    handicaps: dict[int, float]  # by organisation
+    claims: dict[Zone, tuple[Key, Fence]]
+    floors: list[Fence]
+    spare_nodes: Array
+    spare: list[Vacancy]
+
+
+class Started(NamedTuple):
+    work: Running
+    zone: Zone
+    key: Key
+
+
+def _kind(request: Request) -> Hashable:
+    return request.project, request.shape, request.bounds, request.plan, request.limit_s, request.hold
+
+
+class Record:
+    """Watches a state as a simulation changes it."""
+
+    def __init__(self, snapshot: Snapshot, state: State, now: int) -> None:
+        self._snapshot, self._state, self._began = snapshot, state, now
+        self._started: list[Started] = []
+        self._last_starts: dict[Hashable, int] = {}
+        self._outlooks: list[Outlook] = []
+
+    def _key(self, request: Request, plan: Plan, since: int, now: int, added: float) -> Key:
+        tier, score = standing(self._snapshot.policy, request, plan, since, now)
+        return tier, score + (added if tier.by_fair_share else 0), request.submitted_at
+
+    def note_start(self, request: Request, work: Running) -> None:
+        estate, fair_share = self._state.estate, self._state.fair_share
+        since = max(request.submitted_at, request.last_start_at, self._last_starts.get(_kind(request), 0))
+        added = handicap(fair_share.pressure(fair_share.tenant(request.organisation)))
+        key = self._key(request, work.plan, since, work.started_at, added)
+        self._started.append(Started(work, estate.zone(estate.positions[work.seats[0].node]), key))
+        self._last_starts[_kind(request)] = work.started_at
+
+    def note_cycle(self, now: int) -> None:
+        state = self._state
+        if (
+            self._outlooks
+            and state.queues
+            and now - self._outlooks[-1].at < (now - self._began) * OUTLOOK_SPACING
+        ):
+            return
+        cycle, fair_share, table = Cycle(state, now), state.fair_share, state.estate.table
+        handicaps = {
+            id: handicap(fair_share.pressure(tenant)) for id, tenant in fair_share.organisations.items()
+        }
+        claims = {}
+        for zone, (turn, fence) in cycle.standing_claims().items():
+            head, since = turn.queue.requests[0], turn.queue.waiting_since()
+            claims[zone] = self._key(head, turn.plan, since, now, handicaps[head.organisation]), fence
+        floors = [fence for fence in cycle.fences.against(Access(FOREVER)) if fence.by == "commitment"]
+        numbers = cycle.fences.view(Access(now + 1)).numbers()
+        nodes = (table.columns()[FREE_GPUS, numbers] > 0).nonzero()[0]
+        spare = [table.values[number] for number in numbers[nodes]]
+        self._outlooks.append(Outlook(now, handicaps, claims, floors, nodes, spare))
+
+    def close(self, end_of: Callable[[Running], int]) -> None:
+        """Lays out every replica that ran, by node and then by end."""
+        estate = self._state.estate
+        self._spare = [
+            np.array([estate.table.number(v) for v in outlook.spare], np.intp) for outlook in self._outlooks
+        ]
+        self._work = [*self._snapshot.running, *(started.work for started in self._started)]
+        rows = [
+            (
+                estate.positions[seat.node],
+                end_of(work),
+                index,
+                work.started_at,
+                work.organisation,
+                work.plan != Plan.PREEMPTIBLE,
+                len(seat.cards) * seat.share,
+                work.shape.cpus,
+                work.shape.memory_mib,
+            )
+            for index, work in enumerate(self._work)
+            for seat in work.seats
+            if seat.node in estate.positions
+        ]
+        self._seats = np.array(sorted(rows), dtype=np.int64).reshape(-1, 9).T.copy()
+        capacities = [
+            (
+                (len(node.cards) - len(failed)) * WHOLE - node.foreign_gpus,
+                node.cpus - node.foreign_cpus,
+                node.memory_mib - node.foreign_memory_mib,
+            )
+            for node, failed in zip(estate.nodes, estate.failed, strict=True)
+        ]
+        self._capacities = np.array(capacities, dtype=np.int64).reshape(-1, 3).T
+
+    def at_its_turn(self, request: Request, now: int) -> tuple[int, Snapshot]:
+        """When the queue would no longer hold the order back, and the part of the estate that matters then."""
+        need = self._state.need_of(request)
+        moment, outlook, key = self._turn(request, need, now)
+        node, ends_at, index, started_at, organisation = self._seats[:5]
+        active = (started_at <= moment) & (ends_at > moment)
+        if key:
+            first = len(self._snapshot.running)
+            for place in (active & (started_at == moment) & (index >= first)).nonzero()[0]:
+                active[place] = self._started[index[place] - first].key <= key
+        snapshot, estate, ceilings = self._snapshot, self._state.estate, self._state.ceilings
+        nodes = self._candidates(request, need, outlook, active)
+        # Quotas and commitments count the organisation's other work, wherever it is.
+        limited = ceilings.above(request.organisation, request.project) or request.plan == Plan.COMMITTED
+        counted = active & (organisation == request.organisation) & bool(limited)
+        elsewhere = set(node[counted].tolist())
+        for hold in ceilings.holds.values() if limited else ():
+            if hold.organisation == request.organisation:
+                elsewhere.update(ceilings.hold_cards[hold.id])
+        kept = counted | (active & np.isin(node, list(nodes)))
+        return moment, replace(
+            snapshot,
+            nodes=[estate.nodes[n] for n in nodes]
+            + [replace(estate.nodes[n], closed="elsewhere") for n in elsewhere - nodes],
+            running=[self._work[place] for place in set(index[kept].tolist())],
+            commitments=[row for row in snapshot.commitments if row.organisation == request.organisation],
+            holds=[
+                hold
+                for hold in snapshot.holds
+                if hold.organisation == request.organisation
+                or not nodes.isdisjoint(ceilings.hold_cards[hold.id])
+            ],
+            waiting=(),
+            organisations=(),
+            projects=(),
+            arrivals=[need.arrival],
+            usage=Usage(),
+        )
+
+    def _turn(self, request: Request, need: Need, now: int) -> tuple[int, Outlook, Key | None]:
+        """The moment, and the order's key if it would displace work that started then."""
+        behind_own = self._last_starts.get(_kind(request), 0)
+        since, earliest = max(now, request.last_start_at, behind_own), max(now, behind_own)
+        first = bisect_right(self._outlooks, earliest, key=lambda outlook: outlook.at) - 1
+        place = bisect_left(
+            self._started, max(now, behind_own + 1), key=lambda started: started.work.started_at
+        )
+        shape, room = request.shape, need.fit().room()
+        in_area = np.zeros(len(self._state.estate.nodes), dtype=bool)
+        in_area[need.area] = True
+        for outlook, spare in zip(self._outlooks[first:], self._spare[first:], strict=True):
+            moment, added = (
+                max(outlook.at, earliest),
+                outlook.handicaps.get(request.organisation, handicap(0)),
+            )
+            while place < len(self._started) and self._started[place].work.started_at <= moment:
+                work, zone, theirs = self._started[place]
+                place += 1
+                roomy = (
+                    work.shape.gpus >= shape.gpus
+                    and work.shape.gpus * len(work.seats) >= shape.gpus * shape.replicas
+                )
+                if roomy and zone in need.prices:
+                    key = self._key(request, request.plan, since, work.started_at, added)
+                    if key < theirs:
+                        return work.started_at, outlook, key
+            key = self._key(request, request.plan, since, moment, added)
+            claims = [outlook.claims.get(zone) for zone in need.zones]
+            if not all(claim and claim[0] < key for claim in claims):
+                break
+            usable = (room[spare] * in_area[outlook.spare_nodes]).nonzero()[0]
+            if len(usable) and self._passes(
+                request, need, outlook, moment, outlook.spare_nodes[usable], room[spare[usable]]
+            ):
+                break
+        return moment, outlook, None
+
+    def _passes(
+        self, request: Request, need: Need, outlook: Outlook, moment: int, nodes: Array, room: Array
+    ) -> bool:
+        """Whether the order could backfill on these nodes."""
+        claimed: set[int] = set()
+        for _, fence in outlook.claims.values():
+            borrows = fence.lent and request.plan == Plan.PREEMPTIBLE
+            if moment + (request.limit_s or FOREVER) > fence.since and not borrows:
+                claimed.update(fence.cuts)
+        free = [place for place, node in enumerate(nodes.tolist()) if node not in claimed]
+        return bool(free) and need.most_replicas(nodes[free], room[free]) >= request.shape.replicas
+
+    def _candidates(self, request: Request, need: Need, outlook: Outlook, active: Array) -> set[int]:
+        """The nodes of each zone that will first have room, and those of the organisation's own floors."""
+        estate, ceilings, shape = self._state.estate, self._state.ceilings, request.shape
+        if request.hold in ceilings.hold_cards:
+            return set(ceilings.hold_cards[request.hold])
+        capable = np.zeros(len(estate.nodes), dtype=bool)
+        capable[need.area] = need.fit().room()[estate.pristine()[need.area]] > 0
+        nodes: set[int] = set()
+        for floor in outlook.floors:
+            if ceilings.commitments[floor.id].organisation == request.organisation:
+                nodes.update(floor.cuts)
+            elif request.plan != Plan.PREEMPTIBLE:
+                capable[list(floor.cuts)] = False
+        if shape.replicas > 1 and shape.topology == Topology.REQUIRED:
+            return nodes | set(capable.nonzero()[0].tolist())
+        held = np.zeros(len(estate.nodes), dtype=bool)
+        held[[node for cards in ceilings.hold_cards.values() for node in cards]] = True
+        soonest = self._soonest_room(request, active)
+        for zone in need.zones:
+            for wanted in (held, ~held):
+                members = zone.nodes[(capable & wanted)[zone.nodes]]
+                nodes.update(
+                    members[
+                        np.argsort(soonest[members], kind="stable")[: shape.replicas + SPARE_CANDIDATES]
+                    ].tolist()
+                )
+        return nodes
+
+    def _soonest_room(self, request: Request, active: Array) -> Array:
+        """When enough GPUs, CPUs and memory for one replica will be free on each node."""
+        seats = self._seats[:, active & ((self._seats[5] > 0) | (request.plan == Plan.PREEMPTIBLE))]
+        node, ends_at, used = seats[0], seats[1], seats[6:]
+        totals = used.cumsum(axis=1)
+        until_then = totals[:, np.searchsorted(node, node, side="right") - 1] - totals + used
+        asked = np.array([[request.shape.gpus], [request.shape.cpus], [request.shape.memory_mib]])
+        blocking = (until_then + asked > self._capacities[:, node]).any(axis=0)
+        soonest = np.where((asked > self._capacities).any(axis=0), FOREVER, 0)
+        np.maximum.at(soonest, node[blocking], ends_at[blocking])
+        return soonest
