@@ -1,0 +1,147 @@
+"""Bare-metal hosts: their agents, the replicas that run on them, and those that are leased whole."""
+
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from accounts.encryption import EncryptedTextField
+from scheduling.models.estate import BackendName, Node, Pool
+from scheduling.models.placements import Placement
+
+
+class JoinToken(models.Model):
+    """Lets one host join a pool, once."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="join_tokens")
+    node_name = models.CharField(max_length=253, blank=True, help_text="Empty admits any new node.")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    expires_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Join token {self.pk} for {self.node_name or self.pool}"
+
+
+class Agent(models.Model):
+    node = models.OneToOneField(Node, models.CASCADE, related_name="agent")
+    digest = models.CharField(max_length=64, editable=False, help_text="Of its credential.")
+    joined_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True)
+    seen_at = models.DateTimeField(null=True)
+    patience_from = models.DateTimeField(
+        default=timezone.now,
+        help_text="Its silence counts from here: its last report, or the portal's outage.",
+    )
+    problem = models.TextField(blank=True, help_text="Why its host cannot run work.")
+    inventory = models.JSONField(default=dict)
+    inventory_digest = models.CharField(max_length=100, blank=True)
+    last_sample = models.FloatField(default=0, help_text="On the host's clock, so that none counts twice.")
+
+    class Meta:
+        ordering = ["node_id"]
+
+    def __str__(self) -> str:
+        return f"Agent of {self.node}"
+
+
+class Replica(models.Model):
+    """One container of a placement. Berth sets its goal, and its agent reports the rest."""
+
+    class Goal(models.TextChoices):
+        PREPARE = "prepare"
+        RUN = "run"
+        STOP = "stop"
+
+    class State(models.TextChoices):
+        UNSENT = "unsent"
+        PREPARING = "preparing"
+        READY = "ready"
+        RUNNING = "running"
+        ENDED = "ended"
+
+    placement = models.ForeignKey(Placement, models.CASCADE, related_name="replicas")
+    number = models.PositiveIntegerField()
+    node = models.ForeignKey(Node, models.CASCADE, related_name="replicas")
+    gpus = models.JSONField(help_text='[{"uuid", "slice": {"profile", "start", "size"} or null}]')
+    goal = models.CharField(max_length=10, choices=Goal)
+    state = models.CharField(max_length=10, choices=State, default=State.UNSENT)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    expired = models.BooleanField(default=False, help_text="Its agent stopped it at its time limit.")
+    error = models.TextField(blank=True)
+    fault = models.CharField(max_length=10, blank=True, help_text="Whose the error is: `order` or `host`.")
+    teardown_error = models.TextField(blank=True)
+    ports = models.JSONField(default=dict)
+    log = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["placement_id", "number"]
+        indexes = [models.Index(fields=["node"], condition=~Q(state="ended"), name="replicas_on_hosts")]
+        constraints = [models.UniqueConstraint(fields=["placement", "number"], name="replica_number_once")]
+
+    def __str__(self) -> str:
+        return f"{self.placement_id}-{self.number}"
+
+
+class Machine(models.Model):
+    """A node that can be leased whole."""
+
+    class State(models.TextChoices):
+        READY = "ready"
+        PROVISIONING = "provisioning"
+        LEASED = "leased"
+        CLEANING = "cleaning"
+        FAILED = "failed"
+
+    node = models.OneToOneField(
+        Node,
+        models.CASCADE,
+        related_name="machine",
+        limit_choices_to={"pool__backend": BackendName.BAREMETAL},
+    )
+    redfish_url = models.CharField(
+        "Redfish URL",
+        max_length=300,
+        unique=True,
+        validators=[
+            RegexValidator(
+                r"^https?://[^/@\s]+/redfish/v1/Systems/\S+\Z",
+                "Give the system's address, such as https://bmc.example.org/redfish/v1/Systems/1.",
+            )
+        ],
+    )
+    username = models.CharField(max_length=200)
+    password = EncryptedTextField()
+    ca_file = models.CharField(
+        "CA file",
+        max_length=300,
+        blank=True,
+        help_text="On the workers, if the controller's certificate is private.",
+    )
+
+    state = models.CharField(max_length=20, choices=State, default=State.READY, editable=False)
+    step = models.CharField(max_length=20, blank=True, editable=False)
+    step_since = models.DateTimeField(default=timezone.now, editable=False)
+    busy_until = models.DateTimeField(default=timezone.now, editable=False, help_text="A worker has it.")
+    placement = models.OneToOneField(
+        Placement,
+        models.PROTECT,
+        null=True,
+        editable=False,
+        related_name="machine",
+        help_text="The lease, until the machine has been switched off after it.",
+    )
+    leased_at = models.DateTimeField(null=True, editable=False)
+    fault = models.TextField(blank=True, editable=False)
+    join_token = EncryptedTextField(blank=True, editable=False, help_text="For the agent, after cleaning.")
+
+    class Meta:
+        ordering = ["node_id"]
+
+    def __str__(self) -> str:
+        return str(self.node)
