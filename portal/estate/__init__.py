@@ -1,0 +1,1 @@
+"""Estate files: reading, applying and exporting them."""

@@ -1,0 +1,150 @@
+"""Applies an estate file: all of it, or nothing."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.audit import Actor
+from accounts.locking import CAPACITY, lock
+from accounts.models import Organisation
+from accounts.units import to_mib
+from accounts.waking import wake
+from billing.contracts import billing_settings_save
+from billing.models import BillingSettings
+from catalogue.models import GPU_MEASURES, GpuModel, Measure, Price, Service, Site
+from catalogue.money import to_millionths
+from catalogue.pricing import price_set
+from catalogue.products import KNOWN_MEMORY_MIB
+from catalogue.relations import relation_set
+from catalogue.saving import save_audited
+from portal.estate import schema, tenants
+from portal.estate.changes import Application, assign, at, require
+from portal.estate.document import parse
+from portal.estate.pools import pools_apply
+from portal.estate.problems import EstateError, Place, refused
+from portal.estate.validation import validated
+from scheduling.models import Policy
+
+
+def estate_apply(
+    *, actor: Actor, content: bytes, folder: Path | None = None, dry_run: bool = False
+) -> Application:
+    """Paths in the file are relative to `folder`. Without one, the file may name no other file."""
+    document = parse(content)
+    run = Application(actor, folder, document.lines)
+    try:
+        if document.data is None:
+            raise refused((), "The file is empty.")
+        estate = validated(schema.Estate, document.data)
+        with transaction.atomic():
+            lock(CAPACITY)
+            _apply(run, estate)
+            if run.changes:
+                wake("scheduling.tasks.cycle")
+            transaction.set_rollback(dry_run)
+    except EstateError as error:
+        raise EstateError([problem.located(document.lines) for problem in error.problems]) from None
+    return run
+
+
+def _apply(run: Application, estate: schema.Estate) -> None:
+    _settings(run, estate)
+    for index, model in enumerate(estate.gpu_models):
+        _gpu_model(run, ("gpu_models", index), model)
+    for index, site in enumerate(estate.sites):
+        _site(run, ("sites", index), site)
+    for index, user in enumerate(estate.users):
+        tenants.user_apply(run, ("users", index), user)
+    listed = [(("organisations", index), entry) for index, entry in enumerate(estate.organisations)]
+    owners = [(place, entry, tenants.organisation_apply(run, place, entry)) for place, entry in listed]
+    pools_apply(run, estate)
+    for index, service in enumerate(estate.services):
+        _service(run, ("services", index), service)
+    _prices(run, estate.prices)
+    for place, entry, organisation in owners:
+        tenants.holdings_apply(run, place, entry, organisation)
+
+
+def _settings(run: Application, estate: schema.Estate) -> None:
+    terms = {key: getattr(estate, key) for key in schema.TOP_LEVEL_TERMS if estate.gives(key)}
+    sections: list[tuple[Place, dict[str, Any]]] = [
+        ((), terms),
+        (("billing",), estate.billing.plain() if estate.billing else {}),
+    ]
+    for place, values in sections:
+        if values:
+            settings = BillingSettings.current()
+            with run.changing(place, settings, exists=True):
+                billing_settings_save(actor=run.actor, settings=assign(settings, values))
+    if estate.policy:
+        policy = Policy.current()
+        with run.changing(("policy",), policy, exists=True):
+            save_audited(assign(policy, estate.policy.plain()), run.actor)
+
+
+def _gpu_model(run: Application, place: Place, entry: schema.GpuModel) -> None:
+    run.once((*place, "name"), f"the GPU model {entry.name}")
+    for product in entry.products or []:
+        run.once((*place, "products"), f"the product {product}")
+    model = GpuModel.objects.filter(name=entry.name).first()
+    values = entry.plain() | ({"memory_mib": to_mib(entry.memory_gib)} if entry.gives("memory_gib") else {})
+    run.save(place, model or GpuModel(memory_mib=KNOWN_MEMORY_MIB.get(entry.name, 0)), values)
+
+
+def _site(run: Application, place: Place, entry: Any) -> None:
+    site = run.row_for(place, Site, entry.slug)
+    if not site.pk:
+        require(entry, place, "country")
+    run.save(place, site, {"name": site.name or entry.slug} | entry.plain())
+
+
+def _service(run: Application, place: Place, entry: schema.Service) -> None:
+    service = run.row_for(place, Service, entry.slug)
+    offered = [
+        run.gpu_model((*place, "gpu_models", n), name) for n, name in enumerate(entry.gpu_models or [])
+    ]
+    with run.changing(place, service):
+        save_audited(assign(service, {"name": service.name or entry.slug} | entry.plain()), run.actor)
+        if entry.gives("gpu_models"):
+            relation_set(actor=run.actor, row=service, name="gpu_models", related=offered)
+
+
+def _prices(run: Application, entries: list[schema.Price]) -> None:
+    wanted = [
+        (("prices", index), _price(run, ("prices", index), entry)) for index, entry in enumerate(entries)
+    ]
+    started = defaultdict(list)
+    for place, (scope, _, starts) in wanted:
+        run.once(place, "a price with this scope and start", starts, *scope.values())
+        if starts and starts <= timezone.now():
+            started[*scope.values()].append(starts)
+    for place, (scope, rate, starts) in wanted:
+        # An undated price has had its turn once a dated one in the file has followed it.
+        followed = None if starts else max(started[*scope.values()], default=None)
+        if followed and Price.objects.filter(**scope, rate=rate, valid_from__lt=followed).exists():
+            continue
+        with at(place):
+            price, is_new = price_set(actor=run.actor, rate=rate, valid_from=starts, **scope)
+        if is_new:
+            run.record("create", price)
+
+
+def _price(run: Application, place: Place, entry: schema.Price) -> tuple[dict[str, Any], int | None, Any]:
+    meter = entry.meter or (Measure.MIG if entry.mig_profile else Measure.GPU)
+    if entry.gives("per_gpu_hour") and (entry.gives("rate") or meter not in GPU_MEASURES):
+        raise refused((*place, "per_gpu_hour"), "Give per_gpu_hour for GPUs, or else rate.")
+    if not entry.gives("rate"):
+        require(entry, place, "per_gpu_hour" if meter in GPU_MEASURES else "rate")
+    amount = entry.rate if entry.gives("rate") else entry.per_gpu_hour
+    scope = {
+        "meter": meter,
+        "gpu_model": entry.gpu_model and run.gpu_model((*place, "gpu_model"), entry.gpu_model),
+        "site": entry.site and run.find((*place, "site"), Site, entry.site),
+        "organisation": entry.organisation
+        and run.find((*place, "organisation"), Organisation, entry.organisation),
+        **{key: getattr(entry, key) or "" for key in ("mig_profile", "plan", "burst_pool")},
+    }
+    return scope, None if amount is None else to_millionths(amount), entry.starts and run.zoned(entry.starts)

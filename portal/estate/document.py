@@ -1,0 +1,141 @@
+"""Reads YAML as mappings, lists and text, and remembers the line of each.
+
+No scalar is guessed at, so `NO` stays Norway and `3.60` stays exact: the schema says what each one is.
+"""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from portal.estate.problems import Place, refused
+from scheduling.replay.table import decode
+
+MOST_BYTES = 4 * 2**20
+MOST_VALUES = 400_000
+MOST_DEPTH = 16
+NULLS = ("", "~", "null", "Null", "NULL")
+PLAIN_TAGS = {
+    f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "timestamp", "map", "seq")
+}
+MERGE = "<<"
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    lines: dict[Place, int]
+
+
+def read_file(path: Path, place: Place = ()) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise refused(place, f"{path} cannot be read: {error.strerror}.") from None
+    if len(content) > MOST_BYTES:
+        raise refused(place, f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB.")
+    return content
+
+
+def to_text(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return content.decode("utf-32", errors="replace")
+    if len(content) > 1 and 0 in content[:2] and any(content[:2]):  # UTF-16 without its mark
+        return content.decode("utf-16-le" if content[0] else "utf-16-be", errors="replace")
+    return decode(content)
+
+
+def parse(content: bytes) -> Document:
+    text = to_text(content).lstrip("\ufeff")
+    reader = _Reader(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    try:
+        return Document(reader.document(), reader.lines)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        within = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        tabs = line and "".join(text.splitlines()[line - 1 : line]).lstrip(" ").startswith("\t")
+        cause = "indent with spaces, not tabs" if tabs else f"{error.problem}{within}"
+        raise refused((), f"This is not valid YAML: {cause}.", line) from None
+    except yaml.YAMLError:
+        raise refused((), "This is not a text file: it has control characters.") from None
+
+
+class _Reader:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self.events = events
+        self.lines: dict[Place, int] = {}
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.size = 0
+
+    def document(self) -> Any:
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self.value(next(self.events), ())
+                if found is not None and value is not None:
+                    raise refused((), "A second document starts here. Use one to a file.", _line(event))
+                found = value if found is None else found
+        return found
+
+    def value(self, event: Any, place: Place) -> Any:
+        line, size_before = _line(event), self.size
+        if len(place) > MOST_DEPTH:
+            raise refused(place[:3], f"This is nested more than {MOST_DEPTH} deep.", line)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise refused(place, f"There is no complete anchor &{event.anchor} above this.", line)
+            value, size = self.anchors[event.anchor]
+            self.grow(size, place, line)
+            return value
+        if event.tag and event.tag not in PLAIN_TAGS:
+            raise refused(place, f"The YAML tag {event.tag[:60]} is not supported.", line)
+        self.grow(1 + len(getattr(event, "value", "")) // 64, place, line)
+        if isinstance(event, yaml.ScalarEvent):
+            value = None if event.implicit[0] and event.value in NULLS else event.value
+            if "\0" in event.value:
+                raise refused(place, "Text cannot hold a NUL character.", line)
+        else:
+            value = (
+                self.sequence(place) if isinstance(event, yaml.SequenceStartEvent) else self.mapping(place)
+            )
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - size_before
+        return value
+
+    def grow(self, size: int, place: Place, line: int) -> None:
+        self.size += size
+        if self.size > MOST_VALUES:
+            cause = f"With its aliases expanded, the file has more than the limit of {MOST_VALUES:,} values."
+            raise refused(place, cause, line)
+
+    def sequence(self, place: Place) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            self.lines[*place, len(items)] = _line(event)
+            items.append(self.value(event, (*place, len(items))))
+        return items
+
+    def mapping(self, place: Place) -> dict[str, Any]:
+        items: dict[str, Any] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent) or "\0" in event.value:
+                raise refused(place, "A key must be plain text.", _line(event))
+            inner = (*place, event.value)
+            if event.value in items:
+                raise refused(inner, f"Duplicate key: it is also on line {self.lines[inner]}.", _line(event))
+            self.lines[inner] = _line(event)
+            items[event.value] = self.value(next(self.events), inner)
+        merged = items.pop(MERGE, [])
+        for inherited in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(inherited, dict):
+                raise refused(place, "Only a mapping can be merged.", self.lines[*place, MERGE])
+            items = inherited | items
+        return items
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

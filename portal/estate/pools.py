@@ -1,0 +1,235 @@
+"""Applies pools and their nodes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from accounts.audit import audit_record, audit_state
+from accounts.errors import invalid
+from accounts.models import Organisation
+from accounts.units import to_mib, to_thousandths
+from catalogue.models import GpuModel, Site
+from catalogue.products import gpu_model_for, known_model_name
+from portal.estate import ranges, schema
+from portal.estate.changes import Application, Change, assign, at, require
+from portal.estate.describe import describe
+from portal.estate.document import read_file, to_text
+from portal.estate.problems import Place, refused
+from portal.estate.validation import validated
+from scheduling.backends.kubernetes.options import Options
+from scheduling.inventory import CardReport, NodeReport, nodes_record
+from scheduling.kubeconfigs import NO_CREDENTIALS, kubeconfig_inline
+from scheduling.models import BackendName, Node, Pool
+from scheduling.operations import node_report, pool_save, require_free_cards, require_no_work_if_retired
+from scheduling.replay.table import TraceError
+from scheduling.replay.trace import parse_nodes
+from scheduling.telemetry import topology
+
+
+def pools_apply(run: Application, estate: schema.Estate) -> None:
+    priced = {price.gpu_model for price in estate.prices}
+    for index, entry in enumerate(estate.pools):
+        place = ("pools", index)
+        pool = _pool(run, place, entry)
+        if pool.backend == BackendName.KUBERNETES and (entry.nodes or entry.nodes_file):
+            key = "nodes" if entry.nodes else "nodes_file"
+            raise refused((*place, key), "A Kubernetes pool reads its nodes from its cluster.")
+        _Nodes(run, pool, priced).apply(place, entry)
+
+
+def _pool(run: Application, place: Place, entry: schema.Pool) -> Pool:
+    pool, values = run.row_for(place, Pool, entry.slug), entry.plain()
+    if not pool.pk:
+        require(entry, place, "site", "backend")
+    if entry.gives("site"):
+        values["site"] = run.find((*place, "site"), Site, entry.site)
+    if entry.gives("dedicated_to"):
+        owner = entry.dedicated_to
+        values["dedicated_to"] = owner and run.find((*place, "dedicated_to"), Organisation, owner)
+    if values.get("backend", pool.backend) == BackendName.KUBERNETES:
+        values |= _cluster_values(run, place, entry, pool)
+    else:
+        for key in ("kubeconfig", "options"):
+            if getattr(entry, key):
+                raise refused((*place, key), "Only a Kubernetes pool has this key.")
+        values |= {"kubeconfig": "", "options": {}}
+    replaced = pool.kubeconfig and values.get("kubeconfig") not in (None, "", pool.kubeconfig)
+    with run.changing(place, pool):
+        pool_save(actor=run.actor, pool=assign(pool, values))
+    if replaced:
+        run.record("update", pool, {"kubeconfig": (schema.WITHHELD, "replaced")})
+    if pool.kubeconfig == NO_CREDENTIALS:
+        run.notes.append(f"The pool {pool} runs nothing until it is given a kubeconfig.")
+    return pool
+
+
+def _cluster_values(run: Application, place: Place, entry: schema.Pool, pool: Pool) -> dict[str, Any]:
+    options = pool.options
+    if entry.gives("options"):
+        options = validated(Options, entry.options, (*place, "options")).model_dump(exclude_unset=True)
+    if entry.kubeconfig == schema.WITHHELD:
+        return {"options": options, "kubeconfig": pool.kubeconfig or NO_CREDENTIALS}
+    if not entry.kubeconfig:
+        return {"options": options}
+    path = run.path((*place, "kubeconfig"), entry.kubeconfig)
+    text = to_text(read_file(path, (*place, "kubeconfig")))
+    with at(place):
+        inlined = kubeconfig_inline(text, context=options.get("context", ""), folder=path.parent)
+    return {"options": options, "kubeconfig": inlined}
+
+
+def _require_valid_settings(settings: dict[str, Any]) -> None:
+    try:
+        Node(**settings).clean_fields({field.name for field in Node._meta.fields} - settings.keys())
+    except ValidationError as error:
+        key, messages = next(iter(error.message_dict.items()))
+        raise invalid(key, messages[0]) from error
+
+
+class _Nodes:
+    """A pool's nodes, written in one batch."""
+
+    def __init__(self, run: Application, pool: Pool, priced: set[str]) -> None:
+        self.run, self.pool, self.priced = run, pool, priced
+        self.stored = self._load()
+        self.reports: list[NodeReport] = []
+        self.settings: dict[str, tuple[Place, dict[str, Any]]] = {}
+        self.models: dict[str, GpuModel] = {}
+
+    def _load(self) -> dict[str, Node]:
+        nodes = self.pool.nodes.select_related("gpu_model").prefetch_related("devices")
+        return {node.name: node for node in nodes}
+
+    def apply(self, place: Place, entry: schema.Pool) -> None:
+        for index, node in enumerate(entry.nodes):
+            self._add((*place, "nodes", index), node, listed_in_file=False)
+        if entry.nodes_file:
+            for node in self._read((*place, "nodes_file"), entry.nodes_file):
+                self._add((*place, "nodes_file"), node, listed_in_file=True)
+        if self.reports:
+            nodes_record(pool=self.pool, reports=self.reports)
+        if self.settings:
+            self._finish()
+
+    def _read(self, place: Place, name: str) -> Iterator[schema.Node]:
+        try:
+            listed = parse_nodes(name, to_text(read_file(self.run.path(place, name), place)))
+        except TraceError as error:
+            raise refused(place, f"{error}.") from None
+        for node in listed:
+            keys = {"name": node.name, "gpus": node.gpus, "cpus": node.cpus / 1000}
+            named = {key: text for key, text in {"gpu_model": node.model, "rack": node.rack}.items() if text}
+            yield validated(schema.Node, keys | named | {"memory_gib": node.memory_mib / 1024}, place)
+
+    def _add(self, place: Place, entry: schema.Node, *, listed_in_file: bool) -> None:
+        try:
+            names = ranges.expand(entry.name)
+        except ValueError as error:
+            raise refused((*place, "name"), str(error)) from None
+        if len(self.settings) + len(names) > ranges.MOST_NODES:
+            raise refused(place, f"The pool has more than the limit of {ranges.MOST_NODES:,} nodes.")
+        hardware = self._hardware(place, entry, listed_in_file)
+        links = self._links(place, entry)
+        with at(place):
+            _require_valid_settings(entry.plain())
+        for name in names:
+            self.run.once((*place, "name"), f"the node {name}", self.pool.pk)
+            self.settings[name] = place, entry.plain()
+            stored = self.stored.get(name)
+            if not stored:
+                require(entry, place, "gpus", "cpus", "memory_gib")
+            elif not self.pool.is_simulated:
+                continue  # its agent knows its hardware better
+            report = replace(node_report(stored) if stored else NodeReport(name, 0, 0), **hardware)
+            report = replace(report, cards=self._cards(place, entry, report, links))
+            if report.cards and not report.product:
+                require(entry, place, "gpu_model")
+            if stored:
+                with at(place):
+                    require_free_cards(stored, report)
+            self.reports.append(report)
+
+    def _hardware(self, place: Place, entry: schema.Node, listed_in_file: bool) -> dict[str, Any]:
+        hardware: dict[str, Any] = {}
+        if entry.gives("cpus"):
+            hardware["cpus"] = to_thousandths(entry.cpus)
+        if entry.gives("memory_gib"):
+            hardware["memory_mib"] = to_mib(entry.memory_gib)
+        if entry.gives("gpu_model"):
+            if entry.gpu_model not in self.models:
+                self.models[entry.gpu_model] = self._model(place, entry.gpu_model, listed_in_file)
+            hardware["product"] = self.models[entry.gpu_model].name
+        return hardware
+
+    def _model(self, place: Place, product: str, listed_in_file: bool) -> GpuModel:
+        """An inventory, or a node together with a price, introduces a model. A lone name is a slip."""
+        known = GpuModel.objects.all()
+        is_alias = known_model_name(product) or any(product in model.products for model in known)
+        if not (listed_in_file or is_alias or product in self.priced):
+            return self.run.gpu_model((*place, "gpu_model"), product)
+        before = list(known)
+        model = gpu_model_for(product)
+        if model not in before:
+            audit_record(actor=self.run.actor, action="create", target=model)
+            self.run.record("create", model)
+        return model
+
+    def _links(self, place: Place, entry: schema.Node) -> dict[str, dict[int, int | None]]:
+        """For `nvlink` and `socket`, if the entry gives them, the group of each card."""
+        if entry.gives("topology_file"):
+            place = (*place, "topology_file")
+            if entry.gives("nvlink") or entry.gives("sockets"):
+                raise refused(place, "Give either this, or nvlink and sockets.")
+            try:
+                found = topology.parse(to_text(read_file(self.run.path(place, entry.topology_file), place)))
+            except topology.TopologyError as error:
+                raise refused(place, str(error)) from None
+            if entry.gives("gpus") and len(found) != entry.gpus:
+                raise refused(place, f"It shows {len(found)} GPUs, and the node has {entry.gpus}.")
+            return {
+                link: {n: getattr(card, link) for n, card in enumerate(found)} for link in found[0]._fields
+            }
+        links: dict[str, dict[int, int | None]] = {}
+        for key, link in (("nvlink", "nvlink"), ("sockets", "socket")):
+            if entry.gives(key):
+                groups = getattr(entry, key)
+                links[link] = {card: number for number, group in enumerate(groups) for card in group}
+                if len(links[link]) < sum(map(len, groups)):
+                    raise refused((*place, key), "Duplicate: a card is listed twice.")
+        return links
+
+    def _cards(
+        self, place: Place, entry: schema.Node, report: NodeReport, links: dict[str, dict[int, Any]]
+    ) -> tuple[CardReport, ...]:
+        count = entry.gpus if entry.gives("gpus") else len(report.cards)
+        if any(card >= count for groups in links.values() for card in groups):
+            raise refused(place, f"Its topology names a card that it lacks: its {count} are numbered from 0.")
+        cards = [*report.cards[:count], *map(CardReport, range(len(report.cards), count))]
+        return tuple(
+            replace(card, **{link: groups.get(card.index) for link, groups in links.items()})
+            for card in cards
+        )
+
+    def _finish(self) -> None:
+        """Sets what is the operator's, then audits and lists what differs."""
+        created: list[list[str]] = []
+        current = self._load()
+        for name, (place, settings) in self.settings.items():
+            node, stored = current[name], self.stored.get(name)
+            if differing := [key for key, value in settings.items() if getattr(node, key) != value]:
+                with at(place):
+                    require_no_work_if_retired(assign(node, settings))
+                node.save(update_fields=differing)
+            if not stored:
+                audit_record(actor=self.run.actor, action="create", target=node)
+                if not created or not ranges.follows(created[-1][-1], name):
+                    created.append([])
+                created[-1].append(name)
+                continue
+            before, after = describe(stored), describe(node)
+            if differences := {key: (before[key], after[key]) for key in after if before[key] != after[key]}:
+                audit_record(actor=self.run.actor, action="update", target=node, before=audit_state(stored))
+                self.run.record("update", node, differences)
+        self.run.changes += [Change("create", "node", ranges.collapse(names)) for names in created]

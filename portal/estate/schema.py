@@ -1,0 +1,167 @@
+"""What an estate file may say. docs/estate.md is its manual."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from accounts import models as accounts
+from billing import models as billing
+from catalogue import models as catalogue
+from portal.estate.entries import Amount, Count, Entry, Moment, Money, Name, Names, Text, entry_for, key
+from scheduling import models as scheduling
+from scheduling.replay.trace import MOST_GPUS_A_NODE
+
+WITHHELD = "withheld"
+TOP_LEVEL_TERMS = ("currency", "time_zone")
+
+
+def _as_json_number(number: Decimal) -> int | float:
+    return int(number) if number == int(number) else float(number)
+
+
+Members = dict[Name, Literal["viewer", "member", "admin"] | None]
+MEMBERS_HELP = "User names and their roles. A missing user is created; null takes a role away."
+CardGroups = list[list[Annotated[int, Field(ge=0, lt=MOST_GPUS_A_NODE)]]]
+GpuCount = Annotated[
+    Decimal, Field(ge=0, le=MOST_GPUS_A_NODE, decimal_places=3), AfterValidator(_as_json_number)
+]
+
+PolicyKeys: Any = entry_for(scheduling.Policy)
+BillingKeys: Any = entry_for(billing.BillingSettings, without=TOP_LEVEL_TERMS)
+SiteKeys: Any = entry_for(catalogue.Site)
+PoolKeys: Any = entry_for(scheduling.Pool, without=("options",))
+NodeKeys: Any = entry_for(scheduling.Node, without=("name", "cpus", "memory_mib", "health", "health_reason"))
+ServiceKeys: Any = entry_for(catalogue.Service)
+PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "valid_from"))
+QuotaKeys: Any = entry_for(scheduling.Quota, without=("gpus",))
+ProjectKeys: Any = entry_for(accounts.Project)
+OrganisationKeys: Any = entry_for(accounts.Organisation)
+CommitmentKeys: Any = entry_for(billing.Commitment, without=("rate", "starts_at", "ends_at"))
+BundleKeys: Any = entry_for(billing.Bundle, without=("rate", "starts_at", "ends_at"))
+BudgetKeys: Any = entry_for(billing.Budget, without=("limit",))
+
+
+class GpuModel(Entry):
+    PLAIN = ("name", "products")
+
+    name: Name
+    memory_gib: Annotated[Amount, Field(le=10**6)] = key("Needed for orders that ask for GPU memory.")
+    products: Names = key("More product names under which nodes report this model.")
+
+
+class Node(NodeKeys):
+    name: Name = Field(description='A name, or a range such as "a-[01-04,07]".')
+    gpus: Annotated[int, Field(ge=0, le=MOST_GPUS_A_NODE)] = key()
+    gpu_model: Name = key()
+    cpus: Amount = key()
+    memory_gib: Amount = key()
+    nvlink: CardGroups = key("The cards of each NVLink domain, such as [[0, 1], [2, 3]].")
+    sockets: CardGroups = key("The cards at each CPU socket.")
+    topology_file: Name = key("The output of `nvidia-smi topo -m`, in place of nvlink and sockets.")
+
+
+class Pool(PoolKeys):
+    site: Name = key()
+    dedicated_to: Name | None = key("An organisation. Null is shared.")
+    kubeconfig: Text = key(f"A path, relative to this file. `{WITHHELD}` keeps the stored one.")
+    options: dict[str, Any] = key("Settings of its back end.")
+    nodes: list[Node] = []
+    nodes_file: Text = key("A CSV file with name, gpus, gpu_model, cpus, memory_mib and, if wanted, rack.")
+
+
+class Size(Entry):
+    gpus: Count
+    cpus: Count
+    memory_gib: Count
+
+
+class Service(ServiceKeys):
+    gpu_models: Names = key("The models on offer. Empty allows all.")
+    gpus: list[GpuCount] = key("The sizes of a replica, the default first. Below 1 is a share of a card.")
+    sizes: dict[Name, Size] = key("Named sizes; an order picks one.")
+
+    def plain(self) -> dict[str, Any]:
+        sizes = (
+            {"sizes": {name: dict(size) for name, size in self.sizes.items()}} if self.gives("sizes") else {}
+        )
+        return dict(super().plain(), **sizes)
+
+
+class Price(PriceKeys):
+    gpu_model: Name = key()
+    site: Name = key("Left out, it holds at all sites.")
+    organisation: Name = key("Makes it a negotiated rate.")
+    per_gpu_hour: Money | None = key("Null ends a negotiated rate.")
+    rate: Money | None = key("In place of per_gpu_hour, for the meter's own unit.")
+    starts: Moment = key("Left out, it holds from when it is first applied.")
+
+
+class Quota(QuotaKeys):
+    gpu_model: Name = key("Left out, it counts all models.")
+    gpus: Amount | None = key("Null lifts the limit.")
+
+
+class Contract(Entry):
+    project: Name | None = key("Left out, it is the whole organisation's.")
+    gpu_model: Name = key()
+    per_gpu_hour: Money = key()
+    starts: Moment = key()
+    ends: Moment = key("The first moment outside the term.")
+
+
+class Commitment(CommitmentKeys, Contract):
+    site: Name = key()
+
+
+class Bundle(BundleKeys, Contract):
+    pass
+
+
+class Budget(BudgetKeys):
+    project: Name | None = key("Left out, it is the whole organisation's.")
+    limit: Money = key("In its unit, for each window.")
+    thresholds: list[Count] = key("The percentages at which admins are told.")
+
+
+class Project(ProjectKeys):
+    quotas: list[Quota] = []
+    members: Members = Field({}, description=MEMBERS_HELP)
+
+
+class Organisation(OrganisationKeys):
+    services: Names = key("All the services that are approved for it.")
+    quotas: list[Quota] = []
+    members: Members = Field({}, description=MEMBERS_HELP)
+    projects: list[Project] = []
+    commitments: list[Commitment] = []
+    bundles: list[Bundle] = []
+    budgets: list[Budget] = []
+
+
+class User(Entry):
+    PLAIN = ("username", "email", "first_name", "last_name", "time_zone", "is_active")
+
+    username: Name
+    roles: list[Literal["operator", "finance"]] = key("All its global roles.")
+    email: Text = key()
+    first_name: Text = key()
+    last_name: Text = key()
+    time_zone: Text = key()
+    is_active: bool = key()
+
+
+class Estate(Entry):
+    """A Berth estate file."""
+
+    currency: Name = key("An ISO 4217 code.")
+    time_zone: Name = key("Months, and dates in this file, begin in this zone.")
+    billing: BillingKeys = key()
+    policy: PolicyKeys = key()
+    gpu_models: list[GpuModel] = []
+    sites: list[SiteKeys] = []
+    pools: list[Pool] = []
+    services: list[Service] = []
+    prices: list[Price] = []
+    organisations: list[Organisation] = []
+    users: list[User] = []

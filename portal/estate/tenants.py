@@ -1,0 +1,148 @@
+"""Applies users, and what belongs to an organisation."""
+
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+
+from accounts.audit import audit_record
+from accounts.models import Membership, Organisation, Project, User
+from accounts.units import to_thousandths
+from billing.contracts import budget_save, bundle_save
+from billing.models import Budget, Bundle, Commitment
+from catalogue.models import Service, Site
+from catalogue.money import to_millionths
+from catalogue.relations import relation_set
+from portal.estate import schema
+from portal.estate.changes import Application, assign, require
+from portal.estate.describe import ROLES
+from portal.estate.problems import Place
+from portal.finance.commitments import commitment_save
+from scheduling.models import Quota
+
+CONTRACT_KEYS = ("gpu_model", "per_gpu_hour", "starts", "ends")
+
+
+def _user_named(name: str) -> User:
+    name = User.normalize_username(name)
+    return User.objects.filter(username=name).first() or User(username=name, password=make_password(None))
+
+
+def user_apply(run: Application, place: Place, entry: schema.User) -> None:
+    user, values = _user_named(entry.username), entry.plain()
+    run.once((*place, "username"), f"the user {user}")
+    if entry.gives("roles"):
+        values |= {f"is_{role}": role in entry.roles for role in ROLES}
+    run.save(place, user, values)
+
+
+def organisation_apply(run: Application, place: Place, entry: schema.Organisation) -> Organisation:
+    """Its own keys only: pools and prices may name it before its services exist."""
+    organisation = run.row_for(place, Organisation, entry.slug)
+    return run.save(place, organisation, {"name": organisation.name or entry.slug} | entry.plain())
+
+
+def holdings_apply(run: Application, place: Place, entry: schema.Organisation, owner: Organisation) -> None:
+    if entry.gives("services"):
+        services = [run.find((*place, "services", n), Service, slug) for n, slug in enumerate(entry.services)]
+        with run.changing(place, owner):
+            relation_set(actor=run.actor, row=owner, name="services", related=services)
+    _tenant(run, place, entry, owner, None)
+    for index, listed in enumerate(entry.projects):
+        inner = (*place, "projects", index)
+        project = run.save(
+            inner, run.row_for(inner, Project, listed.slug, organisation=owner), listed.plain()
+        )
+        _tenant(run, inner, listed, owner, project)
+    for index, commitment in enumerate(entry.commitments):
+        _commitment(run, (*place, "commitments", index), commitment, owner)
+    for index, bundle in enumerate(entry.bundles):
+        _bundle(run, (*place, "bundles", index), bundle, owner)
+    for index, budget in enumerate(entry.budgets):
+        _budget(run, (*place, "budgets", index), budget, owner)
+
+
+def _tenant(
+    run: Application,
+    place: Place,
+    entry: schema.Organisation | schema.Project,
+    organisation: Organisation,
+    project: Project | None,
+) -> None:
+    scope = {"organisation": organisation, "project": project}
+    for index, quota in enumerate(entry.quotas):
+        _quota(run, (*place, "quotas", index), quota, scope)
+    for name, role in entry.members.items():
+        inner, user = (*place, "members", name), _user_named(name)
+        if role and not user.pk:
+            run.save(inner, user, {})
+        membership = Membership.objects.filter(user=user.pk, **scope).first()
+        if role:
+            run.save(inner, membership or Membership(user=user, **scope), {"role": role})
+        elif membership:
+            _delete(run, membership)
+
+
+def _delete(run: Application, row: Membership | Quota) -> None:
+    audit_record(actor=run.actor, action="delete", target=row)
+    run.record("delete", row)
+    row.delete()
+
+
+def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str, Any]) -> None:
+    model = run.gpu_model((*place, "gpu_model"), entry.gpu_model) if entry.gpu_model else None
+    quota = Quota.objects.filter(gpu_model=model, **scope).first() or Quota(gpu_model=model, **scope)
+    run.once(place, f"the quota of {quota}")
+    values = entry.plain()
+    if entry.gives("gpus"):
+        values["gpus"] = None if entry.gpus is None else to_thousandths(entry.gpus)
+    if not values:
+        require(entry, place, "gpus")
+    if any(values.get(limit, getattr(quota, limit)) is not None for limit in ("gpus", *entry.PLAIN)):
+        run.save(place, quota, values)
+    elif quota.pk:
+        _delete(run, quota)
+
+
+def _contract_values(run: Application, place: Place, entry: Any, owner: Organisation) -> dict[str, Any]:
+    values: dict[str, Any] = entry.plain()
+    if entry.gives("project"):
+        values["project"] = run.project((*place, "project"), owner, entry.project)
+    if entry.gives("gpu_model"):
+        values["gpu_model"] = run.gpu_model((*place, "gpu_model"), entry.gpu_model)
+    if entry.gives("per_gpu_hour"):
+        values["rate"] = to_millionths(entry.per_gpu_hour)
+    return values | {
+        f"{end}_at": run.zoned(getattr(entry, end)) for end in ("starts", "ends") if entry.gives(end)
+    }
+
+
+def _commitment(run: Application, place: Place, entry: schema.Commitment, owner: Organisation) -> None:
+    commitment = run.row_for(place, Commitment, entry.slug, organisation=owner)
+    if not commitment.pk:
+        require(entry, place, "site", "gpus", *CONTRACT_KEYS)
+    values = _contract_values(run, place, entry, owner)
+    if entry.gives("site"):
+        values["site"] = run.find((*place, "site"), Site, entry.site)
+    with run.changing(place, commitment):
+        commitment_save(actor=run.actor, commitment=assign(commitment, values))
+
+
+def _bundle(run: Application, place: Place, entry: schema.Bundle, owner: Organisation) -> None:
+    bundle = run.row_for(place, Bundle, entry.slug, organisation=owner)
+    if not bundle.pk:
+        require(entry, place, "gpu_hours", *CONTRACT_KEYS)
+    values = _contract_values(run, place, entry, owner)
+    with run.changing(place, bundle):
+        bundle_save(actor=run.actor, bundle=assign(bundle, values))
+
+
+def _budget(run: Application, place: Place, entry: schema.Budget, owner: Organisation) -> None:
+    budget, values = run.row_for(place, Budget, entry.slug, organisation=owner), entry.plain()
+    if not budget.pk:
+        require(entry, place, "limit")
+    if entry.gives("project"):
+        values["project"] = run.project((*place, "project"), owner, entry.project)
+    if entry.gives("limit"):
+        values["limit"] = to_millionths(entry.limit)
+    with run.changing(place, budget):
+        budget_save(actor=run.actor, budget=assign(budget, values))
