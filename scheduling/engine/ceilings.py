@@ -53,6 +53,7 @@ class Ceiling:
         self.commitments: dict[int | None, Span] = {}
         self.holds: dict[int | None, Span] = {}
         self.asides: list[Span] = []
+        self._reasons: dict[tuple[int, int, int], Reason] = {}
         self.used = 0
         self.inside: Counter[Span] = Counter()  # the part of `used` that runs in what is set aside
 
@@ -63,23 +64,17 @@ class Ceiling:
         return self.holds.get(hold) or self.commitments.get(commitment)
 
     def reason(self, used: int, set_aside: int, asked: int) -> Reason:
-        quota = self.quota
-        scope = "organisation" if quota.project is None else "project"
-        return Reason(
-            "quota",
-            {
-                "scope": scope,
-                "model": quota.model,
-                "limit": quota.gpus,
-                "used": used,
-                "set_aside": set_aside,
-                "asked": asked,
-            },
-        )
+        key = (used, set_aside, asked)
+        if key not in self._reasons:
+            quota = self.quota
+            scope = {"scope": "organisation" if quota.project is None else "project", "model": quota.model}
+            figures = {"limit": quota.gpus, "used": used, "set_aside": set_aside, "asked": asked}
+            self._reasons[key] = Reason("quota", {**scope, **figures})
+        return self._reasons[key]
 
-    def figures(self, aside: Span | None, now: int, end: int) -> tuple[int, int]:
+    def figures(self, commitment: int | None, hold: int | None, now: int, end: int) -> tuple[int, int]:
         """What counts as used, and as set aside, against new work that runs until `end`."""
-        if aside or not self.asides:
+        if not self.asides or self.aside_of(commitment, hold):
             return self.used, 0
         inside = sum(gpus for span, gpus in self.inside.items() if span.ends_at > now)
         return self.used - inside, peak(self.asides, now, end)
@@ -134,22 +129,8 @@ class Ceilings:
             for model, gpus in gpus_by_model.items():
                 if ceiling.quota.model in (None, model):
                     ceiling.used += sign * gpus
-                    if aside := ceiling.aside_of(work.commitment, work.hold):
+                    if ceiling.asides and (aside := ceiling.aside_of(work.commitment, work.hold)):
                         ceiling.inside[aside] += sign * gpus
-
-    def quotas(
-        self, request: Request, model: str, asked: int, commitment: int | None, now: int, end: int
-    ) -> tuple[list[Reason], Reason | None]:
-        """Every quota that applies, and the first that the request would pass."""
-        checks, refusal = [], None
-        for ceiling in self.above(request.organisation, request.project):
-            quota = ceiling.quota
-            if asked and quota.model in (None, model):
-                used, set_aside = ceiling.figures(ceiling.aside_of(commitment, request.hold), now, end)
-                checks.append(ceiling.reason(used, set_aside, asked))
-                if refusal is None and used + set_aside + asked > quota.gpus:
-                    refusal = checks[-1]
-        return checks, refusal
 
     def commitments_of(self, request: Request) -> list[Commitment]:
         """The project's own first, then its organisation's."""

@@ -1,7 +1,9 @@
 """One scheduling cycle: clear the holds, give each queue its turn, and explain what still waits."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,8 +33,22 @@ def decide(snapshot: Snapshot | State, now: int, *, explain: bool = True) -> Dec
 
     Without `explain` there are no waits, explanations or stored usage, which a simulation has no use for.
     """
-    state = snapshot if isinstance(snapshot, State) else State(snapshot)
-    return Cycle(state, int(now), explain).run()
+    if isinstance(snapshot, State):
+        return Cycle(snapshot, int(now), explain).run()
+    with _collector_paused():
+        return Cycle(State(snapshot), int(now), explain).run()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large cycle makes a million small objects and little garbage; scanning them took a third of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def share_table(snapshot: Snapshot, now: int) -> list[Share]:
@@ -56,11 +72,16 @@ class Cycle:
         self._blocked: list[Turn] = []  # passed over, and not yet given a claim
         self._claims: dict[Zone, tuple[Turn, Fence]] = {}
         self._failed: set[Hashable] = set()
+        self._stuck: set[Hashable] = set()  # what failed with every zone open to it
         self._preempting = 0
+        self._fences: Fences | None = None
 
-    @cached_property
+    @property
     def fences(self) -> Fences:
-        return Fences(self._state, self._now)
+        """Made on first use, because most cycles of a full estate never get that far."""
+        if self._fences is None:
+            self._fences = Fences(self._state, self._now)
+        return self._fences
 
     @cached_property
     def _explainer(self) -> Explainer:
@@ -140,7 +161,10 @@ class Cycle:
         estate = self._estate
         if need.blocked_at == estate.releases:
             return False
+        if need.fitted_at == estate.changes:
+            return True
         if need.fits(estate.view(FIRM if estate.yielding else STOPPING).numbers(), need.area):
+            need.fitted_at = estate.changes
             return True
         need.blocked_at = estate.releases
         return False
@@ -180,8 +204,7 @@ class Cycle:
         found = self._find_behind_claims(turn) if queue.need in self._hopeful else None
         if found is None:
             self._blocked.append(turn)
-            if queue.need in self._hopeful and not self._could_fit(queue.need):
-                del self._hopeful[queue.need]
+
             self._follow(turn, None)
             return
         for rival in self._more_deserving(turn):
@@ -190,7 +213,7 @@ class Cycle:
                 turn, found = rival, theirs
                 break
         self._grant(turn, *found)
-        self._ranking.holdings_changed(turn.queue.tenant)
+        self._ranking.holdings_changed(turn)
         self._follow(turn, self._turn(turn.queue) if turn.queue.requests else None)
 
     def _follow(self, turn: Turn, successor: Turn | None) -> None:
@@ -208,16 +231,7 @@ class Cycle:
         """Turns for the same shape, of tenants that have had clearly less, the most deserving first."""
         if turn.tier < Tier.OVERDUE or self._state.policy.queueing != Queueing.BERTH:
             return []
-        rivals = self._rivals[turn.queue.need.shape]
-        rivals[:] = [rival for rival in rivals if not rival.done]
-        leads = [
-            (-lead, rival.merit, rival)
-            for rival in rivals
-            if rival.plan == turn.plan
-            and rival.queue.tenant is not turn.queue.tenant
-            and (lead := self._ranking.gives_way(turn, rival))
-        ]
-        return [rival for *_, rival in sorted(leads)]
+        return self._ranking.more_deserving(turn, self._rivals[turn.queue.need.shape])
 
     def _find_behind_claims(self, turn: Turn) -> Found | None:
         found = self._find(turn)
@@ -225,7 +239,11 @@ class Cycle:
 
     def _find(self, turn: Turn) -> Found | None:
         """Idle cards at the lowest price; else cards taken from preemptible work; else a burst pool."""
-        boundaries, need = self._boundaries(turn.queue, turn.plan), turn.queue.need
+        need, request = turn.queue.need, turn.queue.requests[0]
+        kind = (need, turn.plan, request.limit_s, request.claiming) if request.hold is None else None
+        if kind in self._stuck:
+            return None
+        boundaries = self._boundaries(turn.queue, turn.plan)
         for offer, evicting in self._attempts(turn, boundaries):
             key = (need, offer.zones, self.fences.key(offer.access), evicting)
             if key not in self._failed:
@@ -233,10 +251,13 @@ class Cycle:
                 if berthing:
                     return boundaries, offer.access, berthing
                 self._failed.add(key)
+        if kind and turn.plan != Plan.COMMITTED and not boundaries.refusals:
+            self._stuck.add(kind)
         return None
 
     def _attempts(self, turn: Turn, boundaries: Boundaries) -> Iterator[tuple[Offer, bool]]:
-        owned = [offer for offer in boundaries.offers if not offer.zones[0].pool.burst]
+        offers = boundaries.offers
+        owned = [offer for offer in offers if not offer.zones[0].pool.burst]
         for offer in owned:
             if offer.access.commitment is not None and not offer.access.confined:
                 yield offer._replace(access=offer.access._replace(confined=True)), False
@@ -244,7 +265,7 @@ class Cycle:
         may_evict = turn.tier == Tier.CLAIMING or self._preempting < MOST_PREEMPTING_ORDERS
         if self._estate.yielding and may_evict:
             yield from ((offer, True) for offer in owned if not offer.access.preemptible)
-        yield from ((offer, False) for offer in boundaries.offers[len(owned) :])
+        yield from ((offer, False) for offer in offers[len(owned) :])
 
     def _area(self, need: Need, offer: Offer) -> Array:
         area = self._estate.area(offer.zones, need.bounds.avoid_nodes)
@@ -302,7 +323,7 @@ class Cycle:
         zone = estate.zone(estate.positions[seats[0].node])
         explanation = UNEXPLAINED
         if self._explain:
-            self._explainer.changed()
+            self._explainer.work_started()
             verdicts = self._explainer.passed_over(turn.queue.need, boundaries, zone)
             explanation = self._explainer.explanation(turn, boundaries, verdicts)
         for victim in berthing.victims:
@@ -326,7 +347,7 @@ class Cycle:
         )
         if access.commitment is not None and not access.confined:
             self.fences.plan_floors()  # they follow their work
-            self._failed.clear()
+            self._failed, self._stuck = set(), set()
         if berthing.immediate:
             self._starts.append(
                 Start(
@@ -345,7 +366,7 @@ class Cycle:
             )
         else:
             self._preempting += not request.claiming
-            self._failed.clear()
+            self._failed, self._stuck = set(), set()
             self._promised.append(
                 (replace(request, claiming=True) if berthing.victims else request, explanation)
             )
@@ -360,23 +381,29 @@ class Cycle:
         ]
         if not state.queues:
             return waits
-        self._explainer.changed()
-        rows = []
+        self._explainer = Explainer(state, self.fences)  # figures as they are after every start
+        rows: list[tuple[int, int, int, int, Reason, Explanation]] = []
         for position, turn in enumerate(Ranking(state.fair_share, map(self._turn, state.queues.values()))):
-            queue, request = turn.queue, turn.queue.requests[0]
+            queue, request, tier = turn.queue, turn.queue.requests[0], int(turn.tier)
             boundaries = self._boundaries(queue, turn.plan)
             reason, verdicts = self._explainer.wait(request, queue.need, boundaries)
             if request.not_before > self._now:
                 reason = Reason("backoff", {"until": request.not_before})
             explanation = self._explainer.explanation(turn, boundaries, verdicts)
-            later_tier = turn.tier + (turn.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE))
             for depth, member in enumerate(queue.requests):
-                place_in_tier = (
-                    (depth, position) if turn.tier >= Tier.OVERDUE else (member.submitted_at, member.id)
-                )
-                rows.append(
-                    (later_tier if depth else turn.tier, *place_in_tier, member.id, reason, explanation)
-                )
+                if tier < Tier.OVERDUE:
+                    rows.append((tier, member.submitted_at, 0, member.id, reason, explanation))
+                else:
+                    rows.append(
+                        (
+                            tier + (explanation.overdue and depth > 0),
+                            depth,
+                            position,
+                            member.id,
+                            reason,
+                            explanation,
+                        )
+                    )
         rows.sort()
         return waits + [Wait(row[3], rank, row[4], row[5]) for rank, row in enumerate(rows, len(waits) + 1)]
 

@@ -56,6 +56,7 @@ class Estate:
         self.loads: list[list[Load]] = [[] for _ in self.nodes]
         self.yielding = 0  # loads that are preemptible or stopping
         self.releases = 0  # grows whenever something may newly fit
+        self.changes = 0
         self.learner = MixLearner(self.models, self.most_cards)
         self._areas: dict[Hashable, Array] = {}
         self._forget_vacancies()
@@ -188,6 +189,7 @@ class Estate:
         return {self.positions[seat.node] for seat in work.seats if seat.node in self.positions}
 
     def _touch(self, node: int) -> None:
+        self.changes += 1
         self.memos.pop(node, None)
         for view in self._views:
             view.stale.add(node)

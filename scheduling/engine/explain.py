@@ -75,11 +75,16 @@ class Explainer:
         self._fixed: dict[Need, dict[int, Reason | None]] = {}
         self._shortages: dict[Hashable, Reason] = {}
         self._verdicts: dict[Hashable, tuple[Reason, tuple[Verdict, ...]]] = {}
+        self._fitted: list[Hashable] = []
+        self._factors: dict[int, float] = {}
         self._healed: Array | None = None
 
-    def changed(self) -> None:
-        """Forgets what depended on what was running."""
-        self._shortages, self._verdicts, self._healed = {}, {}, None
+    def work_started(self) -> None:
+        """Where an order fitted, it may no longer. Where it did not, the reason stands."""
+        while self._fitted:
+            del self._shortages[self._fitted.pop()]
+        self._healed = None
+        self._factors.clear()
 
     def explanation(self, turn: Turn, boundaries: Boundaries, verdicts: tuple[Verdict, ...]) -> Explanation:
         request, factor = turn.queue.requests[0], None
@@ -90,7 +95,12 @@ class Explainer:
         else:
             tier = str(turn.plan)
         if turn.tier >= Tier.OVERDUE:
-            factor = round(self._state.fair_share.factor(turn.queue.tenant.parent or turn.queue.tenant), 4)
+            if request.organisation not in self._factors:
+                fair_share = self._state.fair_share
+                self._factors[request.organisation] = round(
+                    fair_share.factor(fair_share.tenant(request.organisation)), 4
+                )
+            factor = self._factors[request.organisation]
         overdue = turn.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE)
         return Explanation(tier, factor, tuple(boundaries.checks), verdicts, overdue)
 
@@ -100,8 +110,8 @@ class Explainer:
     def wait(
         self, request: Request, need: Need, boundaries: Boundaries
     ) -> tuple[Reason, tuple[Verdict, ...]]:
-        offers = tuple([(offer.zones, self._fences.key(offer.access)) for offer in boundaries.offers])
-        key = None if boundaries.refusals else (need, offers)
+        shared = not boundaries.refusals and request.hold is None and boundaries.plan != Plan.COMMITTED
+        key = (need, boundaries.plan, request.limit_s) if shared else None
         if key in self._verdicts:
             return self._verdicts[key]
         verdicts = tuple(self._judge(need, boundaries, None))
@@ -147,6 +157,8 @@ class Explainer:
                     self._shortages[key] = self._shortage(
                         need, zone, access_to[zone], started=chosen is not None
                     )
+                    if self._shortages[key].code == "packing":
+                        self._fitted.append(key)
                 reasons.append(self._shortages[key])
         return reasons[0] if len(reasons) == 1 else nearest(reasons)
 

@@ -82,13 +82,11 @@ class FairShare:
 
     def count_work(self, work: Running, gpus: int, sign: int) -> None:
         """Committed and held GPUs are paid for, so only work in the standing pool counts."""
+        project = self.projects.get(work.project) or self.tenant(work.organisation, work.project)
+        self.count_order(project, sign)
         if work.commitment is not None or work.hold is not None:
             return
-        project, shape, replicas = (
-            self.tenant(work.organisation, work.project),
-            work.shape,
-            sign * len(work.seats),
-        )
+        shape, replicas = work.shape, sign * len(work.seats)
         for tenant in (project, self.organisations[work.organisation]):
             held = tenant.held
             held[0] += sign * gpus

@@ -49,12 +49,15 @@ class Fences:
     def __init__(self, state: State, now: int) -> None:
         self._state, self._estate, self._now = state, state.estate, now
         self._fences = [self._of_hold(hold) for hold in state.ceilings.holds.values() if hold.ends_at > now]
-        self.plan_floors()
+        if state.ceilings.commitments:
+            self.plan_floors()
+        else:
+            self._index()
 
     def plan_floors(self) -> None:
         """Chooses the cards that stand for each commitment, in place of any chosen before."""
         self._fences = [fence for fence in self._fences if fence.by != "commitment"]
-        for floor in FloorPlanner(self._state, self._now).plan() if self._state.ceilings.commitments else ():
+        for floor in FloorPlanner(self._state, self._now).plan():
             since, until = floor.commitment.starts_at, term_end(floor.commitment)
             cuts = {
                 node: pro_rata(self._estate, node, cards, since, until) for node, cards in floor.cards.items()
@@ -88,7 +91,7 @@ class Fences:
 
     def key(self, access: Access) -> Hashable:
         """Equal for orders that are kept out of the same cards."""
-        return self._reached(access), *access[1:]
+        return (self._reached(access) if self._fences else 0, *access[1:])
 
     def _reached(self, access: Access) -> int:
         # Work inside a hold ends with it, so it may run right up to the next.

@@ -14,13 +14,15 @@ from scheduling.engine.packing import Mix, MixLearner
 from scheduling.engine.snapshot import WHOLE, Shape, Topology
 from scheduling.engine.vacancy import (
     CPUS,
+    FIGURES,
     FREE_GPUS,
     MEMORY,
     MODEL,
     MOST_SHAREABLE,
     NOBODY,
+    OPEN,
     RDMA,
-    TIME_SLICING,
+    SHAREABLE_WHOLE,
     WHOLE_CARDS,
     Array,
     Vacancy,
@@ -31,8 +33,8 @@ PLENTY = 1_000_000
 UNSCORED = -np.inf
 TOPOLOGY_COST = 1e6  # outweighs any packing cost
 TIGHTNESS = 1e-4  # between equal costs, the fuller node wins
-NEW_CARD = -1
 MOST_FITS = 1024
+FEW = 200  # vacancies, below which sifting them first costs more than it saves
 
 
 class Fits:
@@ -58,7 +60,7 @@ class Fits:
         if mix is not self._mix:
             self._mix, self._valued = mix, 0
             self._usable = np.zeros((0, mix.usable_part.shape[1]), dtype=np.float32)
-            self._worth = np.zeros(0, dtype=np.float32)
+            self._worth = np.zeros(0)
         size = len(self.table.values)
         if self._valued < size:
             if size > len(self._worth):
@@ -66,9 +68,13 @@ class Fits:
                 self._worth = np.pad(self._worth, (0, size))
             new = slice(self._valued, size)
             columns = self.table.columns()[:, new]
-            usable = self._usable[new] = mix.usable_part[self.table.shared_cards(columns)[0]].sum(axis=0)
-            usable += mix.usable_whole[columns[WHOLE_CARDS]]
-            self._worth[new] = mix.worth(usable, columns[CPUS], columns[MEMORY], columns[MODEL])
+            shared = mix.usable_part.take(self.table.shared_cards(columns)[0], axis=0)
+            usable = np.add.reduce(shared, out=self._usable[new]) + mix.usable_whole.take(
+                columns[WHOLE_CARDS], axis=0
+            )
+            self._worth[new] = (
+                mix.worth(usable, columns[:RDMA], columns[MODEL]) + TIGHTNESS * columns[FREE_GPUS]
+            )
             self._valued = size
         return self._usable, self._worth
 
@@ -77,11 +83,15 @@ class Fit:
     def __init__(self, fits: Fits, replica: Shape, organisation: int) -> None:
         self._fits, self._table = fits, fits.table
         self._replica, self._organisation = replica, organisation
+        self._hosts = np.array([[replica.cpus], [replica.memory_mib]])
+        self._time_sliced = replica.time_sliced
+        connected = replica.topology == Topology.REQUIRED and replica.cards > 1
+        self._special = bool(replica.mig_profile) or replica.whole_node or connected
         self._known = 0
         self._mix: Mix | None = None
         self._room = np.zeros(0, dtype=np.int32)
         self._cost = np.zeros(0)
-        self._card = np.zeros(0, dtype=np.int16)
+        self._card = np.zeros(0, dtype=np.int16)  # for a share; past the last card means a whole one
 
     def room(self) -> Array:
         """How many replicas fit, by vacancy number."""
@@ -91,7 +101,7 @@ class Fit:
                 capacity = size + self._known
                 self._room, self._cost, self._card = (
                     np.concatenate((known, np.full(capacity - len(known), blank, dtype=known.dtype)))
-                    for known, blank in ((self._room, 0), (self._cost, UNSCORED), (self._card, NEW_CARD))
+                    for known, blank in ((self._room, 0), (self._cost, UNSCORED), (self._card, 0))
                 )
             self._count(self._known, size)
             self._known = size
@@ -119,10 +129,10 @@ class Fit:
             return (card,), start
         if not replica.gpus:
             return (), None
-        if replica.time_sliced:
+        if self._time_sliced:
             if self._known <= number or self._cost[number] == UNSCORED:
                 self.costs(np.array([number]))
-            if self._card[number] != NEW_CARD:
+            if self._card[number] < len(vacancy.free):
                 return (int(self._card[number]),), None
         free = vacancy.whole_cards()
         if self._fits.wired:
@@ -131,35 +141,23 @@ class Fit:
 
     def _count(self, first: int, end: int) -> None:
         replica, columns = self._replica, self._table.columns()[:, first:end]
-        if replica.mig_profile:
-            possible = columns[FREE_GPUS] > 0
-        elif replica.time_sliced:
-            possible = columns[MOST_SHAREABLE] >= replica.gpus
+        places: Array | slice = slice(first, end)
+        if self._special:
+            found = ((columns[FREE_GPUS] >= min(replica.gpus, 1)) & (columns[OPEN] > 0)).nonzero()[0]
+            columns, places = columns[:, found], found + first
+            room = np.array([self._special_room(self._table.values[number]) for number in places], dtype=int)
+        elif self._time_sliced:
+            if end - first > FEW:
+                found = (columns[MOST_SHAREABLE] >= replica.gpus).nonzero()[0]
+                columns, places = columns[:, found], found + first
+            free, taken = self._shares(columns)
+            room = np.add.reduce(free // taken) + columns[SHAREABLE_WHOLE] * (WHOLE // replica.gpus)
         else:
-            possible = columns[WHOLE_CARDS] >= replica.cards
-        possible &= columns[CPUS] >= replica.cpus
-        places = possible.nonzero()[0]
-        if not len(places):
-            return
-        columns = columns[:, places]
-        places += first
-        room = self._card_room(columns, places)
+            room = columns[WHOLE_CARDS] // replica.cards if replica.gpus else columns[OPEN] * PLENTY
         for row, asked in ((CPUS, replica.cpus), (MEMORY, replica.memory_mib), (RDMA, replica.rdma)):
             if asked:
-                room = np.minimum(room, np.maximum(columns[row], 0) // asked)
+                np.minimum(room, columns[row] // asked, out=room)
         self._room[places] = room
-
-    def _card_room(self, columns: Array, numbers: Array) -> Array:
-        replica = self._replica
-        connected = replica.topology == Topology.REQUIRED and replica.cards > 1
-        if replica.mig_profile or replica.whole_node or connected:
-            return np.array([self._special_room(self._table.values[number]) for number in numbers])
-        if replica.time_sliced:
-            free, taken = self._shares(columns)
-            return (free // taken).sum(axis=0) + columns[WHOLE_CARDS] * columns[TIME_SLICING] * (
-                WHOLE // replica.gpus
-            )
-        return columns[WHOLE_CARDS] // replica.cards if replica.gpus else np.full(len(numbers), PLENTY)
 
     def _special_room(self, vacancy: Vacancy) -> int:
         replica = self._replica
@@ -173,7 +171,7 @@ class Fit:
         """What is free to this replica on each time-sliced card, and how much of it a share takes."""
         free, owners, steps = self._table.shared_cards(columns)
         free = free * ((owners == self._organisation) | (owners == NOBODY))
-        if not steps.any():
+        if not self._table.has_fixed_shares:
             return free, self._replica.gpus
         taken = np.where(steps, steps, self._replica.gpus)
         return free * (taken >= self._replica.gpus), taken
@@ -185,36 +183,34 @@ class Fit:
             self._cost[numbers] = losses + TIGHTNESS * self._table.columns()[FREE_GPUS, numbers]
             return
         usable, worth = self._fits.valued(mix)
-        columns = self._table.columns()[:, numbers]
-        if replica.time_sliced:
+        columns = self._table.columns().take(numbers, axis=1)
+        if self._time_sliced:
             after = self._worth_after_share(numbers, columns, usable, mix)
         else:
-            left = usable[numbers] + mix.usable_whole[columns[WHOLE_CARDS] - replica.cards]
-            after = self._worth_after(left, columns, mix)
-        self._cost[numbers] = worth[numbers] - after + TIGHTNESS * columns[FREE_GPUS]
+            left = usable.take(numbers, axis=0)
+            left += mix.usable_whole.take(columns[WHOLE_CARDS] - replica.cards, axis=0)
+            after = mix.worth(left, columns[:RDMA] - self._hosts, columns[MODEL])
+        self._cost[numbers] = worth[numbers] - after
         if self._fits.wired and replica.cards > 1:
             for number in numbers:
                 topology = card_topology(values[number].hardware, self.cards(number)[0])
                 self._cost[number] += TOPOLOGY_COST * CARD_TOPOLOGIES.index(topology)
 
-    def _worth_after(self, usable: Array, columns: Array, mix: Mix) -> Array:
-        cpus, memory = columns[CPUS] - self._replica.cpus, columns[MEMORY] - self._replica.memory_mib
-        return mix.worth(usable, cpus, memory, columns[MODEL])
-
     def _worth_after_share(self, numbers: Array, columns: Array, usable: Array, mix: Mix) -> Array:
         """Tries each time-sliced card and one whole card in each vacancy, and remembers the best."""
         share = self._replica.gpus
-        free = np.empty((len(self._table.shared_cards(columns)[0]) + 1, len(numbers)), dtype=np.int64)
-        free[:-1] = self._shares(columns)[0]
-        free[-1] = (columns[MOST_SHAREABLE] == WHOLE) * columns[TIME_SLICING] * WHOLE
+        free = np.concatenate((self._shares(columns)[0], (columns[None, SHAREABLE_WHOLE] > 0) * WHOLE))
         cards, places = (free >= share).nonzero()
-        before, options = free[cards, places], columns[:8, places]
+        before, options = free[cards, places], columns[:FIGURES].take(places, axis=1)
         new = cards == len(free) - 1
-        left = usable[numbers[places]] + mix.usable_part[before - share]
-        left -= mix.usable_part[before * ~new]
-        left += mix.usable_whole[options[WHOLE_CARDS] - new]
-        after = np.full(free.shape, -np.inf)
-        after[cards, places] = self._worth_after(left, options, mix) - TIGHTNESS * before
-        best = after.argmax(axis=0)
-        self._card[numbers] = np.where(best == len(free) - 1, NEW_CARD, best)
-        return after.max(axis=0)
+        left = usable.take(numbers[places], axis=0)
+        left += mix.usable_part.take(before - share, axis=0)
+        left -= mix.usable_part.take(before * ~new, axis=0)
+        left += mix.usable_whole.take(options[WHOLE_CARDS] - new, axis=0)
+        after = np.empty(free.shape)
+        after.fill(-np.inf)
+        after[cards, places] = (
+            mix.worth(left, options[:RDMA] - self._hosts, options[MODEL]) - TIGHTNESS * before
+        )
+        self._card[numbers] = after.argmax(axis=0)
+        return np.maximum.reduce(after)

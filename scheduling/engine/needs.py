@@ -37,6 +37,7 @@ class Need:
             ("rack", "fabric") if shape.topology == Topology.REQUIRED else ("pool" if self.mixed else "zone",)
         )
         self.blocked_at = -1  # the estate's count of releases when this last could not fit at all
+        self.fitted_at = -1  # its count of changes when this last could
         self._refusals: dict[Zone, Reason] = {}
         self.prices = self._capable_zones()
         tiers: dict[tuple[bool, int], list[Zone]] = {}
@@ -61,13 +62,16 @@ class Need:
     def most_replicas(self, nodes: Array, room: Array) -> int:
         """How many replicas could start together, given the room on each of these nodes."""
         groups = self._estate.groups
-        return max(int(np.bincount(groups[level][nodes], room).max(initial=0)) for level in self.levels)
+        if not len(nodes):
+            return 0
+        return max([int(np.bincount(groups[level][nodes], room).max()) for level in self.levels])
 
     def fits(self, numbers: Array, nodes: Array) -> bool:
-        room = self.fit().room()[numbers[nodes]]
-        if not np.count_nonzero(room):
-            return False
-        return self.shape.replicas == 1 or self.most_replicas(nodes, room) >= self.shape.replicas
+        room = self.fit().room().take(numbers.take(nodes))
+        if self.shape.replicas == 1:
+            return bool(np.count_nonzero(room))
+        roomy = room.nonzero()[0]
+        return self.most_replicas(nodes[roomy], room[roomy]) >= self.shape.replicas
 
     def sees(self, pool: Pool) -> bool:
         return pool.dedicated_to in (None, self.organisation)

@@ -21,11 +21,11 @@ class Offer(NamedTuple):
 class Boundaries:
     """`offers` are cheapest first; `refusals` say why each other capable zone is closed to the request."""
 
-    __slots__ = ("_need", "_now", "_request", "_state", "beyond", "checks", "offers", "plan", "refusals")
+    __slots__ = ("_need", "_now", "_open", "_request", "_state", "beyond", "checks", "plan", "refusals")
 
     def __init__(self, state: State, request: Request, need: Need, plan: Plan, now: int) -> None:
         self._state, self._request, self._need, self._now, self.plan = state, request, need, now, plan
-        self.offers: list[Offer] = []
+        self._open: list[tuple[list[tuple[Zone, ...]], Access]] = []
         self.refusals: dict[Zone, Reason] = {}
         self.checks: list[Reason] = []
         self.beyond = False  # no commitment has room for it
@@ -38,32 +38,48 @@ class Boundaries:
             self._offer(need.tiers, Access(ends_at, plan == Plan.PREEMPTIBLE))
 
     def _offer(self, tiers: list[tuple[Zone, ...]], access: Access) -> None:
-        state, request = self._state, self._request
-        limited = state.ceilings.above(request.organisation, request.project)
+        request, need = self._request, self._need
         by_model: dict[str, Reason | None] = {}
+        ceilings = self._state.ceilings.above(request.organisation, request.project)
+        if (
+            ceilings
+            and need.shape.gpus
+            and (need.shape.mig_profile or any(row.quota.model for row in ceilings))
+        ):
+            by_model = {zone.model: None for zones in tiers for zone in zones}
+            by_model = {model: self._check_quotas(model, access) for model in by_model}
+        elif ceilings and need.shape.gpus and (refusal := self._check_quotas("", access)):
+            by_model = {zone.model: refusal for zones in tiers for zone in zones}
+        early = request.bounds.burst and self._now < request.submitted_at + self._state.policy.burst_after_s
+        if not early and not any(by_model.values()):
+            self._open.append((tiers, access))
+            return
         for zones in tiers:
-            if (
-                zones
-                and zones[0].pool.burst
-                and self._now < request.submitted_at + state.policy.burst_after_s
-            ):
-                self.refusals |= dict.fromkeys(zones, Reason("burst"))
-                continue
-            for zone in zones if limited else ():
-                if zone.model not in by_model:
-                    checks, by_model[zone.model] = state.ceilings.quotas(
-                        request,
-                        zone.model,
-                        self._need.gpus(zone.model),
-                        access.commitment,
-                        self._now,
-                        access.ends_at,
-                    )
-                    self.checks += [check for check in checks if check not in self.checks]
-                if refusal := by_model[zone.model]:
+            for zone in zones:
+                if refusal := Reason("burst") if early and zone.pool.burst else by_model.get(zone.model):
                     self.refusals[zone] = refusal
-            if allowed := tuple([zone for zone in zones if not by_model[zone.model]]) if limited else zones:
-                self.offers.append(Offer(allowed, access))
+        allowed = [
+            tuple(zone for zone in zones if not ((early and zone.pool.burst) or by_model.get(zone.model)))
+            for zones in tiers
+        ]
+        self._open.append((allowed, access))
+
+    def _check_quotas(self, model: str, access: Access) -> Reason | None:
+        """Notes every quota that applies, and returns the first that the request would pass."""
+        request, asked, refusal = self._request, self._need.gpus(model), None
+        for ceiling in self._state.ceilings.above(request.organisation, request.project):
+            if ceiling.quota.model in (None, model):
+                used, set_aside = ceiling.figures(access.commitment, request.hold, self._now, access.ends_at)
+                check = ceiling.reason(used, set_aside, asked)
+                if check not in self.checks:
+                    self.checks.append(check)
+                if refusal is None and used + set_aside + asked > ceiling.quota.gpus:
+                    refusal = check
+        return refusal
+
+    @property
+    def offers(self) -> list[Offer]:
+        return [Offer(zones, access) for tiers, access in self._open for zones in tiers if zones]
 
     def _on_commitments(self, ends_at: int) -> None:
         need, ceilings, now = self._need, self._state.ceilings, self._now

@@ -9,11 +9,11 @@ from scheduling.engine.snapshot import WHOLE, Arrival
 from scheduling.engine.vacancy import Array
 
 K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
-MOST_KINDS = int(K("KINDS", 48))
+MOST_KINDS = int(K("KINDS", 32))
 RELEARN_AFTER_GROWTH = K("GROW", 1.5)
 REMEMBERED_ARRIVALS = 8000
-FED_WEIGHT = K("FED", 0.5)
-POWER = K("POWER", 1)
+FED_WEIGHT = K("FED", 0.7)
+POWER = K("POWER", 0.33)
 FLOOR = K("FLOOR", 0)
 
 Kind = tuple[int, int, int, tuple[str, ...]]
@@ -43,9 +43,10 @@ class Mix:
         demand = demand or {(WHOLE, 0, 0): np.ones(len(models))}
         kinds, weights = _condensed(demand)
         self._weights = (weights / max(weights.max(axis=0, initial=0).sum(), 1)).astype(np.float32, order="C")
-        gpus, self._cpus, self._memory = kinds.T.astype(np.float32, order="C")
-        self._gpus_per_cpu = gpus / np.maximum(self._cpus, 1e-3)
-        self._gpus_per_mib = gpus / np.maximum(self._memory, 1e-3)
+        gpus, cpus, memory = kinds.T.astype(np.float32, order="C")
+        self._gpus = gpus
+        self._gpus_per_cpu = gpus / np.maximum(cpus, 1e-3)
+        self._gpus_per_mib = gpus / np.maximum(memory, 1e-3)
         part = np.arange(WHOLE + 1, dtype=np.float32)[:, None]
         whole = np.arange(most_cards + 1, dtype=np.float32)[:, None] * WHOLE
         self.usable_part = (1 - FLOOR) * part * (part >= gpus) * (gpus < WHOLE) + FLOOR * (
@@ -55,15 +56,17 @@ class Mix:
             gpus < WHOLE, whole / WHOLE * (WHOLE // gpus), whole // gpus
         ) * gpus
 
-    def worth(self, usable: Array, cpus: Array, memory: Array, models: Array) -> Array:
-        """The GPU that an average job could use on each node, given what each kind could of its cards."""
-        cpus, memory = cpus.astype(np.float32)[:, None], memory.astype(np.float32)[:, None]
-        fed = np.minimum((cpus + 1) * self._gpus_per_cpu, (memory + 1) * self._gpus_per_mib)
+    def worth(self, usable: Array, hosts: Array, models: Array) -> Array:
+        """The GPU that an average job could use on each node: what its cards allow, and its CPUs and memory feed."""
+        hosts = np.add(hosts[:, :, None], 0.5, dtype=np.float32)
+        fed = hosts[0] * self._gpus_per_cpu
+        np.minimum(fed, hosts[1] * self._gpus_per_mib, out=fed)
+        fits = fed >= self._gpus
         np.minimum(fed, usable, out=fed)
         fed *= FED_WEIGHT / (1 - FED_WEIGHT)
         fed += usable
-        fed *= (cpus >= self._cpus) & (memory >= self._memory)
-        return np.einsum("ij,ij->i", fed, self._weights[models])
+        fed *= fits
+        return np.vecdot(fed, self._weights.take(models, axis=0))
 
 
 class MixLearner:

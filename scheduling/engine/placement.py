@@ -23,15 +23,14 @@ class Berthing(NamedTuple):
 def choose_nodes(estate: Estate, need: Need, view: View, area: Array) -> dict[int, int] | None:
     """How many replicas go on which nodes."""
     fit, replicas = need.fit(), need.shape.replicas
-    numbers = view.numbers()[area]
-    room = fit.room()[numbers]
-    roomy = room.nonzero()[0]
+    numbers = view.numbers().take(area)
+    room = fit.room().take(numbers)
+    roomy = (room > 0).nonzero()[0]
     if not len(roomy):
         return None
-    nodes = area[roomy]
     if replicas == 1:
-        return {int(nodes[fit.costs(numbers[roomy]).argmin()]): 1}
-    room = room[roomy]
+        return {int(area[roomy[fit.costs(numbers[roomy]).argmin()]]): 1}
+    nodes, room = area[roomy], room[roomy]
     if need.most_replicas(nodes, room) < replicas:
         return None
     members = _closest_group(estate, need, nodes, room)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from heapq import heapify, heappop, heappush, heapreplace
+from operator import attrgetter
 from typing import Any
 
 from scheduling.engine.fairshare import FairShare, Tenant
@@ -43,10 +44,11 @@ class Tier(IntEnum):
 class Turn:
     """A queue's place in one cycle, on one plan."""
 
-    __slots__ = ("done", "merit", "plan", "queue", "tier")
+    __slots__ = ("done", "merit", "organisation", "plan", "project", "queue", "tier")
 
     def __init__(self, queue: Queue, plan: Plan, tier: Tier, merit: tuple[float, int, int]) -> None:
         self.queue, self.plan, self.tier = queue, plan, tier
+        self.project, self.organisation = queue.tenant, queue.tenant.parent or queue.tenant
         self.merit = merit  # lower goes first
         self.done = False
 
@@ -86,6 +88,7 @@ def _burden(limit_s: int | None, gpus: int) -> float:
     return LIMIT_EXPONENT * math.log(limit) - SIZE_EXPONENT * math.log(max(gpus / WHOLE, 1))
 
 
+@lru_cache(maxsize=1024)
 def handicap(pressure: float) -> float:
     """What a tenant's use of its share adds to the scores of its orders."""
     return -FAIR_EXPONENT * math.log(FACTOR_FLOOR + 2**-pressure)
@@ -97,15 +100,25 @@ def turn_of(policy: Policy, queue: Queue, plan: Plan, now: int) -> Turn:
     return Turn(queue, plan, tier, (score, request.submitted_at, request.id))
 
 
+class Pressures(dict[Tenant, float]):
+    """Each tenant's pressure, worked out on first use."""
+
+    def __init__(self, fair_share: FairShare) -> None:
+        self._fair_share = fair_share
+
+    def __missing__(self, tenant: Tenant) -> float:
+        pressure = self[tenant] = self._fair_share.pressure(tenant)
+        return pressure
+
+
 class Ranking:
     """Hands out turns, tier by tier. Turns may be added to the present tier or a later one."""
 
     def __init__(self, fair_share: FairShare, turns: Iterable[Turn]) -> None:
-        self._fair_share = fair_share
         self._tiers: dict[Tier, list[Turn]] = defaultdict(list)
         self._tier: Tier | None = None
         self._projects: dict[Tenant, list[Turn]] = {}
-        self._pressures: dict[Tenant, tuple[float, float]] = {}
+        self._pressures = Pressures(fair_share)
         for turn in turns:
             self._tiers[turn.tier].append(turn)
 
@@ -115,38 +128,29 @@ class Ranking:
         if turn.tier != self._tier:
             self._tiers[turn.tier].append(turn)
         else:
-            heappush(self._projects.get(turn.queue.tenant, self._tiers[turn.tier]), turn)
+            heappush(self._projects.get(turn.project, self._tiers[turn.tier]), turn)
 
-    def holdings_changed(self, project: Tenant) -> None:
-        self._pressures.pop(project, None)
-        if project.parent:
-            self._pressures.pop(project.parent, None)
+    def holdings_changed(self, turn: Turn) -> None:
+        self._pressures.pop(turn.project, None)
+        self._pressures.pop(turn.organisation, None)
 
     def __iter__(self) -> Iterator[Turn]:
         while self._tiers:
             self._tier = min(self._tiers)
             turns = self._tiers[self._tier]
-            if self._tier.by_fair_share and len(turns) > 1:
+            if len(turns) > 1 and self._tier.by_fair_share:
                 yield from self._by_fair_share(turns)
-            else:
-                heapify(turns)
                 self._projects = {}
-                while turns:
-                    if not (turn := heappop(turns)).done:
-                        yield turn
+            heapify(turns)
+            while turns:
+                if not (turn := heappop(turns)).done:
+                    yield turn
             del self._tiers[self._tier]
 
-    def _pressure(self, tenant: Tenant) -> tuple[float, float]:
-        """The tenant's pressure, and the handicap that it puts on its orders' scores."""
-        if tenant not in self._pressures:
-            pressure = self._fair_share.pressure(tenant)
-            self._pressures[tenant] = pressure, handicap(pressure)
-        return self._pressures[tenant]
-
     def _key(self, tenant: Tenant, turn: Turn) -> tuple[float, float, int, int]:
-        pressure, added = self._pressure(tenant)
+        pressure = self._pressures[tenant]
         score, submitted_at, order = turn.merit
-        return score + added, pressure, submitted_at, order
+        return score + handicap(pressure), pressure, submitted_at, order
 
     def _best_of(self, projects: list[Any]) -> Turn | None:
         """The best turn among an organisation's projects, whose heap is brought up to date on the way."""
@@ -165,36 +169,50 @@ class Ranking:
 
     def _by_fair_share(self, turns: list[Turn]) -> Iterator[Turn]:
         """Each organisation puts up the best turn of its projects, and the best of those goes."""
-        self._projects = defaultdict(list)
-        for turn in sorted(turns, key=lambda turn: turn.merit):
-            self._projects[turn.queue.tenant].append(turn)
-        members = defaultdict(list)
-        for project in self._projects:
-            members[project.parent or project].append(project)
+        turns.sort(key=attrgetter("merit"))
+        members: dict[Tenant, list[Any]] = defaultdict(list)
+        for turn in turns:
+            if turn.project not in self._projects:
+                self._projects[turn.project] = []
+                members[turn.organisation].append((self._key(turn.project, turn), turn.project))
+            self._projects[turn.project].append(turn)
+        turns.clear()
         organisations = []
         for organisation, projects in members.items():
-            heap = (
-                sorted((self._key(project, self._projects[project][0]), project) for project in projects)
-                if len(projects) > 1
-                else [(None, projects[0])]
-            )
-            if best := self._best_of(heap):
-                organisations.append((self._key(organisation, best), organisation, heap))
+            heapify(projects)
+            if best := self._best_of(projects):
+                organisations.append((self._key(organisation, best), organisation, projects))
         heapify(organisations)
         while organisations:
-            key, organisation, heap = organisations[0]
-            best = self._best_of(heap)
+            key, organisation, projects = organisations[0]
+            best = self._best_of(projects)
             if best is None:
                 heappop(organisations)
             elif (fresh := self._key(organisation, best)) != key:
-                heapreplace(organisations, (fresh, organisation, heap))
+                heapreplace(organisations, (fresh, organisation, projects))
             else:
-                yield heappop(self._projects[best.queue.tenant])
+                yield heappop(self._projects[best.project])
 
-    def gives_way(self, turn: Turn, rival: Turn) -> float:
-        """By how much the rival's tenant has had less than this turn's; 0 unless it is by a clear margin."""
-        mine, theirs = turn.queue.tenant, rival.queue.tenant
-        if mine.parent and theirs.parent and mine.parent is not theirs.parent:
-            mine, theirs = mine.parent, theirs.parent
-        lead = self._pressure(mine)[0] - self._pressure(theirs)[0]
-        return lead if lead >= GIVE_WAY_MARGIN and self._pressure(theirs)[0] < 1 else 0
+    def more_deserving(self, turn: Turn, rivals: list[Turn]) -> list[Turn]:
+        """The rivals whose tenants are below their share and clearly below this turn's, neediest first."""
+        if len(rivals) < 2:
+            return []
+        pressures, organisation = self._pressures, turn.organisation
+        among_others = min(pressures[organisation] - GIVE_WAY_MARGIN, 1)
+        among_siblings = min(pressures[turn.project] - GIVE_WAY_MARGIN, 1)
+        if among_others <= 0 and among_siblings <= 0:
+            return []
+        needy = [
+            rival
+            for rival in rivals
+            if not rival.done
+            and (
+                pressures[rival.project] < among_siblings
+                if rival.organisation is organisation
+                else pressures[rival.organisation] < among_others
+            )
+            and rival.plan == turn.plan
+        ]
+        return sorted(
+            needy, key=lambda rival: (pressures[rival.organisation], pressures[rival.project], rival.merit)
+        )

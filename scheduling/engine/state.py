@@ -1,9 +1,9 @@
 """A snapshot turned into the engine's working form. A simulation keeps one and changes it in place."""
 
 from bisect import insort
-from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
+from operator import attrgetter
 
 from scheduling.engine.ceilings import Ceilings
 from scheduling.engine.estate import Estate
@@ -12,9 +12,7 @@ from scheduling.engine.needs import Need
 from scheduling.engine.snapshot import Arrival, Bounds, Request, Running, Shape, Snapshot
 from scheduling.engine.vacancy import NOBODY
 
-
-def arrival_order(request: Request) -> tuple[int, int]:
-    return request.submitted_at, request.id
+arrival_order = attrgetter("submitted_at", "id")
 
 
 class Queue:
@@ -24,7 +22,7 @@ class Queue:
 
     def __init__(self, key: Hashable, need: Need, tenant: Tenant) -> None:
         self.key, self.need, self.tenant = key, need, tenant
-        self.requests: deque[Request] = deque()
+        self.requests: list[Request] = []
         self.last_start_at = 0
 
     def waiting_since(self) -> int:
@@ -47,7 +45,7 @@ class State:
         self._needs: dict[tuple[Shape, Bounds, int], Need] = {}
         self._memory_of = {model.name: model.memory_mib for model in snapshot.models}
         self._with_own_pools = {pool.dedicated_to for pool in snapshot.pools}
-        for work in sorted(snapshot.running, key=lambda work: work.id):
+        for work in sorted(snapshot.running, key=attrgetter("id")):
             self.occupy(work)
         for request in sorted(snapshot.waiting, key=arrival_order):
             self.enqueue(request)
@@ -126,8 +124,7 @@ class State:
     def withdraw(self, order: int) -> Request:
         queue = self._queue_of.pop(order)
         place = next(place for place, request in enumerate(queue.requests) if request.id == order)
-        request = queue.requests[place]
-        del queue.requests[place]
+        request = queue.requests.pop(place)
         if not queue.requests:
             del self.queues[queue.key]
         self.fair_share.count_order(queue.tenant, -1)
@@ -148,12 +145,12 @@ class State:
         return work
 
     def _count(self, work: Running, sign: int) -> None:
-        estate = self.estate
+        positions, nodes = self.estate.positions, self.estate.nodes
         by_model: dict[str, int] = {}
-        for seat in work.seats:
-            node = estate.positions.get(seat.node)
-            model = "" if node is None else estate.nodes[node].model
-            by_model[model] = by_model.get(model, 0) + len(seat.cards) * seat.share
+        total = 0
+        for node, cards, share, _ in work.seats:
+            model = nodes[positions[node]].model if node in positions else ""
+            by_model[model] = by_model.get(model, 0) + len(cards) * share
+            total += len(cards) * share
         self.ceilings.count_work(work, by_model, sign)
-        self.fair_share.count_work(work, sum(by_model.values()), sign)
-        self.fair_share.count_order(self.fair_share.tenant(work.organisation, work.project), sign)
+        self.fair_share.count_work(work, total, sign)

@@ -58,7 +58,7 @@ class Cut(NamedTuple):
 
 class Vacancy(NamedTuple):
     hardware: Hardware
-    cpus: int
+    cpus: int  # negative if the node takes nothing at all
     memory: int
     rdma: int
     free: tuple[int, ...]  # of each card
@@ -139,7 +139,8 @@ def _beside_cuts(
     return kept, (-1 if closed else max(cpus, 0), max(memory, 0), max(rdma, 0))
 
 
-CPUS, MEMORY, RDMA, WHOLE_CARDS, FREE_GPUS, MOST_SHAREABLE, MODEL, TIME_SLICING = range(8)
+CPUS, MEMORY, RDMA, WHOLE_CARDS, FREE_GPUS, MOST_SHAREABLE, MODEL, SHAREABLE_WHOLE, OPEN = range(9)
+FIGURES = 9
 
 
 class VacancyTable:
@@ -150,7 +151,8 @@ class VacancyTable:
         self._numbers: dict[Vacancy, int] = {}
         self._width = max(most_cards, 1)
         self._written = 0
-        self._columns = np.zeros((8 + 3 * self._width, 256), dtype=np.int64)
+        self.has_fixed_shares = False
+        self._columns = np.zeros((FIGURES + 3 * self._width, 256), dtype=np.int64)
 
     def number(self, vacancy: Vacancy) -> int:
         number = self._numbers.setdefault(vacancy, len(self.values))
@@ -171,15 +173,15 @@ class VacancyTable:
 
     def shared_cards(self, columns: Array) -> tuple[Array, Array, Array]:
         """Of cards that are time-sliced already, or only: what is free, their owners, their fixed shares."""
-        width = self._width
-        return columns[8 : 8 + width], columns[8 + width : 8 + 2 * width], columns[8 + 2 * width :]
+        owners, steps = FIGURES + self._width, FIGURES + 2 * self._width
+        return columns[FIGURES:owners], columns[owners:steps], columns[steps:]
 
     def _figures(self, vacancy: Vacancy) -> list[int]:
         hardware = vacancy.hardware
         shared, owners, steps = [0] * self._width, [NOBODY] * self._width, [0] * self._width
         whole = 0
         for position, free in enumerate(vacancy.free):
-            if not free:
+            if not free or vacancy.cpus < 0:
                 continue
             if hardware.plain[position]:
                 if free == WHOLE:
@@ -189,6 +191,14 @@ class VacancyTable:
             elif shares := hardware.cards[position].shares:
                 shared[position], owners[position] = free, vacancy.owners[position]
                 steps[position] = WHOLE // shares
-        most = WHOLE if whole and hardware.time_slicing else max(shared)
-        head = [vacancy.cpus, vacancy.memory, vacancy.rdma, whole, sum(vacancy.free), most]
-        return [*head, hardware.model_index, hardware.time_slicing, *shared, *owners, *steps]
+                self.has_fixed_shares = True
+        shareable = whole if hardware.time_slicing else 0
+        hosts = [max(vacancy.cpus, 0), max(vacancy.memory, 0), max(vacancy.rdma, 0)]
+        cards = [
+            whole,
+            sum(vacancy.free),
+            WHOLE if shareable else max(shared),
+            hardware.model_index,
+            shareable,
+        ]
+        return [*hosts, *cards, vacancy.cpus >= 0, *shared, *owners, *steps]

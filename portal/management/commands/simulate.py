@@ -121,4 +121,5 @@ def _worded(reason: Reason) -> str:
     if resource == "replicas":
         return f"it has {asked} replicas, and the estate holds {most}"
     unit, scale = {"gpus": ("GPUs", WHOLE), "cpus": ("CPUs", WHOLE)}.get(str(resource), ("MiB of memory", 1))
-    return f"a replica needs {int(asked or 0) / scale:.10g} {unit}, and no suitable node has more than {int(most or 0) / scale:.10g}"
+    needs, has = (f"{int(amount or 0) / scale:.10g}" for amount in (asked, most))
+    return f"a replica needs {needs} {unit}, and no suitable node has more than {has}"
