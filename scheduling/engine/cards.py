@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from scheduling.engine.mig import advertised_starts, mig_profile, open_placements, slice_mask
 from scheduling.engine.snapshot import WHOLE
@@ -26,9 +27,10 @@ def _sockets(hardware: Hardware, cards: Sequence[int]) -> list[list[int]]:
     return list(sockets.values())
 
 
-def card_topology(hardware: Hardware, cards: Sequence[int]) -> str:
+@lru_cache(maxsize=4096)
+def card_topology(hardware: Hardware, chosen: tuple[int, ...]) -> str:
     """What can be promised of these cards. An opaque back end may pick any, so its whole node counts."""
-    cards = range(len(hardware.cards)) if hardware.opaque else cards
+    cards = range(len(hardware.cards)) if hardware.opaque else chosen
     if len(_domains(hardware, cards)) == 1:
         return "nvlink"
     if len(_sockets(hardware, cards)) > 1 or (hardware.opaque and hardware.cards[0].socket is None):
@@ -38,6 +40,11 @@ def card_topology(hardware: Hardware, cards: Sequence[int]) -> str:
 
 def closest_cards(hardware: Hardware, free: Sequence[int], count: int) -> tuple[int, ...]:
     """The best connected `count` of the free cards, from the smallest group that has them."""
+    return _closest_cards(hardware, tuple(free), count)
+
+
+@lru_cache(maxsize=4096)
+def _closest_cards(hardware: Hardware, free: tuple[int, ...], count: int) -> tuple[int, ...]:
     if count == len(free) or hardware.opaque:
         return tuple(free[:count])
     sockets = _sockets(hardware, free)

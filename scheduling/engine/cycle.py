@@ -1,7 +1,7 @@
 """One scheduling cycle: clear the holds, give each queue its turn, and explain what still waits."""
 
 import gc
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -72,7 +72,8 @@ class Cycle:
         self._blocked: list[Turn] = []  # passed over, and not yet given a claim
         self._claims: dict[Zone, tuple[Turn, Fence]] = {}
         self._failed: set[Hashable] = set()
-        self._stuck: set[Hashable] = set()  # what failed with every zone open to it
+        self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
+        self._rivals: dict[Shape, list[Turn]] = {}
         self._preempting = 0
         self._fences: Fences | None = None
 
@@ -179,36 +180,35 @@ class Cycle:
         return Boundaries(self._state, queue.requests[0], queue.need, plan, self._now)
 
     def _take_turns(self) -> None:
-        state = self._state
-        queues = self._ready()
-        hopeful = {need: 0 for need in {queue.need for queue in queues} if self._could_fit(need)}
-        if not hopeful:
+        state, queues = self._state, self._ready()
+        possible = {need for need in {queue.need for queue in queues} if self._could_fit(need)}
+        if not possible:
             return
         turns = [self._turn(queue) for queue in queues]
-        self._rivals: dict[Shape, list[Turn]] = defaultdict(list)
+        self._ranking = Ranking(state.fair_share, turns)
         for turn in turns:
-            if turn.queue.need in hopeful:
-                hopeful[turn.queue.need] += 1
-                self._rivals[turn.queue.need.shape].append(turn)
-        self._hopeful, self._ranking = hopeful, Ranking(state.fair_share, turns)
+            if turn.queue.need in possible:
+                self._hope_for(turn)
         for turn in self._ranking:
             self._take_turn(turn)
-            if not hopeful or (self._blocked and state.policy.queueing == Queueing.FIFO):
+            if not self._hopeful or (self._blocked and state.policy.queueing == Queueing.FIFO):
                 break
 
+    def _hope_for(self, turn: Turn) -> None:
+        self._hopeful[turn.kind] = self._hopeful.get(turn.kind, 0) + 1
+        self._rivals.setdefault(turn.queue.need.shape, []).append(turn)
+
     def _take_turn(self, turn: Turn) -> None:
-        queue = turn.queue
-        if turn.plan == Plan.COMMITTED and (fresh := self._turn(queue)).plan != turn.plan:
+        if turn.plan == Plan.COMMITTED and (fresh := self._turn(turn.queue)).plan != turn.plan:
             self._follow(turn, fresh)
             return
-        found = self._find_behind_claims(turn) if queue.need in self._hopeful else None
+        found = self._find_behind_claims(turn) if turn.kind in self._hopeful else None
         if found is None:
             self._blocked.append(turn)
-
             self._follow(turn, None)
             return
         for rival in self._more_deserving(turn):
-            if theirs := self._find(rival):
+            if rival.kind in self._hopeful and (theirs := self._find(rival)):
                 self._ranking.add(turn)
                 turn, found = rival, theirs
                 break
@@ -218,14 +218,12 @@ class Cycle:
 
     def _follow(self, turn: Turn, successor: Turn | None) -> None:
         """Ends a turn, and gives its queue another if there is one."""
-        turn.done, need = True, turn.queue.need
+        turn.done = True
         if successor:
             self._ranking.add(successor)
-            self._rivals[need.shape].append(successor)
-        elif need in self._hopeful:
-            self._hopeful[need] -= 1
-            if not self._hopeful[need]:
-                del self._hopeful[need]
+            self._hope_for(successor)
+        if (left := self._hopeful.pop(turn.kind, 1) - 1) > 0:
+            self._hopeful[turn.kind] = left
 
     def _more_deserving(self, turn: Turn) -> list[Turn]:
         """Turns for the same shape, of tenants that have had clearly less, the most deserving first."""
@@ -239,11 +237,7 @@ class Cycle:
 
     def _find(self, turn: Turn) -> Found | None:
         """Idle cards at the lowest price; else cards taken from preemptible work; else a burst pool."""
-        need, request = turn.queue.need, turn.queue.requests[0]
-        kind = (need, turn.plan, request.limit_s, request.claiming) if request.hold is None else None
-        if kind in self._stuck:
-            return None
-        boundaries = self._boundaries(turn.queue, turn.plan)
+        boundaries, need = self._boundaries(turn.queue, turn.plan), turn.queue.need
         for offer, evicting in self._attempts(turn, boundaries):
             key = (need, offer.zones, self.fences.key(offer.access), evicting)
             if key not in self._failed:
@@ -251,9 +245,16 @@ class Cycle:
                 if berthing:
                     return boundaries, offer.access, berthing
                 self._failed.add(key)
-        if kind and turn.plan != Plan.COMMITTED and not boundaries.refusals:
-            self._stuck.add(kind)
+        if turn.tier >= Tier.OVERDUE and not boundaries.refusals:
+            self._give_up(turn)
         return None
+
+    def _give_up(self, turn: Turn) -> None:
+        """It failed with every zone open to it, and so would its like. They matter only while they could claim."""
+        self._hopeful.pop(turn.kind, None)
+        if all(zone in self._claims for zone in turn.queue.need.zones):
+            for rival in self._rivals.get(turn.queue.need.shape, ()):
+                rival.done |= rival.kind == turn.kind
 
     def _attempts(self, turn: Turn, boundaries: Boundaries) -> Iterator[tuple[Offer, bool]]:
         offers = boundaries.offers
@@ -347,7 +348,7 @@ class Cycle:
         )
         if access.commitment is not None and not access.confined:
             self.fences.plan_floors()  # they follow their work
-            self._failed, self._stuck = set(), set()
+            self._failed.clear()
         if berthing.immediate:
             self._starts.append(
                 Start(
@@ -366,7 +367,7 @@ class Cycle:
             )
         else:
             self._preempting += not request.claiming
-            self._failed, self._stuck = set(), set()
+            self._failed.clear()
             self._promised.append(
                 (replace(request, claiming=True) if berthing.victims else request, explanation)
             )

@@ -190,11 +190,12 @@ class Estate:
 
     def _touch(self, node: int) -> None:
         self.changes += 1
-        self.memos.pop(node, None)
-        for view in self._views:
-            view.stale.add(node)
-        for _, stale in self._card_ends.values():
-            stale.add(node)
+        if self._lasting:  # until there is a view, nothing has been worked out
+            self.memos.pop(node, None)
+            for view in self._views:
+                view.stale.add(node)
+            for _, stale in self._card_ends.values():
+                stale.add(node)
 
     def number(
         self, node: int, loads: Sequence[Load], cuts: Sequence[Cut] = (), *, healed: bool = False
@@ -236,6 +237,7 @@ class Estate:
     def card_ends(self, level: int) -> Array:
         """For each node, the times at which its cards are rid of loads of this firmness, in rising order."""
         if level not in self._card_ends:
+            self.view()  # from then on, changes are tracked
             blank = np.full((len(self.nodes), self.most_cards), FOREVER + 1, dtype=np.int64)
             self._card_ends[level] = (blank, set(range(len(self.nodes))))
         ends, stale = self._card_ends[level]

@@ -25,7 +25,7 @@ class Tenant:
 
     def __init__(self, id: int, index: int, weight: float, parent: "Tenant | None") -> None:
         self.id, self.index, self.weight, self.parent = id, index, max(float(weight), 0), parent
-        self.held = [0, 0, 0, 0]
+        self.held = (0, 0, 0, 0)
         self.dominant = 0.0
         self.orders = 0  # running or waiting; only tenants with some divide the estate
 
@@ -87,12 +87,15 @@ class FairShare:
         if work.commitment is not None or work.hold is not None:
             return
         shape, replicas = work.shape, sign * len(work.seats)
+        gpus, cpus, memory, rdma = (
+            sign * gpus,
+            replicas * shape.cpus,
+            replicas * shape.memory_mib,
+            replicas * shape.rdma,
+        )
         for tenant in (project, self.organisations[work.organisation]):
             held = tenant.held
-            held[0] += sign * gpus
-            held[1] += replicas * shape.cpus
-            held[2] += replicas * shape.memory_mib
-            held[3] += replicas * shape.rdma
+            tenant.held = held[0] + gpus, held[1] + cpus, held[2] + memory, held[3] + rdma
             self._changed.add(tenant)
 
     def _settle(self) -> None:

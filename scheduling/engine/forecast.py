@@ -1,10 +1,10 @@
 """When orders will start, from running the engine forward with nothing new arriving."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from scheduling.engine.cycle import Cycle, decide
-from scheduling.engine.decisions import Reason
+from scheduling.engine.decisions import Decisions, Reason
 from scheduling.engine.durations import Durations, Finished
 from scheduling.engine.extension import Record
 from scheduling.engine.simulation import Simulation
@@ -13,6 +13,9 @@ from scheduling.engine.state import State
 
 # Up to this size, counted as nodes + running orders + 3 x waiting orders, every estimate is a whole run.
 LARGEST_RERUN = 500
+MOST_QUEUES_AT_EVERY_EVENT = 200
+SHORTEST_STEP_S = 60
+STEP_FRACTION = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,7 @@ class Forecast:
     def _run(self, simulation: Simulation) -> None:
         state, record = simulation.state, self._record
         requests = {request.id: request for request in self._snapshot.waiting}
-        for decisions in simulation.steps_before(FOREVER):
+        for decisions in self._cycles(simulation):
             now = simulation.now
             for start in decisions.starts:
                 if self._starts.setdefault(start.order, now) == now and record:
@@ -57,6 +60,14 @@ class Forecast:
                 break
         if record:
             record.close(self._end_of)
+
+    def _cycles(self, simulation: Simulation) -> Iterator[Decisions]:
+        """A cycle at every event; while the queue is very long, at a step that grows with the distance."""
+        yield simulation.step(self.made_at)
+        while len(simulation.state.queues) > MOST_QUEUES_AT_EVERY_EVENT and simulation.next_event() < FOREVER:
+            step = max(SHORTEST_STEP_S, round((simulation.now - self.made_at) * STEP_FRACTION))
+            yield simulation.step(max(simulation.next_event(), simulation.now + step))
+        yield from simulation.steps_before(FOREVER)
 
     def _end_of(self, work: Running) -> int:
         return min(self._durations.end_of(work) or FOREVER, self._stops.get(work.id, FOREVER))

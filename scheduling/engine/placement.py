@@ -112,7 +112,7 @@ def card_topology_of(estate: Estate, seats: Sequence[Seat]) -> str | None:
     found = set()
     for seat in seats:
         hardware = estate.hardware[estate.positions[seat.node]]
-        found.add(card_topology(hardware, [hardware.positions[card] for card in seat.cards]))
+        found.add(card_topology(hardware, tuple(hardware.positions[card] for card in seat.cards)))
     return max(found, key=CARD_TOPOLOGIES.index)
 
 

@@ -2,11 +2,12 @@
 
 import math
 import os
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
-from heapq import heapify, heappop, heappush, heapreplace
+from heapq import heapify, heappop, heapreplace
 from operator import attrgetter
 from typing import Any
 
@@ -15,11 +16,13 @@ from scheduling.engine.snapshot import DAY, HOUR, WHOLE, Plan, Policy, Queueing,
 from scheduling.engine.state import Queue
 
 K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
-OS = K("OS", 0)
+OS = K("OS", 0.33)
+REAL = K("REAL", 0)
+AG = K("AG", 0)
 HEAD_START_S = K("HEAD", 1) * HOUR
 LONGEST_COUNTED_LIMIT_S = K("LONG", 7) * DAY
 SHORTEST_COUNTED_LIMIT_S = K("SHORT", 60)
-SIZE_EXPONENT = K("SIZE", 1 / 3)
+SIZE_EXPONENT = K("SIZE", 0.5)
 LIMIT_EXPONENT = K("LIM", 1)
 FAIR_EXPONENT = K("FAIR", 0.5)
 FACTOR_FLOOR = K("FF", 0.05)
@@ -44,16 +47,17 @@ class Tier(IntEnum):
 class Turn:
     """A queue's place in one cycle, on one plan."""
 
-    __slots__ = ("done", "merit", "organisation", "plan", "project", "queue", "tier")
+    __slots__ = ("done", "kind", "merit", "organisation", "plan", "project", "queue", "tier")
 
     def __init__(self, queue: Queue, plan: Plan, tier: Tier, merit: tuple[float, int, int]) -> None:
         self.queue, self.plan, self.tier = queue, plan, tier
         self.project, self.organisation = queue.tenant, queue.tenant.parent or queue.tenant
+        self.kind = (queue.need, plan, queue.requests[0].limit_s)
         self.merit = merit  # lower goes first
         self.done = False
 
-    def __lt__(self, other: "Turn") -> bool:
-        return self.merit < other.merit
+
+by_merit = attrgetter("merit")
 
 
 def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int) -> tuple[Tier, float]:
@@ -76,9 +80,10 @@ def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int)
         return overdue, -math.log(now - since + 1) - OS * math.log(
             max(request.shape.replicas * request.shape.gpus / WHOLE, 1)
         )
+    age = max(now - since, 0) + REAL * (since - request.submitted_at) + HEAD_START_S
     return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(
-        max(now - since, 0) + HEAD_START_S
-    )
+        age
+    ) - AG * min((now - request.submitted_at) / policy.max_wait_s, 1)
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +133,7 @@ class Ranking:
         if turn.tier != self._tier:
             self._tiers[turn.tier].append(turn)
         else:
-            heappush(self._projects.get(turn.project, self._tiers[turn.tier]), turn)
+            insort(self._projects.get(turn.project, self._tiers[turn.tier]), turn, key=by_merit)
 
     def holdings_changed(self, turn: Turn) -> None:
         self._pressures.pop(turn.project, None)
@@ -138,12 +143,12 @@ class Ranking:
         while self._tiers:
             self._tier = min(self._tiers)
             turns = self._tiers[self._tier]
+            turns.sort(key=by_merit)
             if len(turns) > 1 and self._tier.by_fair_share:
                 yield from self._by_fair_share(turns)
                 self._projects = {}
-            heapify(turns)
             while turns:
-                if not (turn := heappop(turns)).done:
+                if not (turn := turns.pop(0)).done:
                     yield turn
             del self._tiers[self._tier]
 
@@ -158,7 +163,7 @@ class Ranking:
             key, project = projects[0]
             turns = self._projects[project]
             while turns and turns[0].done:
-                heappop(turns)
+                turns.pop(0)
             if not turns:
                 heappop(projects)
             elif len(projects) == 1 or (fresh := self._key(project, turns[0])) == key:
@@ -169,7 +174,6 @@ class Ranking:
 
     def _by_fair_share(self, turns: list[Turn]) -> Iterator[Turn]:
         """Each organisation puts up the best turn of its projects, and the best of those goes."""
-        turns.sort(key=attrgetter("merit"))
         members: dict[Tenant, list[Any]] = defaultdict(list)
         for turn in turns:
             if turn.project not in self._projects:
@@ -191,7 +195,7 @@ class Ranking:
             elif (fresh := self._key(organisation, best)) != key:
                 heapreplace(organisations, (fresh, organisation, projects))
             else:
-                yield heappop(self._projects[best.project])
+                yield self._projects[best.project].pop(0)
 
     def more_deserving(self, turn: Turn, rivals: list[Turn]) -> list[Turn]:
         """The rivals whose tenants are below their share and clearly below this turn's, neediest first."""

@@ -88,7 +88,7 @@ class Simulation:
         return min(ends[0][0] if ends else FOREVER, self._wakeups[0] if self._wakeups else FOREVER)
 
     def step(self, now: int) -> Decisions:
-        """Moves to `now`, which must not be after `next_event`, ends what is due and runs one cycle."""
+        """Moves to `now`, ends what is due and runs one cycle. Events that it skips over happen late."""
         self.now, state = now, self.state
         state.fair_share.advance(now)
         while self._wakeups and self._wakeups[0] <= now:
@@ -102,6 +102,8 @@ class Simulation:
             run = self._open_runs[start.order] = Run(self._requests[start.order], start, now)
             self.runs.append(run)
             self._schedule_end(start.order, self._end_of(state.running[start.order]))
+        if decisions.evictions:
+            heappush(self._wakeups, now + 1)  # one cycle preempts for a limited number of orders
         for eviction in decisions.evictions:
             stopped_at = now + state.policy.notice_s
             if self._ends_at.get(eviction.victim, FOREVER) > stopped_at:

@@ -6,11 +6,14 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 
 MOST_BYTES = 256 * 2**20
+MOST_TITLE_LINES = 100
 LARGEST_NUMBER = 10**12
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[,.]000", re.ASCII)
 GROUPED = re.compile(r"[1-9]\d{0,2}([,. \u00a0\u202f'])\d{3}(\1\d{3})*", re.ASCII)
 
 
@@ -43,11 +46,13 @@ class Row:
         if text.isascii() and text.isdigit() and len(text) < 20:
             value = int(text)
         else:
-            # "1.000" could be one or a thousand; any other grouping of a whole number has one meaning.
-            grouped = (GROUPED.fullmatch(text) and text[-4:] not in (".000", ",000")) or (
-                GROUPED.fullmatch(text) and len(text) > 7
+            if AMBIGUOUS.fullmatch(text):
+                raise self.error(
+                    column, f"{text!r} could be a decimal or thousands: write it without a separator"
+                )
+            number = (
+                Decimal(re.sub(r"\D", "", text)) if GROUPED.fullmatch(text) else self._decimal(column, text)
             )
-            number = Decimal(re.sub(r"\D", "", text)) if grouped else self._decimal(column, text)
             if number != number.to_integral_value():
                 raise self.error(column, f"{text!r} is not a whole number")
             value = int(number)
@@ -98,18 +103,15 @@ def read_rows(source: str, text: str, required: Sequence[str]) -> Iterator[Row]:
     """The rows under the header, without empty ones. Column names are matched whatever their case."""
     if "\0" in text:
         raise TraceError(f"{source} is not a text file: save it as CSV")
-    lines = (line for line in io.StringIO(text, newline=None) if line.strip(' \t\n,;"'))
-    first = next(lines, "")
-    hinted = first.strip().lower().startswith("sep=")
-    delimiter = max(",;\t", key=(next(lines, "") if hinted else first).count)
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    lines = io.StringIO(text, newline=None)
+    skipped, delimiter = _find_header(list(islice(lines, MOST_TITLE_LINES)), required)
+    lines.seek(0)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
-            if not any(cells) or (not header and hinted and cells[0].lower().startswith("sep=")):
+            if not any(cells) or reader.line_num <= skipped:
                 continue
             if not header:
                 header = _header(source, reader.line_num, cells, required)
@@ -123,6 +125,13 @@ def read_rows(source: str, text: str, required: Sequence[str]) -> Iterator[Row]:
         raise TraceError(f"{source}, line {reader.line_num}: {error}") from error
     if not header:
         raise TraceError(f"{source} is empty")
+
+
+def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str]:
+    """How many lines, such as a title or `sep=;`, come before the header, and the header's delimiter."""
+    known = [len(set(required) & set(re.findall(r"\w+", line.lower()))) for line in lines] or [0]
+    place = known.index(max(known))
+    return place, max(",;\t", key=(lines[place] if lines else "").count)
 
 
 def _header(source: str, line: int, cells: list[str], required: Sequence[str]) -> list[str]:
