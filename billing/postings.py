@@ -10,6 +10,7 @@ from accounts.errors import Refusal, invalid
 from accounts.models import Organisation, Project
 from billing.ledger import Ledger, owner_fields
 from billing.models import Charge, LedgerLine, Meter
+from billing.models.contracts import split_owner
 from billing.months import to_seconds
 from billing.rating import Due
 from billing.units import UNITS
@@ -66,8 +67,7 @@ def credit_post(
     *,
     actor: Actor,
     key: str,
-    organisation: Organisation,
-    project: Project | None = None,
+    owner: Organisation | Project,
     amount: int,
     reason: str,
     cause: LedgerLine | None = None,
@@ -78,12 +78,11 @@ def credit_post(
         raise invalid("amount", "A credit is more than zero.")
     if not 0 < len(reason.strip()) <= 300:
         raise invalid("reason", "Give a reason of up to 300 characters. The tenant sees it.")
-    if project and project.organisation_id != organisation.pk:
-        raise invalid("project", f"{project} belongs to another organisation.")
+    organisation, project = split_owner(owner)
     if cause and not (
         cause.item.organisation_id == organisation.pk and project in (None, cause.item.project)
     ):
-        raise invalid("cause", f"Line {cause.pk} was not charged to {project or organisation}.")
+        raise invalid("cause", f"Line {cause.pk} was not charged to {owner}.")
     ledger = Ledger()
     project = cause.item.project if cause else project
     item = ledger.item(charge=Charge.CREDIT, **owner_fields(organisation, project))

@@ -17,6 +17,10 @@ from catalogue.models.prices import RATE_LIMITS
 from catalogue.money import LARGEST, MILLION
 
 
+def split_owner(tenant: Organisation | Project) -> tuple[Organisation, Project | None]:
+    return (tenant.organisation, tenant) if isinstance(tenant, Project) else (tenant, None)
+
+
 class Owned(models.Model):
     TENANT_PATHS = ("organisation", "project")
 
@@ -47,6 +51,10 @@ class Owned(models.Model):
     @property
     def owner(self) -> Organisation | Project:
         return self.project or self.organisation
+
+    @owner.setter
+    def owner(self, tenant: Organisation | Project) -> None:
+        self.organisation, self.project = split_owner(tenant)
 
     def covers(self, organisation_id: int, project_id: int | None) -> bool:
         return self.organisation_id == organisation_id and self.project_id in (None, project_id)

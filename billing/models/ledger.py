@@ -130,8 +130,8 @@ class LedgerLine(AppendOnly):
         return to_moment(self.start_s)
 
     @property
-    def ends_at(self) -> datetime:
-        return to_moment(self.end_s)
+    def seconds(self) -> int:
+        return self.end_s - self.start_s
 
     @property
     def month(self) -> Month:

@@ -1,4 +1,39 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
+from rest_framework.routers import SimpleRouter
 
-pages: list[URLPattern | URLResolver] = []
-api: list[URLPattern | URLResolver] = []
+from portal.finance.api import books as books_api
+from portal.finance.api import contracts as contracts_api
+from portal.finance.pages import books, budgets, commitments, costs
+
+pages: list[URLPattern | URLResolver] = [
+    path("finance/", books.finance, name="finance"),
+    path("finance/<period>/close/", books.close, name="month-close"),
+    path("finance/credit/", books.credit, name="credit"),
+    path("chargeback/<period>/<name>.csv", books.export, name="export"),
+    path("statements/<period>/<slug:slug>/", books.statement, name="statement"),
+    path("costs/", costs.costs, name="costs"),
+    path("costs/ledger/", books.ledger, name="ledger"),
+    path("prices/", costs.prices, name="prices"),
+    path("commitments/", commitments.commitments, name="commitments"),
+    path("commitments/new/", commitments.new, name="commitment-new"),
+    path("commitments/<int:pk>/", commitments.detail, name="commitment"),
+    path("budgets/", budgets.budgets, name="budgets"),
+    path("budgets/new/", budgets.edit, name="budget-new"),
+    path("budgets/<int:pk>/", budgets.edit, name="budget"),
+    path("budgets/<int:pk>/delete/", budgets.delete, name="budget-delete"),
+]
+
+router = SimpleRouter()
+router.register("prices", contracts_api.Prices, basename="api-price")
+router.register("commitments", contracts_api.Commitments, basename="api-commitment")
+router.register("bundles", contracts_api.Bundles, basename="api-bundle")
+router.register("budgets", contracts_api.Budgets, basename="api-budget")
+
+api: list[URLPattern | URLResolver] = [
+    path("chargeback/<period>/<name>.csv", books_api.Export.as_view(), name="api-export"),
+    path("chargeback/<period>/close/", books_api.Close.as_view(), name="api-month-close"),
+    path("statements/", books_api.Statements.as_view(), name="api-statements"),
+    path("credits/", books_api.Credits.as_view(), name="api-credits"),
+    path("usage/", books_api.Usage.as_view(), name="api-usage"),
+    *router.urls,
+]

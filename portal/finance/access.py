@@ -1,0 +1,106 @@
+"""Whose books a person may read, and the download that pages and REST share."""
+
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+from django.http import Http404, StreamingHttpResponse
+from django.utils import timezone
+
+from accounts.errors import Refusal, forbidden, invalid
+from accounts.models import Action, Organisation, Project, User
+from billing.accrual import metering_catch_up
+from billing.exports import DIALECTS, FILES
+from billing.ledger import last_closed
+from billing.models import BillingSettings, Item
+from billing.months import Month, to_moment, to_seconds
+from billing.summary import Books
+
+FILTERS = ("organisation", "project", "cost_centre")
+
+
+def keeps_books(user: User) -> bool:
+    return user.is_finance or user.is_operator
+
+
+def export_action(user: User) -> Action:
+    """Any member sees costs. Files and statements are for finance and for a tenant's admins."""
+    return Action.VIEW if keeps_books(user) else Action.MANAGE
+
+
+def may_export(user: User) -> bool:
+    return keeps_books(user) or Project.objects.for_user(user, Action.MANAGE).exists()
+
+
+def owners_for(user: User) -> dict[str, Organisation | Project]:
+    """The tenants whose money this person manages, by `research` or `research/vision`."""
+    projects = Project.objects.for_user(user, export_action(user)).select_related("organisation")
+    owners: list[Organisation | Project] = [
+        *Organisation.objects.for_user(user, export_action(user)),
+        *projects,
+    ]
+    return {str(owner): owner for owner in sorted(owners, key=str)}
+
+
+def owner_named(user: User, name: str) -> Organisation | Project:
+    if owner := owners_for(user).get(name):
+        return owner
+    organisations, projects = Organisation.objects.for_user(user), Project.objects.for_user(user)
+    if organisations.filter(slug=name).exists() or projects.at_path(name).exists():
+        raise forbidden(f"You are not an admin of {name}.")
+    raise Refusal("not_found", "There is no such organisation or project.", field="owner", status=404)
+
+
+def current_month() -> Month:
+    return Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+
+
+def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VIEW) -> QuerySet[Item]:
+    items = Item.objects.for_user(user, action)
+    if any("\x00" in filters.get(name, "") for name in FILTERS):
+        raise Refusal("invalid", "A filter cannot hold a NUL character.")
+    if slug := filters.get("organisation"):
+        organisation = Organisation.objects.for_user(user).filter(slug=slug).first()
+        if not organisation:
+            raise Http404("There is no such organisation.")
+        items = items.filter(organisation=organisation)
+    if path := filters.get("project"):
+        project = Project.objects.for_user(user, action).at_path(path).first()
+        if not project:
+            raise Http404("There is no such project.")
+        items = items.filter(project=project)
+    if cost_centre := filters.get("cost_centre"):
+        items = items.filter(cost_centre=cost_centre)
+    return items
+
+
+def books_up_to_date(user: User, month: Month, items: QuerySet[Item]) -> Books:
+    """An open month's file includes usage up to this second, or is not written at all."""
+    if month > (last_closed() or 0):
+        end = to_moment(month.end_s(BillingSettings.current().zone))
+        organisations = Organisation.objects.for_user(user).values_list("pk", flat=True)
+        if metering_catch_up(min(end, timezone.now()), organisations):
+            raise Refusal("metering_failed", "Usage could not be brought up to date. Try again.", status=503)
+    return Books(month, items)
+
+
+def download(user: User, period: str, name: str, query: Mapping[str, str]) -> StreamingHttpResponse:
+    if name not in FILES:
+        raise Http404(f"The files are {', '.join(f'{name}.csv' for name in FILES)}.")
+    if not may_export(user):
+        raise forbidden("Exports are for finance staff, and for the admins of an organisation or project.")
+    month = Month.parse(period)
+    # A mistyped filter must not give the whole month.
+    if unknown := sorted(query.keys() - {*FILTERS, "dialect"}):
+        raise invalid(unknown[0][:50], f"There is no such filter. Use {', '.join(FILTERS)} or dialect.")
+    dialect = DIALECTS.get(query.get("dialect") or "plain")
+    if not dialect:
+        raise invalid("dialect", f"Use one of {', '.join(DIALECTS)}.")
+    books = books_up_to_date(user, month, items_for(user, query, export_action(user)))
+    return StreamingHttpResponse(
+        FILES[name](books, dialect),
+        content_type="text/csv; charset=utf-8",
+        headers={
+            "Content-Disposition": f'attachment; filename="berth-{month.label}-{name}.csv"',
+            "Cache-Control": "private, no-store",
+        },
+    )

@@ -1,0 +1,235 @@
+"""Prices, commitments, bundles and budgets."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.errors import forbidden
+from accounts.models import Organisation, Project
+from billing.contracts import bundle_save
+from billing.models import Budget, Bundle, Commitment
+from billing.spend import budget_use, bundle_hours_left, commitment_use_in_all
+from catalogue.models import GpuModel, Measure, Plan, Price, Site
+from catalogue.pricing import price_set, price_withdraw
+from portal.api.access import caller
+from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
+from portal.finance.access import keeps_books, owner_named
+from portal.finance.budgets import budget_create, budget_remove, budget_update
+from portal.finance.commitments import (
+    commitment_approve,
+    commitment_reject,
+    commitment_request,
+    commitment_withdraw,
+)
+
+OWNER = "An organisation, or a project as research/vision."
+OWNED = ("organisation", "project__organisation")
+
+
+def _named(model: Any, field: str, **options: Any) -> serializers.SlugRelatedField[Any]:
+    errors = {"does_not_exist": f"There is no such {model._meta.verbose_name}."}
+    return serializers.SlugRelatedField(field, queryset=model.objects.all(), error_messages=errors, **options)
+
+
+class PriceFields(StrictSerializer):
+    id = serializers.IntegerField(read_only=True)
+    meter = serializers.ChoiceField(Measure.values, default=Measure.GPU.value)
+    gpu_model = _named(GpuModel, "name", required=False, allow_null=True)
+    mig_profile = serializers.CharField(required=False, allow_blank=True)
+    plan = serializers.ChoiceField(Plan.values, required=False, allow_blank=True)
+    site = _named(Site, "slug", required=False, allow_null=True)
+    organisation = _named(Organisation, "slug", required=False, allow_null=True)
+    burst_pool = serializers.CharField(required=False, allow_blank=True)
+    rate = MoneyField(allow_null=True, help_text="Null ends a negotiated rate.")
+    valid_from = ZonedTimeField(required=False)
+
+
+class CommitmentUseOutput(serializers.Serializer[Any]):
+    used_hours = MoneyField()
+    unused_hours = MoneyField()
+    used_cost = MoneyField()
+    unused_cost = MoneyField()
+    utilisation = serializers.FloatField(allow_null=True)
+
+
+class CommitmentFields(StrictSerializer):
+    id = serializers.IntegerField(read_only=True)
+    slug = serializers.CharField()
+    organisation = serializers.CharField(read_only=True)
+    project = serializers.CharField(allow_null=True)
+    site = _named(Site, "slug")
+    gpu_model = _named(GpuModel, "name")
+    gpus = serializers.IntegerField()
+    starts_at = ZonedTimeField()
+    ends_at = ZonedTimeField()
+    rate = MoneyField(read_only=True)
+    status = serializers.CharField(read_only=True)
+    note = serializers.CharField(read_only=True)
+    use = serializers.SerializerMethodField()
+
+    @extend_schema_field(CommitmentUseOutput)
+    def get_use(self, commitment: Commitment) -> Any:
+        return CommitmentUseOutput(commitment_use_in_all(commitment)).data
+
+
+class ApprovalInput(StrictSerializer):
+    rate = MoneyField(required=False, help_text="At most the rate of the request.")
+
+
+class RejectionInput(StrictSerializer):
+    note = serializers.CharField(max_length=500, required=False, allow_blank=True)
+
+
+class BundleFields(StrictSerializer):
+    id = serializers.IntegerField(read_only=True)
+    slug = serializers.CharField()
+    owner = serializers.CharField(help_text=OWNER)
+    gpu_model = _named(GpuModel, "name")
+    gpu_hours = serializers.IntegerField()
+    rate = MoneyField()
+    starts_at = ZonedTimeField()
+    ends_at = ZonedTimeField()
+    hard_stop = serializers.BooleanField(required=False)
+    gpu_hours_left = serializers.SerializerMethodField()
+
+    def get_gpu_hours_left(self, bundle: Bundle) -> str:
+        return MoneyField().to_representation(bundle_hours_left(bundle))
+
+
+class BudgetUseOutput(serializers.Serializer[Any]):
+    used = MoneyField()
+    forecast = MoneyField(allow_null=True)
+    since = serializers.CharField(source="since.label")
+
+
+class BudgetChange(StrictSerializer):
+    slug = serializers.CharField()
+    limit = MoneyField(help_text="In the budget's unit.")
+    unit = serializers.ChoiceField(Budget.Unit.values, required=False)
+    window = serializers.ChoiceField(Budget.Window.values, required=False)
+    thresholds = serializers.ListField(child=serializers.IntegerField(), max_length=20, required=False)
+    hard = serializers.BooleanField(required=False)
+
+
+class BudgetFields(BudgetChange):
+    id = serializers.IntegerField(read_only=True)
+    owner = serializers.CharField(help_text=OWNER)
+    set_by_tenant = serializers.BooleanField(read_only=True)
+    use = serializers.SerializerMethodField()
+
+    @extend_schema_field(BudgetUseOutput)
+    def get_use(self, budget: Budget) -> Any:
+        return BudgetUseOutput(budget_use(budget)).data
+
+
+class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
+    lookup_value_regex = "[0-9]{1,18}"
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return super().get_queryset().for_user(caller(self.request))  # type: ignore[attr-defined]
+
+    def answer(self, row: object, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status=status)
+
+    def require_finance(self) -> None:
+        if not keeps_books(caller(self.request)):
+            raise forbidden("This is for finance staff and operators.")
+
+
+def _reading(plural: str, singular: str) -> Any:
+    return extend_schema_view(
+        list=extend_schema(summary=f"List {plural}"), retrieve=extend_schema(summary=f"Read {singular}")
+    )
+
+
+@_reading("prices, with their history", "a price")
+class Prices(Readable):
+    queryset = Price.objects.select_related("gpu_model", "site", "organisation")
+    serializer_class = PriceFields
+
+    @extend_schema(summary="Set a price", responses={200: PriceFields, 201: PriceFields})
+    def create(self, request: Request) -> Response:
+        self.require_finance()
+        price, is_new = price_set(actor=caller(request), **validated(PriceFields, request.data))
+        return self.answer(price, 201 if is_new else 200)
+
+    @extend_schema(summary="Withdraw a price that is not yet in force")
+    def destroy(self, request: Request, pk: str) -> Response:
+        price = self.get_object()
+        self.require_finance()
+        price_withdraw(actor=caller(request), price=price)
+        return Response(status=204)
+
+
+@_reading("commitments", "a commitment")
+class Commitments(Readable):
+    queryset = Commitment.objects.select_related(*OWNED, "site", "gpu_model")
+    serializer_class = CommitmentFields
+
+    @extend_schema(summary="Request a commitment")
+    def create(self, request: Request) -> Response:
+        user, values = caller(request), validated(CommitmentFields, request.data)
+        values["project"] = get_object_or_404(Project.objects.for_user(user).at_path(values["project"] or ""))
+        return self.answer(commitment_request(user=user, **values), 201)
+
+    @extend_schema(summary="Approve a requested commitment", request=ApprovalInput)
+    @action(["POST"], detail=True)
+    def approve(self, request: Request, pk: str) -> Response:
+        commitment, values = self.get_object(), validated(ApprovalInput, request.data)
+        return self.answer(commitment_approve(user=caller(request), commitment=commitment, **values))
+
+    @extend_schema(summary="Reject a requested commitment", request=RejectionInput)
+    @action(["POST"], detail=True)
+    def reject(self, request: Request, pk: str) -> Response:
+        commitment, values = self.get_object(), validated(RejectionInput, request.data)
+        return self.answer(commitment_reject(user=caller(request), commitment=commitment, **values))
+
+    @extend_schema(summary="Withdraw a request for a commitment", request=None)
+    @action(["POST"], detail=True)
+    def withdraw(self, request: Request, pk: str) -> Response:
+        return self.answer(commitment_withdraw(user=caller(request), commitment=self.get_object()))
+
+
+@_reading("hour bundles", "an hour bundle")
+class Bundles(Readable):
+    queryset = Bundle.objects.select_related(*OWNED, "gpu_model")
+    serializer_class = BundleFields
+
+    @extend_schema(summary="Sell an hour bundle, which is billed at once")
+    def create(self, request: Request) -> Response:
+        self.require_finance()
+        user, values = caller(request), validated(BundleFields, request.data)
+        bundle = Bundle(**values | {"owner": owner_named(user, values["owner"])})
+        bundle_save(actor=user, bundle=bundle)
+        return self.answer(bundle, 201)
+
+
+@_reading("budgets", "a budget")
+class Budgets(Readable):
+    queryset = Budget.objects.select_related(*OWNED)
+    serializer_class = BudgetFields
+
+    @extend_schema(summary="Set a budget")
+    def create(self, request: Request) -> Response:
+        values = validated(BudgetFields, request.data)
+        owner = values.pop("owner")
+        return self.answer(budget_create(user=caller(request), budget=Budget(**values), owner=owner), 201)
+
+    @extend_schema(summary="Change a budget", request=BudgetChange)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        budget = self.get_object()
+        for name, value in validated(BudgetChange, request.data, partial=True).items():
+            setattr(budget, name, value)
+        budget_update(user=caller(request), budget=budget)
+        return self.answer(budget)
+
+    @extend_schema(summary="Delete a budget")
+    def destroy(self, request: Request, pk: str) -> Response:
+        budget_remove(user=caller(request), budget=self.get_object())
+        return Response(status=204)

@@ -1,0 +1,210 @@
+"""Finance's month, statements, the ledger, credits and downloads."""
+
+import uuid
+from collections import Counter
+from itertools import groupby
+from typing import Any, cast
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import Sum
+from django.http import Http404, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from accounts.models import Organisation
+from billing.closing import month_close, oldest_open
+from billing.exports import DIALECTS
+from billing.health import accounting_problems
+from billing.models import Charge, Item, LedgerLine, TaskStatus
+from billing.months import Month
+from billing.postings import credit_post
+from billing.summary import Books, unit_of
+from billing.units import UNITS
+from catalogue.money import MILLION, divide
+from portal.finance.access import current_month, download, export_action, keeps_books, owners_for
+from portal.finance.fields import MillionthsField
+from portal.pages.forms import refusals_on
+from portal.pages.guards import PageRequest, finance_required
+from portal.pages.paging import paginate
+
+
+def month_context(request: PageRequest) -> dict[str, Any]:
+    current = current_month()
+    month = Month.parse(request.GET["period"]) if request.GET.get("period") else current
+    lines = LedgerLine.objects.order_by("period").values_list("period", flat=True)
+    first = min(lines.first() or current, month)
+    months = [max(current, month)]
+    while months[-1] > first:
+        months.append(months[-1].previous)
+    return {"month": month, "months": months, "is_current": month == current}
+
+
+def export_context(books: Books) -> dict[str, Any]:
+    keys = [row.key for row in books.rows]
+    return {
+        "dialects": DIALECTS,
+        "export_organisations": sorted({key.organisation for key in keys}),
+        "export_projects": sorted({key.project for key in keys} - {""}),
+        "export_cost_centres": sorted({key.cost_centre for key in keys} - {""}),
+    }
+
+
+@finance_required
+def finance(request: PageRequest) -> HttpResponse:
+    context = month_context(request)
+    books = Books(context["month"])
+    totals = books.totals()
+    unused: Counter[int] = Counter()
+    adjusted: Counter[int] = Counter()
+    for row in books.rows:
+        if row.key.is_late or row.item.charge == Charge.CREDIT:
+            adjusted[row.item.organisation_id] += row.amount
+        elif row.item.charge in (Charge.COMMITMENT_UNUSED, Charge.HOLD_UNUSED):
+            unused[row.item.organisation_id] += row.amount
+    before = Books(books.month.previous).totals()
+    tenants, posted = [], 0
+    for organisation in Organisation.objects.filter(pk__in=totals):
+        pk, issued = organisation.pk, books.statements.get(organisation.pk)
+        amounts = {
+            "total": totals[pk],
+            "unused": unused[pk],
+            "adjusted": adjusted[pk],
+            "before": before.get(pk),
+        }
+        showback = (issued or organisation).showback
+        posted += 0 if showback else totals[pk]
+        tenants.append({"organisation": organisation, "statement": issued, "showback": showback, **amounts})
+    oldest = oldest_open()
+    context |= export_context(books) | {
+        "books": books,
+        "tenants": tenants,
+        "total": sum(totals.values()),
+        "posted": posted,
+        "unused": unused.total(),
+        "adjusted": adjusted.total(),
+        "to_close": oldest if oldest < current_month() else None,
+        "problems": accounting_problems(),
+        "tasks": TaskStatus.objects.order_by("name"),
+    }
+    return render(request, "finance/month.html", context)
+
+
+@require_POST
+@finance_required
+def close(request: PageRequest, period: str) -> HttpResponse:
+    month = Month.parse(period)
+    month_close(actor=request.user, month=month)
+    messages.success(request, f"{month.name} is closed, and its statements are issued.")
+    return redirect(f"{reverse('finance')}?period={month.label}")
+
+
+@login_required
+def export(request: PageRequest, period: str, name: str) -> StreamingHttpResponse:
+    return download(request.user, period, name, request.GET.dict())
+
+
+@login_required
+def statement(request: PageRequest, period: str, slug: str) -> HttpResponse:
+    user = request.user
+    organisation = get_object_or_404(Organisation.objects.for_user(user, export_action(user)), slug=slug)
+    books = Books(Month.parse(period), Item.objects.for_user(user).filter(organisation=organisation))
+    sections = []
+    for (_, project, cost_centre), grouped in groupby(books.rows, key=lambda row: row.key[:3]):
+        rows = list(grouped)
+        total = sum(row.amount for row in rows)
+        sections.append({"project": project, "cost_centre": cost_centre, "rows": rows, "total": total})
+    issued = books.statements.get(organisation.pk)
+    context = {
+        "books": books,
+        "organisation": organisation,
+        "statement": issued,
+        "showback": (issued or organisation).showback,
+        "sections": sections,
+        "total": sum(row.amount for row in books.rows),
+    }
+    return render(request, "finance/statement.html", context)
+
+
+def _numbers(text: str) -> list[int]:
+    parts = text.split(",")
+    if len(parts) > 500 or not all(part.isascii() and part.isdigit() and len(part) < 19 for part in parts):
+        raise Http404
+    return list(map(int, parts))
+
+
+@login_required
+def ledger(request: PageRequest) -> HttpResponse:
+    lines, query = LedgerLine.objects.for_user(request.user), request.GET
+    month = Month.parse(query["period"]) if query.get("period") else None
+    if month:
+        lines = lines.filter(period=month)
+    if query.get("late"):
+        lines = lines.filter(is_late=query["late"] == "1")
+    narrowing = {"items": "item", "order": "order_id", "reservation": "reservation_id", "line": "pk"}
+    for name, field in narrowing.items():
+        if query.get(name):
+            lines = lines.filter(**{f"{field}__in": _numbers(query[name])})
+    page = paginate(request, lines.select_related("item").order_by("-pk"))
+    rows = [
+        (line, divide(line.quantity * MILLION, UNITS[line.item.meter].steps), unit_of(line.item))
+        for line in page
+    ]
+    context = {
+        "page": page,
+        "rows": rows,
+        "month": month,
+        "total": lines.aggregate(total=Sum("amount"))["total"],
+        "may_credit": keeps_books(request.user),
+    }
+    return render(request, "finance/ledger.html", context)
+
+
+class CreditForm(forms.Form):
+    owner = forms.ChoiceField(label="For")
+    amount = MillionthsField()
+    reason = forms.CharField(max_length=300, help_text="The tenant sees this in its ledger.")
+    cause = forms.ModelChoiceField(
+        LedgerLine.objects.all(),
+        required=False,
+        widget=forms.NumberInput,
+        label="Ledger line",
+        help_text="The charge that it makes up for, if there is one.",
+        error_messages={"invalid_choice": "There is no such line."},
+    )
+    key = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)  # a form sent twice credits once
+
+
+@finance_required
+def credit(request: PageRequest) -> HttpResponse:
+    owners = owners_for(request.user)
+    form = CreditForm(
+        request.POST or None, initial={name: request.GET.get(name) for name in ("owner", "cause")}
+    )
+    cast(forms.ChoiceField, form.fields["owner"]).choices = [
+        ("", "Choose"),
+        *((name, name) for name in owners),
+    ]
+    if form.is_valid():
+        values = form.cleaned_data
+        with refusals_on(form):
+            line, _ = credit_post(
+                actor=request.user,
+                key=str(values["key"]),
+                owner=owners[values["owner"]],
+                amount=values["amount"],
+                reason=values["reason"],
+                cause=values["cause"],
+            )
+            messages.success(request, f"The credit is posted to {line.month.name}.")
+            return redirect(f"{reverse('ledger')}?line={line.pk}")
+    context = {
+        "form": form,
+        "heading": "Post a credit",
+        "about": "It lowers the current month's statement. Like every ledger line, it cannot be changed later.",
+        "button": "Post credit",
+        "back": reverse("finance"),
+    }
+    return render(request, "finance/form.html", context)

@@ -1,0 +1,95 @@
+from typing import cast
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from billing.models import Budget
+from billing.spend import budget_use
+from portal.finance.access import may_export, owners_for
+from portal.finance.budgets import budget_create, budget_remove, budget_update, editable_budgets
+from portal.finance.fields import MillionthsField
+from portal.pages.forms import refusals_on
+from portal.pages.guards import PageRequest
+from portal.pages.paging import paginate
+
+
+class PercentagesField(forms.CharField):
+    def prepare_value(self, value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    def clean(self, value: object) -> list[int]:
+        words = super().clean(value).replace(",", " ").replace("%", " ").split()
+        if not all(word.isdecimal() for word in words):
+            raise forms.ValidationError("Give percentages, such as 50, 80, 100.")
+        return sorted(set(map(int, words)))
+
+
+class BudgetForm(forms.ModelForm[Budget]):
+    owner = forms.ChoiceField(label="For")
+    limit = MillionthsField()
+    thresholds = PercentagesField(
+        label="Alert at",
+        required=False,
+        max_length=100,
+        help_text="The percentages at which admins are told.",
+    )
+
+    class Meta:
+        model = Budget
+        fields = ["owner", "slug", "limit", "unit", "window", "thresholds", "hard"]
+        labels = {"slug": "Name"}
+        help_texts = {"slug": "Such as monthly or grant-17."}
+
+
+@login_required
+def budgets(request: PageRequest) -> HttpResponse:
+    page = paginate(request, Budget.objects.for_user(request.user).select_related("organisation", "project"))
+    context = {
+        "page": page,
+        "rows": [(budget, budget_use(budget)) for budget in page],
+        "editable": set(editable_budgets(request.user).values_list("pk", flat=True)),
+        "may_add": may_export(request.user),
+    }
+    return render(request, "finance/budgets.html", context)
+
+
+@login_required
+def edit(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    user = request.user
+    budget = get_object_or_404(editable_budgets(user), pk=pk) if pk is not None else Budget()
+    owners = [str(budget.owner)] if pk else list(owners_for(user))
+    if not owners:
+        raise PermissionDenied("You can set budgets only where you are an admin.")
+    form = BudgetForm(request.POST or None, instance=budget)
+    cast(forms.ChoiceField, form.fields["owner"]).choices = [(name, name) for name in owners]
+    if form.is_valid():
+        with refusals_on(form):
+            if pk:
+                budget_update(user=user, budget=budget)
+            else:
+                budget_create(user=user, budget=budget, owner=form.cleaned_data["owner"])
+            messages.success(request, f"The budget {budget} is saved.")
+            return redirect("budgets")
+    context = {
+        "form": form,
+        "heading": "Change a budget" if pk else "New budget",
+        "about": "Admins are told at each threshold, and when the forecast passes the limit.",
+        "button": "Save budget",
+        "back": reverse("budgets"),
+    }
+    return render(request, "finance/form.html", context)
+
+
+@require_POST
+@login_required
+def delete(request: PageRequest, pk: int) -> HttpResponse:
+    budget = get_object_or_404(Budget.objects.for_user(request.user), pk=pk)
+    budget_remove(user=request.user, budget=budget)
+    messages.success(request, f"The budget {budget} is deleted.")
+    return redirect("budgets")

@@ -1,0 +1,142 @@
+from datetime import datetime, time, timedelta
+from typing import Any, cast
+
+from dateutil.relativedelta import relativedelta
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from accounts.models import Action, Project, User
+from billing.models import BillingSettings, Bundle, Commitment, CommitmentState
+from billing.pricebook import PriceBook
+from billing.spend import bundle_hours_left, commitment_use, commitment_use_in_all
+from catalogue.models import GpuModel, Site
+from catalogue.money import MILLION
+from portal.finance.commitments import (
+    commitment_approve,
+    commitment_reject,
+    commitment_request,
+    commitment_withdraw,
+    offered_rate,
+)
+from portal.finance.fields import MillionthsField
+from portal.pages.forms import refusals_on
+from portal.pages.guards import PageRequest
+from portal.pages.paging import paginate
+
+RELATED = ("organisation", "project__organisation", "gpu_model")
+
+
+class RequestForm(forms.Form):
+    project = forms.ModelChoiceField(Project.objects.none(), empty_label=None)
+    site = forms.ModelChoiceField(Site.objects.all(), empty_label=None)
+    gpu_model = forms.ModelChoiceField(
+        GpuModel.objects.filter(prices__isnull=False).distinct(), label="GPU model", empty_label=None
+    )
+    gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=1_000_000, initial=8)
+    starts_on = forms.DateField(widget=forms.DateInput({"type": "date"}), initial=timezone.localdate)
+    months = forms.IntegerField(label="Term in months", min_value=1, max_value=120, initial=12)
+    slug = forms.CharField(
+        label="Name", max_length=63, help_text="Such as vision-2027. It appears on statements."
+    )
+
+    def __init__(self, user: User, data: Any) -> None:
+        super().__init__(data)
+        projects = Project.objects.for_user(user, Action.MANAGE).filter(is_active=True)
+        cast(forms.ModelChoiceField[Project], self.fields["project"]).queryset = projects
+
+    def clean_starts_on(self) -> Any:
+        day, today = self.cleaned_data["starts_on"], timezone.localdate()
+        if not today <= day <= today + relativedelta(years=5):
+            raise forms.ValidationError("Choose a day from today to five years ahead.")
+        return day
+
+    def terms(self) -> dict[str, Any]:
+        values = dict(self.cleaned_data)
+        start = datetime.combine(values.pop("starts_on"), time(), BillingSettings.current().zone)
+        return values | {"starts_at": start, "ends_at": start + relativedelta(months=values.pop("months"))}
+
+
+class DecisionForm(forms.Form):
+    rate = MillionthsField(label="Rate a GPU-hour", required=False, help_text="You may lower it.")
+    note = forms.CharField(max_length=500, required=False, label="Reason, if you reject it")
+
+
+def _term_cost(gpus: int, rate: int, starts_at: datetime, ends_at: datetime) -> int:
+    return gpus * rate * (ends_at - starts_at) // timedelta(hours=1)
+
+
+def _drawdown(bundle: Bundle) -> tuple[Bundle, int, int, int]:
+    left, bought = bundle_hours_left(bundle), bundle.gpu_hours * MILLION
+    return bundle, left, bought - left, bought
+
+
+@login_required
+def commitments(request: PageRequest) -> HttpResponse:
+    user = request.user
+    page = paginate(
+        request, Commitment.objects.for_user(user).select_related(*RELATED, "site").order_by("-pk")
+    )
+    bundles = Bundle.objects.for_user(user).select_related(*RELATED).order_by("-ends_at")[:100]
+    context = {
+        "page": page,
+        "commitments": [(commitment, commitment_use_in_all(commitment)) for commitment in page],
+        "bundles": [_drawdown(bundle) for bundle in bundles],
+        "may_request": Project.objects.for_user(user, Action.MANAGE).exists(),
+        "now": timezone.now(),
+    }
+    return render(request, "finance/commitments.html", context)
+
+
+@login_required
+def new(request: PageRequest) -> HttpResponse:
+    if not Project.objects.for_user(request.user, Action.MANAGE).exists():
+        raise PermissionDenied("Only the admin of a project can request a commitment.")
+    form = RequestForm(request.user, request.POST or None)
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        terms = form.terms()
+        rate = offered_rate(PriceBook(), terms["project"], terms["site"], terms["gpu_model"])
+        cost = None if rate is None else _term_cost(terms["gpus"], rate, terms["starts_at"], terms["ends_at"])
+        # The request goes out only at the cost that the customer has just seen.
+        if cost is None or request.POST.get("seen") == str(cost):
+            with refusals_on(form):
+                commitment = commitment_request(user=request.user, **terms)
+                messages.success(request, "Your request is with the operators.")
+                return redirect(commitment)
+        context |= {"rate": rate, "cost": cost, "terms": terms}
+    return render(request, "finance/commitment_new.html", context)
+
+
+@login_required
+def detail(request: PageRequest, pk: int) -> HttpResponse:
+    user = request.user
+    commitment = get_object_or_404(Commitment.objects.for_user(user), pk=pk)
+    form = DecisionForm(request.POST or None, initial={"rate": commitment.rate})
+    if form.is_valid():
+        with refusals_on(form):
+            match request.POST.get("decision"):
+                case "approve":
+                    commitment_approve(user=user, commitment=commitment, rate=form.cleaned_data["rate"])
+                case "reject":
+                    commitment_reject(user=user, commitment=commitment, note=form.cleaned_data["note"])
+                case "withdraw":
+                    commitment_withdraw(user=user, commitment=commitment)
+            return redirect(commitment)
+    is_waiting = commitment.state == CommitmentState.REQUESTED
+    charged_from = max(commitment.starts_at, min(commitment.created_at, commitment.ends_at))
+    context = {
+        "commitment": commitment,
+        "form": form,
+        "cost": _term_cost(commitment.gpus, commitment.rate, charged_from, commitment.ends_at),
+        "use": commitment_use_in_all(commitment),
+        "months": commitment_use(commitment).items(),
+        "may_decide": is_waiting and user.is_operator,
+        "may_withdraw": is_waiting
+        and Commitment.objects.for_user(user, Action.MANAGE).filter(pk=pk).exists(),
+    }
+    return render(request, "finance/commitment.html", context)
