@@ -40,6 +40,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='KeptForecast',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('built_at', models.DateTimeField(null=True)),
+                ('build_ms', models.PositiveIntegerField(default=0)),
+                ('fingerprint', models.CharField(blank=True, help_text='Of the rows that it was built from.', max_length=64)),
+                ('sealed', models.BinaryField(default=b'')),
+                ('next_build_at', models.DateTimeField(help_text='No worker starts on another before then.', null=True)),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
             name='Policy',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -147,6 +161,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Agent',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(editable=False, help_text='Of its credential.', max_length=64)),
+                ('joined_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('revoked_at', models.DateTimeField(null=True)),
+                ('seen_at', models.DateTimeField(null=True)),
+                ('patience_from', models.DateTimeField(default=django.utils.timezone.now, help_text="Its silence counts from here: its last report, or the portal's outage.")),
+                ('problem', models.TextField(blank=True, help_text='Why its host cannot run work.')),
+                ('inventory', models.JSONField(default=dict)),
+                ('inventory_digest', models.CharField(blank=True, max_length=100)),
+                ('last_sample', models.FloatField(default=0, help_text="On the host's clock, so that none counts twice.")),
+                ('node', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='agent', to='scheduling.node')),
+            ],
+            options={
+                'ordering': ['node_id'],
+            },
+        ),
+        migrations.CreateModel(
             name='Order',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -199,7 +232,7 @@ class Migration(migrations.Migration):
                 ('exit_code', models.IntegerField(null=True)),
                 ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='orders', to=settings.AUTH_USER_MODEL)),
                 ('gpu_model', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.gpumodel')),
-                ('parent', models.ForeignKey(help_text='The service that it adds a replica to.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='scheduling.order')),
+                ('parent', models.ForeignKey(help_text='The service that it adds a replica to, or the notebook whose home it is.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='children', to='scheduling.order')),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='orders', to='accounts.project')),
                 ('service', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='orders', to='catalogue.service')),
                 ('site', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.site')),
@@ -233,6 +266,20 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='OrderTemplate',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('body', models.JSONField(help_text='As `POST orders/` takes it.')),
+                ('updated_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='templates', to='accounts.project')),
+                ('service', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='catalogue.service')),
+            ],
+            options={
+                'ordering': ['name'],
             },
         ),
         migrations.CreateModel(
@@ -272,6 +319,40 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(help_text='Its current or last run; none while it waits.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduling.placement'),
         ),
         migrations.CreateModel(
+            name='Machine',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('redfish_url', models.CharField(max_length=300, unique=True, validators=[django.core.validators.RegexValidator('^https?://[^/@\\s]+/redfish/v1/Systems/\\S+\\Z', "Give the system's address, such as https://bmc.example.org/redfish/v1/Systems/1.")], verbose_name='Redfish URL')),
+                ('username', models.CharField(max_length=200)),
+                ('password', accounts.encryption.EncryptedTextField()),
+                ('ca_file', models.CharField(blank=True, help_text="On the workers, if the controller's certificate is private.", max_length=300, verbose_name='CA file')),
+                ('state', models.CharField(choices=[('ready', 'Ready'), ('provisioning', 'Provisioning'), ('leased', 'Leased'), ('cleaning', 'Cleaning'), ('failed', 'Failed')], default='ready', editable=False, max_length=20)),
+                ('step', models.CharField(blank=True, editable=False, max_length=20)),
+                ('step_since', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ('asked_at', models.DateTimeField(editable=False, help_text='Its last power command.', null=True)),
+                ('busy_until', models.DateTimeField(default=django.utils.timezone.now, editable=False, help_text='A worker has it.')),
+                ('leased_at', models.DateTimeField(editable=False, null=True)),
+                ('fault', models.TextField(blank=True, editable=False)),
+                ('join_token', accounts.encryption.EncryptedTextField(blank=True, editable=False, help_text='For the agent, after cleaning.')),
+                ('node', models.OneToOneField(limit_choices_to={'pool__backend': 'baremetal'}, on_delete=django.db.models.deletion.CASCADE, related_name='machine', to='scheduling.node')),
+                ('placement', models.OneToOneField(editable=False, help_text='The lease, until the machine has been switched off after it.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='machine', to='scheduling.placement')),
+            ],
+            options={
+                'ordering': ['node_id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='IdleNotice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('warned_at', models.DateTimeField(help_text='Empty again once it is busy or snoozed.', null=True)),
+                ('stops_at', models.DateTimeField(help_text='Empty if the policy only warns.', null=True)),
+                ('snoozes', models.PositiveIntegerField(default=0)),
+                ('snoozed_until', models.DateTimeField(null=True)),
+                ('placement', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='idle_notice', to='scheduling.placement')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Allocation',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -280,6 +361,23 @@ class Migration(migrations.Migration):
                 ('device', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='allocations', to='scheduling.device')),
                 ('placement', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='allocations', to='scheduling.placement')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Activity',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('part', models.CharField(max_length=253)),
+                ('last_s', models.FloatField(default=0, help_text='The end of its last sample.')),
+                ('quiet_s', models.FloatField(default=0, help_text='How long it had then been idle, in a row.')),
+                ('measured_s', models.FloatField(default=0, help_text='How long all its cards gave compute and memory.')),
+                ('peak_compute', models.FloatField(default=0, help_text='In thousandths of a fully busy card.')),
+                ('peak_memory_mib', models.FloatField(default=0)),
+                ('active_cards', models.IntegerField(default=0, help_text='The most that were in use at once.')),
+                ('placement', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='activities', to='scheduling.placement')),
+            ],
+            options={
+                'verbose_name_plural': 'activities',
+            },
         ),
         migrations.CreateModel(
             name='Pool',
@@ -322,6 +420,38 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='nodes', to='scheduling.pool'),
         ),
         migrations.CreateModel(
+            name='JoinToken',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('node_name', models.CharField(blank=True, help_text='Empty admits any new node.', max_length=253)),
+                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
+                ('expires_at', models.DateTimeField()),
+                ('used_at', models.DateTimeField(editable=False, null=True)),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='join_tokens', to='scheduling.pool')),
+            ],
+            options={
+                'ordering': ['-id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='GpuUse',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('step_s', models.IntegerField()),
+                ('start_s', models.BigIntegerField()),
+                ('measured_gpu_s', models.FloatField(default=0, help_text='GPU-seconds for which compute is known.')),
+                ('busy_gpu_s', models.FloatField(default=0)),
+                ('memory_mib_s', models.FloatField(default=0)),
+                ('energy_j', models.FloatField(default=0)),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='accounts.project')),
+                ('placement', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='gpu_use', to='scheduling.placement')),
+                ('pool', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduling.pool')),
+            ],
+            options={
+                'verbose_name': 'GPU use',
+            },
+        ),
+        migrations.CreateModel(
             name='Quota',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -336,6 +466,31 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Replica',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('gpus', models.JSONField(help_text='[{"uuid", "slice": {"profile", "start", "size"} or null}]')),
+                ('share', models.PositiveSmallIntegerField(help_text='Of each card, in thousandths.')),
+                ('goal', models.CharField(choices=[('prepare', 'Prepare'), ('run', 'Run'), ('stop', 'Stop')], max_length=10)),
+                ('state', models.CharField(choices=[('unsent', 'Unsent'), ('preparing', 'Preparing'), ('ready', 'Ready'), ('running', 'Running'), ('ended', 'Ended')], default='unsent', max_length=10)),
+                ('started_at', models.DateTimeField(null=True)),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('exit_code', models.IntegerField(null=True)),
+                ('expired', models.BooleanField(default=False, help_text='Its agent stopped it at its time limit.')),
+                ('error', models.TextField(blank=True)),
+                ('fault', models.CharField(blank=True, help_text='Whose the error is: `order` or `host`.', max_length=10)),
+                ('teardown_error', models.TextField(blank=True)),
+                ('ports', models.JSONField(default=dict)),
+                ('log', models.TextField(blank=True)),
+                ('node', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.node')),
+                ('placement', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.placement')),
+            ],
+            options={
+                'ordering': ['placement_id', 'number'],
             },
         ),
         migrations.CreateModel(
@@ -418,6 +573,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='TelemetrySource',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('prometheus', models.CharField(blank=True, help_text='The address of a Prometheus.', max_length=300)),
+                ('exporters', models.JSONField(blank=True, default=list, help_text='In place of Prometheus, the /metrics address of each dcgm-exporter.', validators=[accounts.models.base.validate_names])),
+                ('token', accounts.encryption.EncryptedTextField(blank=True, help_text='Sent as a bearer token.')),
+                ('selector', models.CharField(blank=True, help_text="Label matchers that pick this cluster's series, where a Prometheus holds several.", max_length=300, validators=[django.core.validators.RegexValidator('^\\w+(=|!=|=~|!~)"[^"\\\\\\n]*"(, ?\\w+(=|!=|=~|!~)"[^"\\\\\\n]*")*\\Z', 'Write it as cluster="hall-b".')])),
+                ('egress_metric', models.CharField(blank=True, help_text='A counter of bytes by namespace and pod, which is charged as egress. Empty charges none.', max_length=200, validators=[django.core.validators.RegexValidator('^[a-zA-Z_:][a-zA-Z0-9_:]*\\Z', 'Give the name of one metric.')])),
+                ('polled_at', models.DateTimeField(editable=False, null=True)),
+                ('fault', models.TextField(blank=True, editable=False)),
+                ('card_faults', models.JSONField(default=dict, editable=False, help_text='Those already acted on.')),
+                ('egress_through', models.DateTimeField(editable=False, null=True)),
+                ('pool', models.OneToOneField(limit_choices_to={'backend': 'kubernetes'}, on_delete=django.db.models.deletion.CASCADE, related_name='telemetry', to='scheduling.pool')),
+            ],
+            options={
+                'ordering': ['pool_id'],
+            },
+        ),
+        migrations.CreateModel(
             name='MaintenanceWindow',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -440,6 +614,14 @@ class Migration(migrations.Migration):
             model_name='attachment',
             constraint=models.UniqueConstraint(fields=('order', 'resource'), name='attached_once'),
         ),
+        migrations.AddConstraint(
+            model_name='ordertemplate',
+            constraint=models.UniqueConstraint(fields=('project', 'name'), name='template_name_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='activity',
+            constraint=models.UniqueConstraint(fields=('placement', 'part'), name='activity_once'),
+        ),
         migrations.AddIndex(
             model_name='placement',
             index=models.Index(condition=models.Q(('released_at', None)), fields=['pool'], name='live_placements'),
@@ -452,9 +634,33 @@ class Migration(migrations.Migration):
             model_name='node',
             constraint=models.UniqueConstraint(fields=('pool', 'name'), name='node_name_once'),
         ),
+        migrations.AddIndex(
+            model_name='gpuuse',
+            index=models.Index(fields=['project', 'start_s'], name='scheduling__project_3c9e83_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='gpuuse',
+            index=models.Index(fields=['pool', 'start_s'], name='scheduling__pool_id_c4beca_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='gpuuse',
+            index=models.Index(fields=['step_s', 'start_s'], name='scheduling__step_s_8a78f7_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='gpuuse',
+            constraint=models.UniqueConstraint(fields=('placement', 'step_s', 'start_s'), name='gpu_use_once'),
+        ),
         migrations.AddConstraint(
             model_name='quota',
             constraint=models.UniqueConstraint(models.F('organisation'), django.db.models.functions.comparison.Coalesce('project', 0, output_field=models.BigIntegerField()), django.db.models.functions.comparison.Coalesce('gpu_model', 0, output_field=models.BigIntegerField()), name='one_quota_a_scope', violation_error_message='This tenant has a quota for that already.'),
+        ),
+        migrations.AddIndex(
+            model_name='replica',
+            index=models.Index(condition=models.Q(('state', 'ended'), _negated=True), fields=['node'], name='replicas_on_hosts'),
+        ),
+        migrations.AddConstraint(
+            model_name='replica',
+            constraint=models.UniqueConstraint(fields=('placement', 'number'), name='replica_number_once'),
         ),
         migrations.AddIndex(
             model_name='order',
