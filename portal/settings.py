@@ -52,7 +52,6 @@ INSTALLED_APPS = [
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
-    "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -68,7 +67,7 @@ MIDDLEWARE = [
     *web.MIDDLEWARE,
 ]
 ROOT_URLCONF = "portal.urls"
-FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+FORM_RENDERER = web.FORM_RENDERER
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -123,7 +122,7 @@ LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "login"
 
 REDIS_URL = env("REDIS_URL", default="")
-CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost//"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if REDIS_URL:
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
@@ -147,11 +146,20 @@ CELERY_TASK_ROUTES = {
     "scheduling.tasks.cycle": {"queue": "cycle"},
     "scheduling.tasks.pool*": {"queue": "backends"},
 }
-CELERY_IMPORTS: list[str] = []
 SECONDS_BETWEEN_RUNS = {
     "scheduling.tasks.cycle": 2,
     "scheduling.tasks.pools_wake": 1,
+    "scheduling.backends.baremetal.tasks.machines_wake": 2,
+    "scheduling.quotes.tasks.forecast_refresh": 5,
+    "scheduling.telemetry.tasks.sources_poll": 30,
+    "scheduling.telemetry.tasks.idle_check": 30,
+    "scheduling.telemetry.tasks.quotas_adjust": 60,
+    "scheduling.telemetry.tasks.use_roll_up": 900,
+    "scheduling.telemetry.tasks.egress_collect": 900,
+    "billing.tasks.meter": 60,
+    "portal.finance.tasks.verify": 3600,
 }
+CELERY_IMPORTS = sorted({task.rpartition(".")[0] for task in SECONDS_BETWEEN_RUNS})
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()

@@ -1,5 +1,7 @@
-"""Triggers that refuse an overfilled device. They are installed after every migration, because SQLite
-drops a table's triggers when a migration rebuilds it."""
+"""Triggers that refuse an overfilled device, and that note changes to the estate.
+
+They are installed after every migration, because SQLite drops a table's triggers when it rebuilds it.
+"""
 
 from django.db import connections
 
@@ -11,7 +13,7 @@ OVERFILLED = """EXISTS (
     SELECT 1 FROM scheduling_allocation
     WHERE device_id = NEW.device_id AND id <> NEW.id AND (mig_slices & NEW.mig_slices) <> 0
 )"""
-STATEMENTS = {
+ALLOCATIONS_FIT = {
     "sqlite": [
         f"CREATE TRIGGER IF NOT EXISTS allocation_fits_{event} AFTER {event} ON scheduling_allocation"
         f" WHEN {OVERFILLED} BEGIN SELECT RAISE(ABORT, '{MESSAGE}'); END"
@@ -28,11 +30,31 @@ STATEMENTS = {
         " FOR EACH ROW EXECUTE FUNCTION allocation_fits()",
     ],
 }
+ESTATE_TABLES = ("scheduling_node", "scheduling_device")
+CHANGES_NOTED = {
+    "sqlite": [
+        f"CREATE TRIGGER IF NOT EXISTS {table}_{event}_noted AFTER {event} ON {table}"
+        " BEGIN INSERT INTO scheduling_estatechange (token) VALUES (abs(random() % 1000000000)); END"
+        for table in ESTATE_TABLES
+        for event in ("insert", "update", "delete")
+    ],
+    "postgresql": [
+        """CREATE OR REPLACE FUNCTION note_estate_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO scheduling_estatechange (token) VALUES (random() * 1000000000);
+            RETURN NULL;
+        END $$""",
+        *(
+            f"CREATE OR REPLACE TRIGGER change_noted AFTER INSERT OR UPDATE OR DELETE ON {table}"
+            " FOR EACH ROW EXECUTE FUNCTION note_estate_change()"
+            for table in ESTATE_TABLES
+        ),
+    ],
+}
 
 
 def install_guards(using: str, **_: object) -> None:
     connection = connections[using]
     if "scheduling_allocation" in connection.introspection.table_names():
         with connection.cursor() as cursor:
-            for statement in STATEMENTS[connection.vendor]:
+            for statement in ALLOCATIONS_FIT[connection.vendor] + CHANGES_NOTED[connection.vendor]:
                 cursor.execute(statement)

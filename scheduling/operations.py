@@ -1,35 +1,149 @@
 """What an operator does to pools and nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from django.db import transaction
 
-from accounts.audit import Actor, audit_record
-from accounts.errors import Refusal
+from accounts.audit import Actor, audit_record, audit_state
+from accounts.errors import Refusal, invalid
 from accounts.locking import CAPACITY, lock
+from accounts.notifications import notify
 from accounts.waking import wake
+from billing.models import Commitment
 from catalogue.saving import save_audited, stored_twin
-from scheduling.inventory import AS_REPORTED, CardReport, NodeReport
-from scheduling.models import Lifecycle, Node, Placement, Pool
+from scheduling.inventory import AS_REPORTED, CardReport, NodeReport, nodes_record
+from scheduling.models import Device, Health, Lifecycle, Node, Placement, Pool, Reservation, State
+from scheduling.orders.kinds import KINDS
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    values: dict[str, Any]
+    effect: str
+    disturbs: bool = True
+
+
+CORDON = Operation("cordon", {"cordoned": True}, "No new work goes there. What runs is left alone.")
+UNCORDON = Operation("uncordon", {"cordoned": False}, "New work may go there again.", disturbs=False)
+DRAIN = Operation(
+    "drain", {"lifecycle": Lifecycle.DRAINING}, "No new work goes there, and what runs may finish."
+)
+MAINTAIN = Operation(
+    "start maintenance",
+    {"lifecycle": Lifecycle.MAINTENANCE},
+    "What runs there is stopped with 60 seconds' notice and queued again, and its owners are told.",
+)
+RETIRE = Operation(
+    "retire",
+    {"lifecycle": Lifecycle.RETIRED},
+    "It leaves the fleet, and its history stays. It must be empty.",
+)
+ACTIVATE = Operation(
+    "return to service", {"lifecycle": Lifecycle.ACTIVE}, "It takes work again.", disturbs=False
+)
+RELEASE = Operation(
+    "release from quarantine", {"quarantined": False, "failures": 0}, "It takes work again.", disturbs=False
+)
+MARK_UNHEALTHY = Operation(
+    "mark unhealthy",
+    {"health": Health.UNHEALTHY, "health_reason": "An operator marked it unhealthy."},
+    "Its work fails over, and it takes no more until it is healthy again.",
+)
+MARK_HEALTHY = Operation(
+    "mark healthy", {"health": Health.HEALTHY, "health_reason": ""}, "It takes work again.", disturbs=False
+)
+
+Equipment = Pool | Node | Device
+
+
+@dataclass(frozen=True)
+class Impact:
+    runs: list[Placement]
+    holds: list[Reservation]
+    commitments: list[Commitment]
 
 
 def _in_use(message: str, field: str | None = None) -> Refusal:
     return Refusal("in_use", message, field=field, status=409)
 
 
-def work_on(nodes: Iterable[Node]) -> list[Placement]:
-    pools = {node.pk: node.pool_id for node in nodes}
-    live = Placement.objects.live().filter(pool__in=set(pools.values()))
+def work_on(targets: Iterable[Equipment]) -> list[Placement]:
+    """The runs that hold any part of these pools, nodes or devices."""
+    targets = list(targets)
+    pools = {target.pk for target in targets if isinstance(target, Pool)}
+    nodes = {target.pk: target.pool_id for target in targets if isinstance(target, Node)}
+    cards = {(card.node_id, card.index): card.node.pool_id for card in targets if isinstance(card, Device)}
+    live = Placement.objects.live().filter(pool__in={*pools, *nodes.values(), *cards.values()})
     return [
         placement
         for placement in live.select_related("order__project__organisation", "order__created_by")
-        if any(seat["node_id"] in pools for seat in placement.seats)
+        if placement.pool_id in pools
+        or any(
+            seat["node_id"] in nodes or any((seat["node_id"], index) in cards for index in seat["devices"])
+            for seat in placement.seats
+        )
     ]
 
 
-def require_no_work_if_retired(node: Node) -> None:
-    if node.lifecycle == Lifecycle.RETIRED and work_on([node]):
-        raise _in_use(f"Work still runs on {node}. Drain it first.", "lifecycle")
+def impact_of(targets: Sequence[Equipment]) -> Impact:
+    """Who would notice if these left service."""
+    way = {Pool: "node__pool", Node: "node", Device: "pk"}[type(targets[0])]
+    devices = Device.objects.filter(**{f"{way}__in": [target.pk for target in targets]})
+    supplied = set(devices.order_by().values_list("node__pool__site", "node__gpu_model").distinct())
+    holds = Reservation.objects.holding().filter(held__device__in=devices).distinct()
+    commitments = Commitment.objects.binding().select_related("organisation", "site", "gpu_model")
+    return Impact(
+        work_on(targets),
+        list(holds.select_related("project__organisation", "gpu_model")),
+        [one for one in commitments if (one.site_id, one.gpu_model_id) in supplied],
+    )
+
+
+@transaction.atomic
+def equipment_operate(*, actor: Actor, operation: Operation, targets: Iterable[Equipment]) -> int:
+    """All of them or none. Returns how many changed."""
+    lock(CAPACITY)
+    changed = 0
+    for target in targets:
+        target.refresh_from_db()
+        before = audit_state(target)
+        if equipment_set(actor=actor, target=target, values=operation.values):
+            audit_record(actor=actor, action=operation.name, target=target, before=before)
+            changed += 1
+    if changed:
+        wake("scheduling.tasks.cycle")
+    return changed
+
+
+def equipment_set(*, actor: Actor, target: Equipment, values: dict[str, Any]) -> bool:
+    """Saves what differs, and acts on a new lifecycle. The caller holds the capacity lock, and audits."""
+    differing = [name for name, value in values.items() if getattr(target, name) != value]
+    for name in differing:
+        setattr(target, name, values[name])
+    if "lifecycle" in differing and not isinstance(target, Device):
+        _lifecycle_enter(actor, target)
+    target.save(update_fields=differing)
+    return bool(differing)
+
+
+def _lifecycle_enter(actor: Actor, target: Pool | Node) -> None:
+    if target.lifecycle == Lifecycle.RETIRED and work_on([target]):
+        raise _in_use(f"Work still runs on {target}. Drain it first.", "lifecycle")
+    if target.lifecycle != Lifecycle.MAINTENANCE:
+        return
+    from scheduling.orders.runs import run_stop
+
+    reason = {"code": "maintenance", "message": "Its node is under maintenance."}
+    for run in work_on([target]):
+        order = run.order
+        if KINDS[order.kind].computes and run_stop(
+            placement_id=run.pk, outcome=State.QUEUED, reason=reason, actor=actor
+        ):
+            subject = f"{order} is stopped for maintenance, and queued again"
+            notify([order.created_by], topic="maintenance", subject=subject, link=order.get_absolute_url())
 
 
 def node_report(node: Node) -> NodeReport:
@@ -72,10 +186,28 @@ def pool_save(*, actor: Actor, pool: Pool) -> None:
         for name in ("backend", "site"):
             if getattr(stored, name) != getattr(pool, name):
                 raise _in_use(f"Work runs in {pool}. Drain it before changing this.", name)
-        if pool.lifecycle == Lifecycle.RETIRED:
-            raise _in_use(f"Work still runs in {pool}. Drain it first.", "lifecycle")
+    if stored and stored.lifecycle != pool.lifecycle:
+        _lifecycle_enter(actor, pool)
     if save_audited(pool, actor):
         wake("scheduling.tasks.cycle")
     if stored and stored.kubeconfig != pool.kubeconfig:
         pool.save(update_fields=["kubeconfig"])
         audit_record(actor=actor, action="replace credentials", target=pool)
+
+
+@transaction.atomic
+def simulated_node_save(*, actor: Actor, node: Node, gpus: int) -> None:
+    """Saves a node of a simulated pool with that many cards. Real nodes report their own hardware."""
+    lock(CAPACITY)
+    if gpus and not node.gpu_model:
+        raise invalid("gpu_model", "A node with GPUs needs a model.")
+    stored = stored_twin(node)
+    had = node_report(stored).cards if stored else ()
+    cards = (*had[:gpus], *map(CardReport, range(len(had), gpus)))
+    if stored:
+        require_free_cards(stored, replace(node_report(node), cards=cards))
+    save_audited(node, actor)
+    if cards != had:
+        nodes_record(pool=node.pool, reports=[replace(node_report(node), cards=cards)])
+        audit_record(actor=actor, action=f"set GPUs to {gpus}", target=node, before={"gpus": len(had)})
+    wake("scheduling.tasks.cycle")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from django.db.models import QuerySet
+
 from accounts.errors import Refusal
 from scheduling.inventory import NodeReport
 from scheduling.models import Placement, Pool
@@ -53,6 +55,10 @@ class Backend(ABC):
     def inventory(self) -> Sequence[NodeReport] | None:
         """All of the pool's nodes. None if they are kept some other way, or are as last reported."""
         return None
+
+    def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
+        """Those of the live placements that `converge` needs to be given."""
+        return placements
 
     @abstractmethod
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:

@@ -1,4 +1,6 @@
-from scheduling.models.estate import BackendName, Device, Health, Lifecycle, Node, Pool
+from scheduling.models.estate import BackendName, Device, EstateChange, Health, Lifecycle, Node, Pool
+from scheduling.models.forecasts import KeptForecast
+from scheduling.models.hosts import Agent, JoinToken, Machine, Replica
 from scheduling.models.orders import (
     ENDED,
     LIVE,
@@ -14,33 +16,62 @@ from scheduling.models.orders import (
 from scheduling.models.placements import GRACE_S, Allocation, Placement
 from scheduling.models.policy import EngineMemory, IdleMode, Policy
 from scheduling.models.quotas import Quota
-from scheduling.models.reservations import Reservation
+from scheduling.models.reservations import (
+    HOLDING,
+    CalendarFeed,
+    HeldDevice,
+    HoldState,
+    MaintenanceWindow,
+    Repeat,
+    Reservation,
+    ReservationSeries,
+)
 from scheduling.models.secrets import Secret
+from scheduling.models.telemetry import Activity, GpuUse, IdleNotice, TelemetrySource
+from scheduling.models.templates import OrderTemplate
 
 __all__ = [
     "ENDED",
     "GRACE_S",
+    "HOLDING",
     "LIVE",
     "PLACED",
+    "Activity",
+    "Agent",
     "Allocation",
     "Attachment",
     "BackendName",
     "BeyondCommitment",
+    "CalendarFeed",
     "Device",
     "EngineMemory",
+    "EstateChange",
+    "GpuUse",
     "Health",
+    "HeldDevice",
+    "HoldState",
     "IdleMode",
+    "IdleNotice",
+    "JoinToken",
+    "KeptForecast",
     "Lifecycle",
+    "Machine",
+    "MaintenanceWindow",
     "Node",
     "Order",
     "OrderEvent",
+    "OrderTemplate",
     "Placement",
     "Policy",
     "Pool",
     "Quota",
+    "Repeat",
+    "Replica",
     "Reservation",
+    "ReservationSeries",
     "Revision",
     "Secret",
     "State",
+    "TelemetrySource",
     "Topology",
 ]

@@ -89,6 +89,18 @@ class Pool(models.Model):
             raise ValidationError({"kubeconfig": "A Kubernetes pool needs a kubeconfig of its own."})
 
     @property
+    def is_unknown(self) -> bool:
+        """Its cluster has not been read yet, or does not answer."""
+        return bool(self.fault) or (self.backend == BackendName.KUBERNETES and self.synced_at is None)
+
+    @property
+    def closed(self) -> str | None:
+        """The reason code while it takes no new work."""
+        if self.lifecycle != Lifecycle.ACTIVE:
+            return self.lifecycle
+        return "unreachable" if self.is_unknown else None
+
+    @property
     def is_simulated(self) -> bool:
         return self.backend == BackendName.SIMULATED
 
@@ -171,3 +183,12 @@ class Device(models.Model):
 
     def __str__(self) -> str:
         return f"{self.node} GPU {self.index}"
+
+
+class EstateChange(models.Model):
+    """Triggers add a row whenever a node or device changes, so that a process can tell if its copy is current."""
+
+    token = models.IntegerField()
+
+    def __str__(self) -> str:
+        return str(self.token)

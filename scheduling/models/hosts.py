@@ -67,6 +67,7 @@ class Replica(models.Model):
     number = models.PositiveIntegerField()
     node = models.ForeignKey(Node, models.CASCADE, related_name="replicas")
     gpus = models.JSONField(help_text='[{"uuid", "slice": {"profile", "start", "size"} or null}]')
+    share = models.PositiveSmallIntegerField(help_text="Of each card, in thousandths.")
     goal = models.CharField(max_length=10, choices=Goal)
     state = models.CharField(max_length=10, choices=State, default=State.UNSENT)
     started_at = models.DateTimeField(null=True)
@@ -127,6 +128,7 @@ class Machine(models.Model):
     state = models.CharField(max_length=20, choices=State, default=State.READY, editable=False)
     step = models.CharField(max_length=20, blank=True, editable=False)
     step_since = models.DateTimeField(default=timezone.now, editable=False)
+    asked_at = models.DateTimeField(null=True, editable=False, help_text="Its last power command.")
     busy_until = models.DateTimeField(default=timezone.now, editable=False, help_text="A worker has it.")
     placement = models.OneToOneField(
         Placement,

@@ -73,7 +73,7 @@ class Order(models.Model):
         models.PROTECT,
         null=True,
         related_name="children",
-        help_text="The service that it adds a replica to.",
+        help_text="The service that it adds a replica to, or the notebook whose home it is.",
     )
 
     plan = models.CharField(max_length=20, choices=Plan, default=Plan.ON_DEMAND)
@@ -100,6 +100,7 @@ class Order(models.Model):
     topology = models.CharField(max_length=20, choices=Topology, default=Topology.PREFERRED)
     size = models.CharField(max_length=63, blank=True)
     storage_gib = models.PositiveIntegerField(default=0, help_text="Of a volume, or of a notebook's home.")
+    has_home = models.BooleanField(default=False, help_text="A notebook's home volume has been made.")
     time_limit_s = models.PositiveIntegerField(null=True, help_text="Empty is open-ended.")
     max_retries = models.PositiveSmallIntegerField(default=0)
     cost_tags = models.JSONField(default=dict)

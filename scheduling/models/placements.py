@@ -46,6 +46,12 @@ class Placement(models.Model):
     due_at = models.DateTimeField(
         null=True, help_text="When it reaches its time limit, or its lease is renewed."
     )
+    grace_ends_at = models.DateTimeField(
+        null=True, help_text="When the meter stops even if the work does not."
+    )
+    abandoned = models.BooleanField(
+        default=False, help_text="Its node is lost. It keeps its devices, but its order has moved on."
+    )
     outcome = models.CharField(
         max_length=20, choices=State, blank=True, help_text="The order's state once the work is gone."
     )
@@ -63,7 +69,9 @@ class Placement(models.Model):
         ordering = ["id"]
         indexes = [models.Index(fields=["pool"], condition=Q(released_at=None), name="live_placements")]
         constraints = [
-            models.UniqueConstraint(fields=["order"], condition=Q(released_at=None), name="one_run_at_a_time")
+            models.UniqueConstraint(
+                fields=["order"], condition=Q(released_at=None, abandoned=False), name="one_run_at_a_time"
+            )
         ]
 
     def __str__(self) -> str:

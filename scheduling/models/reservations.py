@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Self
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Prefetch, Q
 from django.utils import timezone
 
 from accounts.encryption import EncryptedTextField
@@ -66,8 +66,11 @@ class ReservationQuerySet(TenantQuerySet["Reservation"]):
 
     def with_details(self) -> Self:
         return self.select_related(
-            "project__organisation", "site", "gpu_model", "pool", "series", "created_by"
+            "project__organisation", "site", "gpu_model", "pool", "series", "created_by", "commitment"
         )
+
+    def with_cards(self) -> Self:
+        return self.prefetch_related(Prefetch("held", HeldDevice.objects.select_related("device__node")))
 
 
 class Reservation(models.Model):
@@ -118,6 +121,12 @@ class Reservation(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/reservations/{self.pk}/"
+
+    def cards_by_node(self) -> dict[str, list[int]]:
+        cards: dict[str, list[int]] = {}
+        for node, index in sorted((held.device.node.name, held.device.index) for held in self.held.all()):
+            cards.setdefault(node, []).append(index)
+        return cards
 
     @property
     def is_holding(self) -> bool:

@@ -1,0 +1,186 @@
+"""Writes the engine's decisions. An order that was cancelled meanwhile is left as it is."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import OuterRef, Subquery
+
+from accounts.audit import SYSTEM
+from accounts.waking import wake
+from catalogue.models import Kind
+from scheduling import engine
+from scheduling.engine.mig import slice_mask
+from scheduling.models import Allocation, Attachment, Order, OrderEvent, Placement, State
+from scheduling.orders.drafting import HOME_PATH
+from scheduling.orders.market import Market
+from scheduling.orders.runs import run_stop
+from scheduling.orders.transitions import StoredReason
+
+BATCH = 2000
+
+
+def evictions_commit(evictions: Sequence[engine.Eviction]) -> None:
+    for eviction in evictions:
+        for run in (
+            Placement.objects.live()
+            .filter(order=eviction.victim, abandoned=False)
+            .values_list("pk", flat=True)
+        ):
+            run_stop(
+                placement_id=run,
+                outcome=State.QUEUED,
+                reason=eviction.reason.as_json(),
+                evicted_for=eviction.order,
+            )
+    if askers := {eviction.order for eviction in evictions if eviction.order}:
+        Order.objects.filter(pk__in=askers, state=State.QUEUED).update(claiming=True)
+
+
+def starts_commit(starts: Sequence[engine.Start], orders: Mapping[int, Order], market: Market) -> None:
+    for first in range(0, len(starts), BATCH):
+        batch = starts[first : first + BATCH]
+        queued = Order.objects.filter(pk__in=[start.order for start in batch], state=State.QUEUED)
+        still_queued = set(queued.select_for_update(no_key=True).values_list("pk", flat=True))
+        _place([start for start in batch if start.order in still_queued], orders, market)
+    for pool in {start.pool for start in starts}:
+        wake("scheduling.tasks.pool", pool)
+
+
+def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], market: Market) -> None:
+    placements = Placement.objects.bulk_create(
+        _placement(start, orders[start.order], market) for start in starts
+    )
+    Allocation.objects.bulk_create(
+        Allocation(
+            placement_id=placement.pk,
+            device_id=market.fleet.devices[seat.node, card],
+            share=seat.share,
+            mig_slices=0
+            if seat.mig_start is None
+            else slice_mask(start.model, orders[start.order].mig_profile, seat.mig_start),
+        )
+        for start, placement in zip(starts, placements, strict=True)
+        for seat in start.seats
+        for card in seat.cards
+    )
+    run = Placement.objects.live().filter(order=OuterRef("pk"), abandoned=False).order_by().values("pk")
+    Order.objects.filter(pk__in=[start.order for start in starts]).update(
+        state=State.STARTING,
+        placement=Subquery(run),
+        reason=None,
+        explanation=None,
+        rank=None,
+        claiming=False,
+    )
+    OrderEvent.objects.bulk_create(
+        OrderEvent(
+            order_id=start.order,
+            at=market.now,
+            from_state=State.QUEUED,
+            to_state=State.STARTING,
+            actor=SYSTEM,
+            reason={
+                "code": "placed",
+                "pool": market.pools[start.pool].slug,
+                "site": market.pools[start.pool].site.name,
+            },
+        )
+        for start in starts
+    )
+    for start in starts:
+        order = orders[start.order]
+        if order.kind == Kind.NOTEBOOK and order.storage_gib and not order.has_home:
+            _make_home(order, start.pool, market)
+
+
+def _placement(start: engine.Start, order: Order, market: Market) -> Placement:
+    return Placement(
+        order_id=start.order,
+        pool_id=start.pool,
+        gpu_model=market.models.get(start.model) if order.gpus else None,
+        plan=str(start.plan),
+        commitment_id=start.commitment,
+        placed_at=market.now,
+        seats=[
+            {
+                "node_id": seat.node,
+                "node": market.fleet.names[seat.node],
+                "devices": list(seat.cards),
+                "share": seat.share,
+                "mig_start": seat.mig_start,
+            }
+            for seat in start.seats
+        ],
+        explanation={
+            **start.explanation.as_json(),
+            "card_topology": start.card_topology,
+            "gang_topology": start.gang_topology,
+            "backfilled": start.backfilled,
+        },
+    )
+
+
+def _make_home(notebook: Order, pool_id: int, market: Market) -> None:
+    """Made only now, because where the notebook runs decides where its home must be."""
+    site_id = market.pools[pool_id].site_id
+    home = Order.objects.create(
+        project=notebook.project,
+        service=notebook.service,
+        kind=Kind.VOLUME,
+        name=f"Home of notebook {notebook.pk}",
+        created_by_id=notebook.created_by_id,
+        parent=notebook,
+        site_id=site_id,
+        pinned_pool_id=pool_id,
+        burst=notebook.burst,
+        gpus=0,
+        cpus=0,
+        memory_mib=0,
+        storage_gib=notebook.storage_gib,
+        cost_tags=notebook.cost_tags,
+    )
+    OrderEvent.objects.create(order=home, to_state=home.state, actor=SYSTEM)
+    Attachment.objects.create(order=notebook, resource=home, mount_path=HOME_PATH)
+    Order.objects.filter(pk=notebook.pk).update(has_home=True, pinned_pool=pool_id, site=site_id)
+    wake("scheduling.tasks.cycle")
+
+
+def waits_commit(
+    waits: Sequence[engine.Wait], held_back: Mapping[int, StoredReason], orders: Mapping[int, Order]
+) -> None:
+    """Writes only what has changed, and what is alike in one statement."""
+    worded: dict[tuple[int, int], tuple[StoredReason, dict[str, Any]]] = {}
+    changed, ranks = defaultdict(list), []
+    for wait in waits:
+        key, order = (id(wait.reason), id(wait.explanation)), orders[wait.order]
+        if key not in worded:
+            explanation = wait.explanation.as_json()
+            # The factor drifts with every second, which is not worth a write.
+            explanation["fair_share"] = explanation["fair_share"] and round(explanation["fair_share"], 2)
+            worded[key] = (wait.reason.as_json(), explanation)
+        if (order.reason, order.explanation) != worded[key]:
+            changed[key].append(order)
+        if order.rank != wait.rank:
+            ranks.append((wait.rank, order.pk, State.QUEUED.value))
+    for key, alike in changed.items():
+        _explain(alike, *worded[key])
+    for order_id, reason in held_back.items():
+        if orders[order_id].reason != reason:
+            _explain([orders[order_id]], reason, {"boundaries": [reason], "passed_over": []}, rank=None)
+    if ranks:
+        with connection.cursor() as cursor:
+            cursor.executemany("UPDATE scheduling_order SET rank = %s WHERE id = %s AND state = %s", ranks)
+
+
+def _explain(orders: list[Order], reason: StoredReason, explanation: dict[str, Any], **more: None) -> None:
+    for first in range(0, len(orders), BATCH):
+        batch = orders[first : first + BATCH]
+        queued = Order.objects.filter(pk__in=[order.pk for order in batch], state=State.QUEUED)
+        queued.update(reason=reason, explanation=explanation, **more)
+        OrderEvent.objects.bulk_create(
+            OrderEvent(order_id=order.pk, to_state=State.QUEUED, actor=SYSTEM, reason=reason)
+            for order in batch
+            if order.explanation is None
+        )

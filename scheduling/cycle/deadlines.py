@@ -1,0 +1,96 @@
+"""The first step of a cycle: end what is due. Each run is handled in a transaction of its own."""
+
+import logging
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.models import PLACED, Allocation, Health, Node, Order, Placement, Policy, State
+from scheduling.orders.actions import order_end
+from scheduling.orders.kinds import KINDS
+from scheduling.orders.leases import lease_renew
+from scheduling.orders.observing import observation_record
+from scheduling.orders.runs import locked_run, run_abandon, run_end, run_stop
+
+logger = logging.getLogger(__name__)
+
+MOVABLE_KINDS = [kind for kind, rules in KINDS.items() if rules.fails_over]
+COMPUTING_KINDS = [kind for kind, rules in KINDS.items() if rules.computes]
+
+
+def deadlines_enforce(now: datetime) -> None:
+    live = Placement.objects.live().filter(abandoned=False)
+    going = live.filter(stop_requested_at=None)
+    timeout = timedelta(minutes=Policy.current().start_timeout_minutes)
+    # While a pool is silent, nobody knows whether its work started or ended.
+    heard = Q(pool__fault="", pool__synced_at__gt=now - timedelta(seconds=30))
+    _each(going.filter(due_at__lte=now, order__time_limit_s__isnull=False), _expire, now)
+    _each(going.filter(due_at__lte=now, order__time_limit_s=None), lease_renew, now)
+    _each(
+        going.filter(heard, started_at=None, placed_at__lt=now - timeout, order__kind__in=MOVABLE_KINDS),
+        _withdraw,
+        now,
+    )
+    _each(live.filter(ended_at=None, grace_ends_at__lte=now), run_end, now)
+    _fail_over(now)
+    _end_orphaned_replicas()
+
+
+def _each(runs: Iterable[Placement], step: Callable[[Placement, datetime], object], now: datetime) -> None:
+    for run in runs:
+        try:
+            with transaction.atomic():
+                if not (placement := locked_run(run.pk)).released_at:
+                    step(placement, now)
+        except Exception:
+            logger.exception("%s is due, but could not be handled; the next cycle tries again.", run)
+
+
+def _expire(placement: Placement, now: datetime) -> None:
+    reason = {"code": "time_limit", "limit_s": placement.order.time_limit_s}
+    run_stop(placement_id=placement.pk, outcome=State.EXPIRED, reason=reason, at=placement.due_at)
+
+
+def _withdraw(placement: Placement, now: datetime) -> None:
+    if not placement.started_at:
+        message = f"It did not start in time. {placement.note}".strip()
+        observation_record(Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message=message)))
+
+
+def _fail_over(now: datetime) -> None:
+    lost = set(Node.objects.filter(health=Health.UNHEALTHY).values_list("pk", flat=True))
+    movable = Placement.objects.live().filter(abandoned=False, order__kind__in=MOVABLE_KINDS)
+    if lost:
+        seated = movable.filter(pool__in=Node.objects.filter(health=Health.UNHEALTHY).values("pool")).only(
+            "seats", "order"
+        )
+        _each([run for run in seated if any(seat["node_id"] in lost for seat in run.seats)], _leave_node, now)
+    on_failed_cards = Allocation.objects.filter(device__health=Health.UNHEALTHY).values("placement")
+    _each(movable.filter(pk__in=on_failed_cards, stop_requested_at=None), _leave_card, now)
+
+
+def _leave_card(placement: Placement, now: datetime) -> None:
+    observation_record(
+        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its GPUs failed."))
+    )
+
+
+def _leave_node(placement: Placement, now: datetime) -> None:
+    observation_record(
+        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its nodes failed."))
+    )
+    if not placement.pool.is_simulated:
+        run_abandon(locked_run(placement.pk))
+
+
+def _end_orphaned_replicas() -> None:
+    extras = Order.objects.filter(
+        state__in=(State.QUEUED, *PLACED), kind__in=COMPUTING_KINDS, parent__ended_at__isnull=False
+    )
+    for order in extras.exclude(state=State.STOPPING):
+        order_end(
+            order=order, state=State.CANCELLED, reason={"code": "note", "message": "Its service has ended."}
+        )

@@ -1,0 +1,78 @@
+"""What can never run is refused at once, with a code and a sentence."""
+
+from django.utils import timezone
+
+from accounts.errors import Refusal
+from billing.limits import Limits
+from catalogue.models import Plan
+from scheduling import engine
+from scheduling.cycle.snapshot import estate_snapshot
+from scheduling.models import Order
+from scheduling.orders.charging import allowed_seconds
+from scheduling.orders.market import Market, Option, fallback_plan
+from scheduling.wording import sentence
+
+FIELD_OF_CODES = {"commitment": "plan", "reservation": "reservation", "gpu_memory": "min_gpu_memory_gib"}
+# The public contract has one code for all that concerns a reservation.
+PUBLIC_CODES = {"reservation": "reserved"}
+
+
+def order_admit(
+    order: Order, market: Market | None = None, state: engine.State | None = None
+) -> list[Option]:
+    """Raises a Refusal, or gives the options that have a price. `state` saves reading the estate again."""
+    market = market or Market(timezone.now())
+    _require_catalogue(order, market)
+    snapshot = state or estate_snapshot(market, order.project.organisation_id)
+    now = int(market.now.timestamp())
+    priced = market.sellable(order)
+    if reason := engine.admit(snapshot, market.request_of(order), now):
+        everywhere = market.request_of(order, market.options(order))
+        if len(priced) < len(market.options(order)):
+            reason = engine.admit(snapshot, everywhere, now) or _no_price(order)
+        raise refusal_of(reason.as_json())
+    if not priced:
+        raise refusal_of(_no_price(order).as_json())
+    if limits := Limits(now=market.now):
+        refusals = [limits.refusal(option.consumption, allowed_seconds(order)) for option in priced]
+        if all(refusals) and refusals[0]:
+            raise refusal_of({"code": "budget", **refusals[0]})
+    return priced
+
+
+def refusal_of(reason: dict[str, object]) -> Refusal:
+    code = str(reason["code"])
+    field = FIELD_OF_CODES.get(code)
+    if code == "too_large":
+        field = {"memory": "memory_gib"}.get(str(reason["resource"]), str(reason["resource"]))
+    return Refusal(PUBLIC_CODES.get(code, code), sentence(reason), field=field, status=422)
+
+
+def _no_price(order: Order) -> engine.Reason:
+    what = order.gpu_model.name if order.gpu_model and order.gpus else order.service.name
+    return engine.Reason("no_price", {"what": what, "plan": fallback_plan(order) or order.plan})
+
+
+def _require_catalogue(order: Order, market: Market) -> None:
+    service, organisation = order.service, order.project.organisation
+    if not order.project.is_active:
+        raise Refusal(
+            "not_approved", f"The project {order.project} is archived.", field="project", status=403
+        )
+    if order.pk and not organisation.services.filter(pk=service.pk, is_active=True).exists():
+        raise Refusal(
+            "not_approved", f"{service.name} is no longer approved for {organisation.name}.", status=403
+        )
+    if order.gpu_model and not market.allows(service.pk, order.gpu_model.name):
+        message = f"{service.name} is not offered on {order.gpu_model}."
+        raise Refusal("not_approved", message, field="gpu_model", status=403)
+    if order.burst and not organisation.allow_burst:
+        raise Refusal(
+            "not_approved", f"{organisation.name} does not allow rented capacity.", field="burst", status=403
+        )
+    if order.site and not order.site.zones.issuperset(organisation.residency):
+        raise refusal_of({"code": "residency", "zones": ", ".join(organisation.residency)})
+    if order.plan == Plan.COMMITTED and not order.gpus:
+        raise Refusal(
+            "commitment", "A commitment covers GPUs, and this order has none.", field="plan", status=422
+        )

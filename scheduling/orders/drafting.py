@@ -1,0 +1,152 @@
+"""From a request's names to an unsaved order."""
+
+import re
+import secrets
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import TypeVar
+
+from django.db import models
+
+from accounts.errors import Refusal, forbidden, invalid
+from accounts.models import Action, Project, User
+from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from scheduling.models import Attachment, BeyondCommitment, Order, Reservation, State, Topology
+from scheduling.orders.contents import check_contents
+from scheduling.orders.kinds import KINDS
+from scheduling.orders.request import OrderRequest
+from scheduling.orders.sizing import size_order
+
+Row = TypeVar("Row", bound=models.Model)
+
+HOME_PATH = "/home/jovyan"
+MOUNT_PATH = re.compile(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+")
+MOST_VOLUMES = 10
+DEFAULTS = OrderRequest(service="", project="")
+
+
+@dataclass
+class Draft:
+    order: Order
+    attachments: list[Attachment]
+
+
+def draft_of(user: User, request: OrderRequest) -> Draft:
+    project = _project(user, request.project)
+    service = Service.objects.approved_for(project.organisation).filter(slug=request.service).first()
+    if service is None:
+        message = f"The service {request.service[:63]} is not approved for {project.organisation.name}."
+        raise Refusal("not_approved", message, field="service", status=403)
+    _check_fields(request, service)
+    order = Order(
+        project=project,
+        service=service,
+        kind=service.kind,
+        name=request.name,
+        created_by=user,
+        plan=request.plan,
+        beyond_commitment=request.beyond_commitment,
+        site=_named(Site.objects.all(), "slug", request.site, "site"),
+        gpu_model=_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model"),
+        burst=request.burst,
+        topology=request.topology,
+        cost_tags=request.cost_tags,
+        image=request.image or (service.image if "image" in KINDS[service.kind].fields else ""),
+        command=request.command,
+        env=request.env,
+        secrets=sorted(set(request.secrets)),
+        registry_credential=request.registry_credential or "",
+        ports=list(dict.fromkeys(request.ports or KINDS[service.kind].default_ports)),
+        ssh_key=request.ssh_key.strip(),
+        access_token=secrets.token_hex(24) if service.kind == Kind.NOTEBOOK else "",
+        state=State.AWAITING_APPROVAL if service.requires_approval else State.QUEUED,
+    )
+    if request.reservation is not None:
+        _enter_reservation(order, request.reservation)
+    size_order(order, request)
+    check_contents(order)
+    return Draft(order, _attachments(order, request))
+
+
+def _project(user: User, path: str) -> Project:
+    project = Project.objects.for_user(user).at_path(path).first()
+    if project is None:
+        message = f"You have no project {path[:130]}. A project is written as organisation/project."
+        raise Refusal("not_found", message, field="project", status=404)
+    if not Project.objects.for_user(user, Action.ORDER).filter(pk=project.pk).exists():
+        raise forbidden(f"Your role in {path} does not allow ordering.")
+    return project
+
+
+def _check_fields(request: OrderRequest, service: Service) -> None:
+    taken = KINDS[service.kind].fields
+    for name in (field.name for field in fields(request) if field.name not in taken):
+        if getattr(request, name) and getattr(request, name) != getattr(DEFAULTS, name):
+            raise invalid(name, f"A {Kind(service.kind).label.lower()} does not take {name}.")
+    for name, choices in (("plan", Plan), ("beyond_commitment", BeyondCommitment), ("topology", Topology)):
+        if getattr(request, name) not in choices.values:
+            raise invalid(name, f"Choose one of {', '.join(choices.values)}.")
+    if request.plan != Plan.ON_DEMAND and not KINDS[service.kind].computes:
+        raise invalid("plan", f"A {Kind(service.kind).label.lower()} is always on-demand.")
+
+
+def _named(rows: models.QuerySet[Row], column: str, name: str | None, field: str) -> Row | None:
+    if not name:
+        return None
+    by_name = {getattr(row, column).casefold(): row for row in rows}
+    if name.casefold() in by_name:
+        return by_name[name.casefold()]
+    close = get_close_matches(name[:100].casefold(), by_name, n=3, cutoff=0.5)
+    names = ", ".join(getattr(by_name[key], column) for key in close or list(by_name)[:20])
+    hint = f"Did you mean {names}?" if close else f"There are {names or 'none yet'}."
+    raise invalid(field, f"There is no {rows.model._meta.verbose_name} called {name[:100]}. {hint}")
+
+
+def _enter_reservation(order: Order, reservation_id: int) -> None:
+    reservation = Reservation.objects.filter(project=order.project, pk=reservation_id).first()
+    if reservation is None:
+        message = f"{order.project} has no reservation {reservation_id}."
+        raise Refusal("not_found", message, field="reservation", status=404)
+    if not reservation.takes_orders:
+        raise Refusal("reserved", "This reservation takes no more orders.", field="reservation", status=409)
+    for field in ("site", "gpu_model"):
+        held = getattr(reservation, field)
+        if getattr(order, field) not in (None, held):
+            raise invalid(field, f"The reservation is for {held}.")
+        setattr(order, field, held)
+    order.reservation = reservation
+
+
+def _attachments(order: Order, request: OrderRequest) -> list[Attachment]:
+    if len(request.volumes) > MOST_VOLUMES or len(set(request.volumes.values())) < len(request.volumes):
+        raise invalid("volumes", f"Attach at most {MOST_VOLUMES} volumes, each once.")
+    attachments = []
+    for path, volume in request.volumes.items():
+        if len(path) > 200 or not MOUNT_PATH.fullmatch(path):
+            raise invalid("volumes", "Mount each volume at an absolute path, such as /data.")
+        attachments.append(Attachment(resource=_pin(order, volume, Kind.VOLUME, "volumes"), mount_path=path))
+    if request.network is not None:
+        attachments.append(Attachment(resource=_pin(order, request.network, Kind.NETWORK, "network")))
+    if HOME_PATH in request.volumes:
+        order.storage_gib = 0
+    return attachments
+
+
+def _pin(order: Order, resource_id: int, kind: Kind, field: str) -> Order:
+    resource = Order.objects.filter(project=order.project, kind=kind, pk=resource_id).with_details().first()
+    if resource is None:
+        raise Refusal("not_found", f"{order.project} has no {kind} {resource_id}.", field=field, status=404)
+    if resource.state not in (State.STARTING, State.RUNNING) or resource.placement is None:
+        raise Refusal(
+            "wrong_state",
+            f"{resource} is {resource.state}, so it cannot be attached.",
+            field=field,
+            status=409,
+        )
+    pool = resource.placement.pool
+    if order.site not in (None, pool.site) or order.pinned_pool not in (None, pool):
+        raise invalid(
+            field, f"{resource} is in pool {pool} at {pool.site}, and the order must run there too."
+        )
+    order.site, order.pinned_pool = pool.site, pool
+    return resource

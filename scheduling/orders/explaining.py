@@ -1,0 +1,121 @@
+"""Why an order runs where it does, or waits: the four steps of its decision. No other tenant is named."""
+
+from typing import Any
+
+from accounts.models import User
+from accounts.units import from_thousandths, to_gib
+from catalogue.models import Plan
+from scheduling.models import Order, Placement, Pool, State
+from scheduling.orders.kinds import KINDS
+from scheduling.orders.market import tenant_bounds
+from scheduling.wording import duration_text, gpus_text, sentence
+
+TIERS = {
+    "reservation": "Work inside a reservation does not queue behind other work.",
+    "inference": "Production inference goes first, whatever the fair share.",
+    "committed": "Committed work goes before the standing pool's queue.",
+    "on-demand": "On-demand work is ranked by fair share.",
+    "preemptible": "Preemptible work goes last, ranked by fair share.",
+}
+CARDS = {
+    "nvlink": "Each replica's GPUs share an NVLink domain.",
+    "socket": "Each replica's GPUs share a PCIe socket.",
+    "node": "Each replica's GPUs are on one node, with no closer link known between them.",
+}
+GANGS = {
+    "node": "All replicas are on one node.",
+    "rack": "All replicas are in one rack.",
+    "fabric": "All replicas are on one fabric.",
+    "pool": "The replicas are in one pool, but not known to share a rack or fabric.",
+}
+
+
+def order_explanation(order: Order, user: User) -> dict[str, Any]:
+    placement = order.placement
+    decision = (placement.explanation if placement else order.explanation) or {}
+    passed_over = _passed_over(decision, user)
+    reason = {"code": order.reason["code"], "message": sentence(order.reason)} if order.reason else None
+    selection = [f"{row['pool']} was passed over. {row['message']}" for row in passed_over]
+    if placement:
+        selection.insert(0, f"{placement.pool} had healthy room for it.")
+    steps = [
+        ("requirements", "Read the requirements", _requirements(order)),
+        ("boundaries", "Apply the boundaries", _boundaries(order, decision)),
+        ("capacity", "Select healthy capacity", selection or ["No pool has been considered yet."]),
+        ("placement", "Record the placement", _placed(order, placement) if placement else _waiting(order)),
+    ]
+    return {
+        "order": order.pk,
+        "state": order.state,
+        "reason": reason,
+        "rank": order.rank,
+        "steps": [{"step": step, "title": title, "details": details} for step, title, details in steps],
+        "passed_over": passed_over,
+    }
+
+
+def _requirements(order: Order) -> list[str]:
+    limit = f"for up to {duration_text(order.time_limit_s)}" if order.time_limit_s else "with no time limit"
+    details = [f"{order.service.name}, {Plan(order.plan).label.lower()}, {limit}."]
+    if KINDS[order.kind].computes:
+        model = order.gpu_model.name if order.gpu_model else None
+        gpus = f"a {order.mig_profile} slice" if order.mig_profile else gpus_text(order.gpus, model)
+        size = f"{from_thousandths(order.cpus):g} CPUs and {to_gib(order.memory_mib):g} GiB"
+        details.append(f"{order.replicas} replica{'s' * (order.replicas > 1)} of {gpus}, {size}.")
+    return [*details, f"At {order.site.name}." if order.site else "At any eligible location."]
+
+
+def _boundaries(order: Order, decision: dict[str, Any]) -> list[str]:
+    bounds, details = tenant_bounds(order.project), []
+    if bounds.residency:
+        details.append(f"It must stay in {', '.join(sorted(bounds.residency))}.")
+    if tags := bounds.tags | set(order.service.required_tags):
+        details.append(f"Its pool must have the compliance tags {', '.join(sorted(tags))}.")
+    details += map(sentence, decision.get("boundaries", ()))
+    if decision.get("tier") in TIERS:
+        factor = decision["fair_share"]
+        details.append(
+            TIERS[decision["tier"]] + ("" if factor is None else f" The project's factor is {factor:.2f}.")
+        )
+    if decision.get("overdue"):
+        details.append("It has waited the maximum wait, so nodes drain for it.")
+    return details or ["None has been applied yet."]
+
+
+def _passed_over(decision: dict[str, Any], user: User) -> list[dict[str, str]]:
+    verdicts = decision.get("passed_over", ())
+    visible = Pool.objects.for_user(user).filter(pk__in=[verdict["pool"] for verdict in verdicts])
+    pools = {pk: (slug, site) for pk, slug, site in visible.values_list("pk", "slug", "site__slug")}
+    return [
+        {
+            "pool": pools[verdict["pool"]][0],
+            "site": pools[verdict["pool"]][1],
+            "code": verdict["code"],
+            "message": sentence(verdict, of_one_pool=True),
+        }
+        for verdict in verdicts
+        if verdict["pool"] in pools
+    ]
+
+
+def _placed(order: Order, placement: Placement) -> list[str]:
+    decision, pool = placement.explanation, placement.pool
+    details = [f"Pool {pool} at {pool.site.name}{', which is simulated' if pool.is_simulated else ''}."]
+    for seat in placement.seats[:16] if KINDS[order.kind].computes else ():
+        cards = ", ".join(map(str, seat["devices"]))
+        details.append(f"{seat['node']}: {placement.gpu_model} {cards}." if cards else f"{seat['node']}.")
+    if placement.plan != order.plan:
+        details.append(f"Its commitment was used up, so it runs {placement.plan}.")
+    details += filter(
+        None, [CARDS.get(decision.get("card_topology")), GANGS.get(decision.get("gang_topology"))]
+    )
+    if decision.get("backfilled"):
+        details.append("It filled a gap ahead of a higher-ranked order, without delaying it.")
+    return details
+
+
+def _waiting(order: Order) -> list[str]:
+    details = [sentence(order.reason) if order.reason else "It has not been placed."]
+    if order.state == State.AWAITING_APPROVAL:
+        return ["It waits for approval."]
+    return [*details, f"It is number {order.rank} in the queue."] if order.rank else details

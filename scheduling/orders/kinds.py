@@ -1,0 +1,54 @@
+"""What sets the kinds of service apart."""
+
+from dataclasses import dataclass
+
+from catalogue.models import Kind
+from scheduling.models import BackendName
+
+COMMON = ("service", "project", "name", "plan", "site", "time_limit_s", "cost_tags")
+GPU = ("gpu_model", "gpus", "min_gpu_memory_gib", "beyond_commitment", "reservation", "burst")
+SIZED = (*COMMON, *GPU, "cpus", "memory_gib", "rdma", "topology")
+CONTAINER = (
+    *SIZED,
+    "mig_profile",
+    "image",
+    "command",
+    "env",
+    "secrets",
+    "registry_credential",
+    "volumes",
+    "network",
+)
+CLUSTER = frozenset({BackendName.SIMULATED, BackendName.KUBERNETES})
+ANY = frozenset(BackendName)
+
+
+@dataclass(frozen=True)
+class KindRules:
+    fields: tuple[str, ...]  # the fields of an OrderRequest that it takes
+    backends: frozenset[str] = CLUSTER
+    pausable: bool = False
+    computes: bool = True  # it takes room on a node
+    fails_over: bool = True
+    whole_cards: bool = False
+    default_ports: tuple[int, ...] = ()
+
+
+KINDS: dict[str, KindRules] = {
+    Kind.JOB: KindRules((*CONTAINER, "replicas", "whole_node", "max_retries"), ANY),
+    Kind.NOTEBOOK: KindRules((*CONTAINER, "storage_gib"), pausable=True),
+    Kind.INFERENCE: KindRules((*CONTAINER, "replicas", "ports"), default_ports=(8000,)),
+    Kind.CONTAINER: KindRules((*CONTAINER, "replicas", "ports"), ANY, pausable=True),
+    Kind.WORKSPACE: KindRules((*SIZED, "replicas", "whole_node"), whole_cards=True),
+    Kind.VM: KindRules(
+        (*SIZED, "size", "image", "ssh_key", "ports", "volumes", "network"), pausable=True, whole_cards=True
+    ),
+    Kind.MACHINE: KindRules(
+        (*COMMON, *GPU, "image", "ssh_key"),
+        frozenset({BackendName.SIMULATED, BackendName.BAREMETAL}),
+        fails_over=False,
+        whole_cards=True,
+    ),
+    Kind.VOLUME: KindRules((*COMMON, "storage_gib"), computes=False, fails_over=False),
+    Kind.NETWORK: KindRules(COMMON, computes=False, fails_over=False),
+}

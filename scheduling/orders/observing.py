@@ -1,0 +1,111 @@
+"""Turns what a back end sees into rows."""
+
+import logging
+from collections.abc import Sequence
+from itertools import islice
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.notifications import notify, operators
+from accounts.waking import wake
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.models import Placement, State
+from scheduling.orders.failures import outcome_of
+from scheduling.orders.runs import locked_run, run_begin, run_end, run_release, stop_request
+from scheduling.orders.transitions import order_move, order_note
+
+logger = logging.getLogger(__name__)
+
+LONGEST_NOTE = 2000
+LONGEST_LOG_TAIL = 64 * 1024
+
+
+def observations_record(observations: Sequence[Observation]) -> None:
+    """Each in a transaction of its own, so that one which fails holds up no other."""
+    remaining = iter(observations)
+    while batch := list(islice(remaining, 500)):
+        known = (
+            Placement.objects.live().defer("explanation", "seats").in_bulk([seen.placement for seen in batch])
+        )
+        for seen in batch:
+            if seen.placement in known and _is_news(known[seen.placement], seen):
+                try:
+                    observation_record(seen)
+                except Exception:
+                    logger.exception(
+                        "Run %s could not be recorded; the next pass tries again.", seen.placement
+                    )
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def _details(placement: Placement, seen: Observation) -> dict[str, object]:
+    reported = {
+        "note": _storable(seen.note[:LONGEST_NOTE]) or None,
+        "teardown_error": _storable(seen.teardown_error[:LONGEST_NOTE]) or None,
+        "endpoints": seen.endpoints,
+        "log_tail": seen.log_tail and _storable(seen.log_tail[-LONGEST_LOG_TAIL:]),
+    }
+    return {name: value for name, value in reported.items() if value not in (None, getattr(placement, name))}
+
+
+def _is_news(placement: Placement, seen: Observation) -> bool:
+    starts_or_ends = (seen.started_at and not placement.started_at) or seen.ending
+    return bool(seen.gone or (starts_or_ends and not placement.ended_at) or _details(placement, seen))
+
+
+@transaction.atomic
+def observation_record(seen: Observation) -> None:
+    placement, now = locked_run(seen.placement), timezone.now()
+    if placement.released_at:
+        return
+    if seen.started_at and not (placement.started_at or placement.ended_at):
+        # Another machine's clock must not bill time from before the placement, or from the future.
+        started_at = min(max(seen.started_at, placement.placed_at), now)
+        if placement.stop_requested_at is None or started_at < placement.stop_requested_at:
+            run_begin(placement, started_at)
+    _record_details(placement, seen)
+    ending = seen.ending
+    if ending is None and seen.gone and not placement.must_stop:
+        ending = Ending(now, Blame.TRANSIENT, message="Its work was removed from the pool.")
+    if ending and not placement.ended_at:
+        _record_ending(placement, ending, seen.gone)
+    if seen.gone:
+        run_release(placement)
+
+
+def _record_details(placement: Placement, seen: Observation) -> None:
+    details = _details(placement, seen)
+    for name, value in details.items():
+        setattr(placement, name, value)
+    placement.save(update_fields=list(details))
+    if "note" in details and not placement.abandoned:
+        order_note(placement.order, {"code": "note", "message": placement.note})
+    if "teardown_error" in details:
+        run_end(placement, timezone.now())
+        notify(
+            operators(),
+            topic="teardown",
+            subject=f"{placement} could not be removed from {placement.pool}; its devices stay held",
+            body=placement.teardown_error,
+            link=f"/admin/scheduling/placement/{placement.pk}/change/",
+            key=f"teardown:{placement.pk}",
+        )
+
+
+def _record_ending(placement: Placement, ending: Ending, gone: bool) -> None:
+    at = min(ending.at, timezone.now())
+    placement.exit_code = ending.exit_code
+    if placement.stop_requested_at is None:
+        outcome, reason = outcome_of(placement, ending)
+        stop_request(placement, outcome, reason, at)
+        if not gone:
+            order_move(placement.order, State.STOPPING, reason=reason)
+            wake("scheduling.tasks.pool", placement.pool_id)
+    elif ending.exit_code == 0 and at <= placement.stop_requested_at and placement.outcome != State.CANCELLED:
+        # It had finished before the stop was asked for, so it must not run again.
+        placement.outcome, placement.outcome_reason = State.SUCCEEDED, None
+    run_end(placement, at)

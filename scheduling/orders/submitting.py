@@ -1,0 +1,134 @@
+"""Taking an order: the one way in, for pages, REST and commands."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+
+from accounts.audit import audit_record
+from accounts.errors import Refusal, invalid
+from accounts.locking import lock
+from accounts.models import User
+from accounts.notifications import admins_of, notify, operators
+from accounts.waking import wake
+from catalogue.models import Kind
+from scheduling.models import Attachment, Order, OrderEvent, State
+from scheduling.orders.admission import order_admit
+from scheduling.orders.contents import check_contents
+from scheduling.orders.drafting import Draft, draft_of
+from scheduling.orders.limits import require_room
+from scheduling.orders.request import OrderRequest
+from scheduling.orders.transitions import locked
+
+MOST_VARIANTS = 1000
+VARIED = ("name", "image", "command", "env")
+
+
+def order_draft(*, user: User, request: OrderRequest) -> Order:
+    """The order that `request` would make, admitted but not saved."""
+    order = draft_of(user, request).order
+    order_admit(order)
+    return order
+
+
+def order_submit(*, user: User, request: OrderRequest, idempotency_key: str = "") -> Order:
+    """Repeating a key returns the order that it made."""
+    return _submit(user, request, None, idempotency_key)[0]
+
+
+def sweep_submit(
+    *, user: User, request: OrderRequest, variants: Sequence[Mapping[str, Any]], idempotency_key: str = ""
+) -> list[Order]:
+    """A job for each variant, all or none. A variant's `env` adds to the request's; its other fields replace."""
+    if not 1 <= len(variants) <= MOST_VARIANTS:
+        raise invalid("variants", f"A sweep has from 1 to {MOST_VARIANTS:,} variants.")
+    return _submit(user, request, variants, idempotency_key)
+
+
+def _submit(
+    user: User, request: OrderRequest, variants: Sequence[Mapping[str, Any]] | None, key: str
+) -> list[Order]:
+    if len(key) > 255 or not key.isprintable():
+        raise invalid("idempotency_key", "An idempotency key is text of at most 255 characters.")
+    digest = hashlib.sha256(
+        json.dumps([asdict(request), variants], sort_keys=True, default=float).encode()
+    ).hexdigest()
+    if earlier := _made_with(user, key, digest):
+        return earlier
+    draft = draft_of(user, request)
+    order_admit(draft.order)
+    orders = [draft.order] if variants is None else _vary(draft.order, variants)
+    orders[0].idempotency_key, orders[0].request_digest = key, digest
+    with transaction.atomic():
+        lock(f"orders of organisation {draft.order.project.organisation_id}", f"orders of user {user.pk}")
+        if earlier := _made_with(user, key, digest):
+            return earlier
+        require_room(orders)
+        _save(user, draft, orders)
+    return orders
+
+
+def _made_with(user: User, key: str, digest: str) -> list[Order]:
+    orders = Order.objects.for_user(user).filter(created_by=user)
+    first = orders.filter(idempotency_key=key).exclude(idempotency_key="").first() if key else None
+    if first is None:
+        return []
+    if first.request_digest != digest:
+        raise Refusal(
+            "idempotency_key_reused", "This idempotency key was used for another request.", status=422
+        )
+    return list(orders.filter(sweep=first.sweep).order_by("pk")) if first.sweep else [first]
+
+
+def _vary(base: Order, variants: Sequence[Mapping[str, Any]]) -> list[Order]:
+    if base.kind != Kind.JOB:
+        raise invalid("variants", "Only a training job can be swept.")
+    orders, sweep = [], uuid.uuid4()
+    for number, variant in enumerate(variants, 1):
+        if unknown := variant.keys() - set(VARIED):
+            raise invalid(
+                "variants", f"Variant {number}: {min(unknown)} cannot vary; {', '.join(VARIED)} can."
+            )
+        order = copy(base)
+        order.sweep = sweep
+        order.name = variant.get("name") or f"{base.name[:90] or 'variant'}-{number}"
+        order.image = variant.get("image") or base.image
+        order.command = variant.get("command") or base.command
+        order.env = {**base.env, **variant.get("env", {})}
+        try:
+            check_contents(order)
+        except Refusal as refusal:
+            message = f"Variant {number}, {refusal.field}: {refusal.message}"
+            raise Refusal(refusal.code, message, field="variants") from None
+        orders.append(order)
+    return orders
+
+
+def _save(user: User, draft: Draft, orders: list[Order]) -> None:
+    for attachment in draft.attachments:
+        # Cancelling takes the same lock, so a volume cannot go while it is being attached.
+        if locked(attachment.resource_id).state not in (State.STARTING, State.RUNNING):
+            raise Refusal("wrong_state", f"{attachment.resource} has just been cancelled.", status=409)
+    Order.objects.bulk_create(orders, batch_size=200)
+    Attachment.objects.bulk_create(
+        Attachment(order=order, resource_id=attachment.resource_id, mount_path=attachment.mount_path)
+        for order in orders
+        for attachment in draft.attachments
+    )
+    OrderEvent.objects.bulk_create(
+        OrderEvent(order=order, at=order.created_at, to_state=order.state, actor=str(user))
+        for order in orders
+    )
+    first = orders[0]
+    audit_record(actor=user, action="sweep" if first.sweep else "create", target=first)
+    if first.state == State.AWAITING_APPROVAL:
+        approvers = {*operators(), *admins_of(first.project)} - {user}
+        subject = f"{first} of {first.project} needs approval"
+        notify(approvers, topic="approval", subject=subject, link=first.get_absolute_url())
+    else:
+        wake("scheduling.tasks.cycle")

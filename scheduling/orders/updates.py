@@ -1,0 +1,59 @@
+"""Rolling updates. A service keeps its placement, so a new revision never queues behind other work."""
+
+from django.db import transaction
+
+from accounts.audit import Actor, audit_record, audit_state
+from accounts.errors import Refusal
+from accounts.waking import wake
+from catalogue.models import Kind
+from scheduling.models import Order, Revision, State
+from scheduling.orders.actions import require_right
+from scheduling.orders.contents import check_program
+from scheduling.orders.transitions import locked, order_note, wrong_state
+
+
+@transaction.atomic
+def order_update(
+    *,
+    actor: Actor,
+    order: Order,
+    image: str | None = None,
+    command: list[str] | None = None,
+    env: dict[str, str] | None = None,
+) -> Order:
+    """What is None stays as it is."""
+    require_right(actor, order)
+    order = locked(order.pk)
+    if order.kind != Kind.INFERENCE or order.parent_id:
+        raise Refusal("not_available", "Only an inference service can be updated in place.", status=409)
+    if order.state not in (State.QUEUED, State.STARTING, State.RUNNING):
+        raise wrong_state(order, "be updated")
+    current = {"image": order.image, "command": order.command, "env": order.env}
+    given = {"image": image, "command": command, "env": env}
+    wanted = current | {name: value for name, value in given.items() if value is not None}
+    if wanted == current:
+        return order
+    before = audit_state(order)
+    Revision.objects.create(order=order, number=order.revision, **current)
+    for name, value in wanted.items():
+        setattr(order, name, value)
+    order.revision += 1
+    check_program(order)
+    order.save()
+    order.children.live().update(revision=order.revision, **wanted)
+    order_note(order, {"code": "updated", "revision": order.revision, "image": order.image}, actor=actor)
+    audit_record(actor=actor, action="update", target=order, before=before)
+    if order.placement:
+        wake("scheduling.tasks.pool", order.placement.pool_id)
+    return order
+
+
+def order_rollback(*, actor: Actor, order: Order, revision: int | None = None) -> Order:
+    """Rolls forward to what an earlier revision ran: by default, the one before this."""
+    require_right(actor, order)
+    earlier = (order.revisions.filter(number=revision) if revision else order.revisions.all()).first()
+    if earlier is None:
+        raise Refusal("no_revision", "There is no such earlier revision.", field="revision", status=409)
+    return order_update(
+        actor=actor, order=order, image=earlier.image, command=earlier.command, env=earlier.env
+    )

@@ -1,0 +1,64 @@
+"""What counts against a quota, and whether a quota leaves room for what has been promised under it."""
+
+from collections.abc import Iterable
+
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from accounts.errors import Refusal
+from accounts.units import WHOLE, from_thousandths
+from billing.models import Commitment
+from scheduling.engine.ceilings import Span, peak
+from scheduling.engine.snapshot import FOREVER
+from scheduling.models import Placement, Quota, Reservation
+from scheduling.reservations.engine_input import epoch
+
+
+def quota_usage(quotas: Iterable[Quota], *, stopping: bool = True) -> dict[int, int]:
+    """The GPUs in use under each quota, by its id, in one query."""
+    quotas = list(quotas)
+    runs = Placement.objects.live().filter(
+        abandoned=False, order__project__organisation__in={quota.organisation_id for quota in quotas}
+    )
+    if not stopping:
+        runs = runs.filter(stop_requested_at=None)
+    scopes = runs.order_by().values_list("order__project__organisation", "order__project", "gpu_model")
+    totals: dict[tuple[int, int | None, int | None], int] = {}
+    for organisation, project, model, gpus in scopes.annotate(
+        gpus=Sum(F("order__gpus") * F("order__replicas"))
+    ):
+        for key in {(organisation, one, other) for one in (project, None) for other in (model, None)}:
+            totals[key] = totals.get(key, 0) + gpus
+    return {
+        quota.pk: totals.get((quota.organisation_id, quota.project_id, quota.gpu_model_id), 0)
+        for quota in quotas
+    }
+
+
+def set_aside(quota: Quota) -> int:
+    """The most GPUs that commitments and holds take of it at one instant, from now on."""
+    now = timezone.now()
+    scope = {
+        name: value
+        for name, value in (("project", quota.project_id), ("gpu_model", quota.gpu_model_id))
+        if value
+    }
+    commitments = Commitment.objects.binding(now).filter(organisation=quota.organisation_id, **scope)
+    holds = Reservation.objects.holding().filter(
+        project__organisation=quota.organisation_id, ends_at__gt=now, **scope
+    )
+    promises: list[Commitment | Reservation] = [*commitments, *holds.exclude(commitment__in=commitments)]
+    return peak(
+        [Span(epoch(row.starts_at), epoch(row.ends_at), row.gpus * WHOLE) for row in promises],
+        epoch(now),
+        FOREVER,
+    )
+
+
+def quota_check(quota: Quota) -> None:
+    if quota.gpus is not None and quota.gpus < (promised := set_aside(quota)):
+        message = (
+            f"A quota of {from_thousandths(quota.gpus)} GPUs is below the {from_thousandths(promised)}"
+            " that commitments and reservations set aside."
+        )
+        raise Refusal("quota", message, field="gpus", status=409)

@@ -1,0 +1,142 @@
+"""Where a tenant stands: idle cards, its quotas and its fair share. Nothing here names another tenant."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Count, Exists, F, OuterRef, Q, Sum
+from django.utils import timezone
+
+from accounts.models import Organisation, Project, User
+from accounts.units import WHOLE
+from billing.models import Commitment
+from catalogue.models import GpuModel, Site
+from scheduling.cycle.snapshot import snapshot_build
+from scheduling.engine import Share, share_table
+from scheduling.models import Allocation, Health, Lifecycle, Placement, Pool, Quota, Reservation
+from scheduling.reservations.timeline import installed_cards, timeline_for
+from scheduling.reservations.windows import Window
+
+
+@dataclass(frozen=True)
+class Availability:
+    site: Site
+    gpu_model: GpuModel
+    gpus: int
+    free: int
+    simulated: bool
+
+
+def availability_for(user: User) -> list[Availability]:
+    """Free cards are whole, healthy and idle, and neither held nor kept for a commitment."""
+    now = timezone.now()
+    pools = Pool.objects.for_user(user).filter(burst=False, lifecycle=Lifecycle.ACTIVE, fault="")
+    takes_work = Q(
+        node__lifecycle=Lifecycle.ACTIVE,
+        node__health=Health.HEALTHY,
+        node__cordoned=False,
+        node__quarantined=False,
+        node__unschedulable="",
+    )
+    cards = installed_cards().filter(takes_work, node__pool__in=pools, health=Health.HEALTHY)
+    vacant = cards.filter(~Exists(Allocation.objects.filter(device=OuterRef("pk"))))
+    idle: Counter[tuple[int, int]] = Counter()
+    for site, model, _, foreign, count in vacant.values_list(
+        "node__pool__site", "node__gpu_model", "node", "node__foreign_gpus"
+    ).annotate(Count("pk")):
+        idle[site, model] += max(0, count - foreign)
+    promised = (
+        Placement.objects.live().filter(pool__in=pools).exclude(commitment=None, order__reservation=None)
+    )
+    sums = promised.values_list("pool__site", "gpu_model").annotate(
+        gpus=Sum(F("order__gpus") * F("order__replicas"))
+    )
+    inside = {(site, model): gpus // WHOLE for site, model, gpus in sums.order_by()}
+    rows = []
+    for lane in timeline_for(user, Window(now, now + timedelta(seconds=1))):
+        key, period = (lane.site.pk, lane.gpu_model.pk), lane.periods[0]
+        kept = max(0, period.yours + period.held + period.committed - inside.get(key, 0))
+        free = max(0, min(idle[key] - kept, period.free))
+        rows.append(Availability(lane.site, lane.gpu_model, lane.gpus, free, lane.simulated))
+    return rows
+
+
+@dataclass(frozen=True)
+class QuotaUse:
+    """GPUs are in thousandths."""
+
+    quota: Quota
+    used: int  # by work outside commitments and holds
+    set_aside: int  # for those in force now, whether used or not
+
+    @property
+    def limit(self) -> int | None:
+        return min(
+            (gpus for gpus in (self.quota.gpus, self.quota.elastic_gpus) if gpus is not None), default=None
+        )
+
+    @property
+    def taken(self) -> int:
+        return self.used + self.set_aside
+
+
+Scope = tuple[int, int | None, int | None]  # an organisation, a project and a model; None is all
+
+
+def _by_scope(rows: Iterable[tuple[int, int | None, int | None, int]]) -> Counter[Scope]:
+    totals: Counter[Scope] = Counter()
+    for owner, project, model, gpus in rows:
+        for scope in {(owner, team, card) for team in (project, None) for card in (model, None)}:
+            totals[scope] += gpus
+    return totals
+
+
+def quota_uses(quotas: Iterable[Quota]) -> list[QuotaUse]:
+    quotas, now = list(quotas), timezone.now()
+    owners = {quota.organisation_id for quota in quotas}
+    runs = Placement.objects.live().filter(
+        order__project__organisation__in=owners, commitment=None, order__reservation=None
+    )
+    used = _by_scope(
+        runs.values_list("order__project__organisation", "order__project", "gpu_model")
+        .annotate(gpus=Sum(F("order__gpus") * F("order__replicas")))
+        .order_by()
+    )
+    commitments = Commitment.objects.binding(now).filter(organisation__in=owners, starts_at__lte=now)
+    holds = (
+        Reservation.objects.holding()
+        .during(now, now)
+        .filter(project__organisation__in=owners, commitment=None)
+    )
+    aside = _by_scope(
+        [
+            *commitments.values_list("organisation", "project", "gpu_model", "gpus"),
+            *holds.values_list("project__organisation", "project", "gpu_model", "gpus"),
+        ]
+    )
+    scopes = [(quota.organisation_id, quota.project_id, quota.gpu_model_id) for quota in quotas]
+    return [
+        QuotaUse(quota, used[scope], aside[scope] * WHOLE)
+        for quota, scope in zip(quotas, scopes, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class TenantShare:
+    organisation: Organisation
+    project: Project | None
+    share: Share
+
+
+def shares_for(user: User) -> list[TenantShare]:
+    """Each of the user's organisations, followed by their projects in it."""
+    now = timezone.now()
+    organisations = Organisation.objects.for_user(user).in_bulk()
+    projects = Project.objects.for_user(user).select_related("organisation").in_bulk()
+    rows = [
+        TenantShare(organisations[share.organisation], projects.get(share.project or 0), share)
+        for share in share_table(snapshot_build(now), int(now.timestamp()))
+        if share.organisation in organisations and (share.project is None or share.project in projects)
+    ]
+    return sorted(rows, key=lambda row: (row.organisation.slug, row.project.slug if row.project else ""))

@@ -1,0 +1,82 @@
+"""Reconciles orders, placements, devices and meters."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from django.db import transaction
+from django.db.models import F, Q
+
+from accounts.locking import CAPACITY, lock
+from accounts.units import WHOLE
+from billing.ledger import LEDGER
+from billing.models import Meter
+from billing.months import to_seconds
+from scheduling.models import PLACED, Allocation, Order, Placement
+
+BATCH = 2000
+
+
+def mismatches() -> list[str]:
+    with transaction.atomic():
+        lock(CAPACITY, LEDGER)
+        found = [*_orders(), *_devices(), *_meters_without_runs()]
+    return found + list(_meters())
+
+
+def _orders() -> Iterator[str]:
+    holding = Placement.objects.live().filter(abandoned=False)
+    for order in Order.objects.filter(state__in=PLACED).exclude(placement__in=holding):
+        yield f"Order {order.pk} is {order.state}, but has no live placement."
+    for run in holding.filter(~Q(order__state__in=PLACED) | ~Q(order__placement=F("pk"))).select_related(
+        "order"
+    ):
+        yield f"Placement {run.pk} holds devices, but its order {run.order_id} is {run.order.state}."
+
+
+def _devices() -> Iterator[str]:
+    held: dict[int, Counter[tuple[int, int, int]]] = defaultdict(Counter)
+    load: Counter[tuple[str, int, int]] = Counter()
+    rows = Allocation.objects.values_list(
+        "placement", "device__node", "device__node__name", "device__index", "share"
+    )
+    for run, node, name, index, share in rows:
+        held[run][node, index, share] += 1
+        load[name, node, index] += share
+    for run, seats in Placement.objects.live().values_list("pk", "seats"):
+        placed = Counter(
+            (seat["node_id"], index, seat["share"]) for seat in seats for index in seat["devices"]
+        )
+        if held.pop(run, Counter()) != placed:
+            yield f"Placement {run} does not hold the devices that it was placed on."
+    for run in held:
+        yield f"Placement {run} was released, but still holds devices."
+    for (name, _, index), share in load.items():
+        if share > WHOLE:
+            yield f"GPU {index} of {name} is held {share / WHOLE:g} times over."
+
+
+def _meters_without_runs() -> Iterator[str]:
+    ran = Placement.objects.exclude(started_at=None).values("pk")
+    for meter in Meter.objects.filter(kind=Meter.Kind.RUN).exclude(placement_id__in=ran):
+        yield f"There is a meter for {meter}, which never ran."
+
+
+def _meters() -> Iterator[str]:
+    last = 0
+    while True:
+        # A run and its meter change together under this lock; a batch at a time holds up no work for long.
+        with transaction.atomic():
+            lock(LEDGER)
+            ran = Placement.objects.filter(pk__gt=last).exclude(started_at=None)
+            runs = list(ran.values_list("pk", "order", "started_at", "ended_at", "seats")[:BATCH])
+            rows = Meter.objects.filter(placement_id__in=[run[0] for run in runs])
+            meters = {row[0]: row[1:] for row in rows.values_list("placement_id", "start_s", "end_s", "gpus")}
+        if not runs:
+            return
+        for last, order, started_at, ended_at, seats in runs:
+            gpus = sum(len(seat["devices"]) * seat["share"] for seat in seats)
+            expected = (started_at and to_seconds(started_at), ended_at and to_seconds(ended_at), gpus)
+            if last not in meters:
+                yield f"Placement {last} of order {order} ran, but has no meter."
+            elif meters[last] != expected:
+                yield f"Placement {last} of order {order} has (start, end, GPU thousandths) {expected}, but its meter {meters[last]}."

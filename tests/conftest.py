@@ -1,0 +1,20 @@
+from datetime import UTC, datetime
+
+import pytest
+
+pytest_plugins = ["tests.services.fixtures", "tests.billing.flushing"]
+
+
+@pytest.fixture
+def clock(time_machine):
+    """Stands still on a Monday morning until a test calls `clock.shift(seconds)`."""
+    time_machine.move_to(datetime(2027, 3, 1, 8, tzinfo=UTC), tick=False)
+    return time_machine
+
+
+@pytest.fixture
+def halls(db):
+    """Two halls and two tenants. Ask for `clock` before it, so that its prices date from then."""
+    from tests.builders import Halls
+
+    return Halls()
