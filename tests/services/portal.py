@@ -14,6 +14,7 @@ from typing import Any
 import httpx
 import yaml
 
+from tests.services.control_plane import ControlPlane
 from tests.services.processes import Process, free_port, wait_until
 from tests.services.programs import CHECKOUT
 
@@ -58,6 +59,11 @@ class Portal:
             (self.home / "estate.yaml").write_text(yaml.safe_dump(estate))
             estate = self.home / "estate.yaml"
         return self.run("apply", estate).stdout
+
+    def connect(self, plane: ControlPlane) -> Path:
+        """A kubeconfig with only the rights that `berth kubernetes-rbac` prints."""
+        plane.apply(*yaml.safe_load_all(self.run("kubernetes_rbac").stdout))
+        return plane.service_account_kubeconfig("berth-system", "berth")
 
     def start(self, *arguments: object) -> Process:
         """Starts `berth ARGUMENTS` in the background, until the portal is closed."""

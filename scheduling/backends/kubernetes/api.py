@@ -4,6 +4,7 @@ The `kubernetes` package supplies credentials and TLS. Its typed models are not 
 many times what parsing the JSON does, and custom resources have none.
 """
 
+import io
 import json
 import time
 from collections.abc import Iterator
@@ -12,13 +13,16 @@ from urllib.parse import quote, urlencode
 
 import urllib3
 
+from scheduling.backends.interface import UnreachableError
+
 Json = dict[str, Any]
 
 TIMEOUT_S = 10.0
 WATCH_S = 60
 PAGE_SIZE = 500
-CONNECTIONS = 8
+CONNECTIONS = 16
 THROTTLED_RETRIES = 2
+MOST_LOG_BYTES = 4 << 20
 
 # kind: (group and version, plural)
 KINDS = {
@@ -52,10 +56,6 @@ KINDS = {
 }
 
 
-class UnreachableError(Exception):
-    """The cluster gave no usable answer. Whether a write took effect is unknown."""
-
-
 class RefusedError(Exception):
     """The API server answered, and said no."""
 
@@ -82,24 +82,19 @@ def address_of(wanted: Json) -> str:
 
 
 class Api:
-    def __init__(self, kubeconfig: str, context: str = "") -> None:
+    """After an UnreachableError, it is unknown whether a write took effect."""
+
+    def __init__(self, kubeconfig: str) -> None:
         from kubernetes import client, config  # Slow to import, and most processes never need it.
 
-        if not kubeconfig:
-            raise UnreachableError("the pool has no kubeconfig")
         self.configuration = client.Configuration()
-        # The default would be the ambient kubeconfig, which Berth never uses.
         try:
-            config.load_kube_config(kubeconfig, context or None, self.configuration, persist_config=False)
-        except Exception as error:
-            # A YAML error quotes the file, which holds credentials.
-            cause = (
-                str(error)
-                if isinstance(error, config.ConfigException | OSError)
-                else "it is not a kubeconfig"
-            )
-            raise UnreachableError(f"cannot read {kubeconfig}: {cause}") from None
-        self.configuration.connection_pool_maxsize = CONNECTIONS + 4
+            # Given as a stream, so that no path and no ambient kubeconfig is ever consulted.
+            config.load_kube_config(io.StringIO(kubeconfig), None, self.configuration, persist_config=False)
+        except Exception:
+            # The error's own words could quote the file, which holds credentials.
+            raise UnreachableError("Its kubeconfig cannot be used.") from None
+        self.configuration.connection_pool_maxsize = CONNECTIONS
         self._connections = client.rest.RESTClientObject(self.configuration).pool_manager
 
     def get(self, path: str, **query: Any) -> Json:
@@ -108,8 +103,13 @@ class Api:
     def find(self, path: str) -> Json | None:
         return self._unless(404, "GET", path, {})
 
-    def text(self, path: str, **query: Any) -> str:
-        return self._request("GET", path, query).data.decode(errors="replace")
+    def log(self, namespace: str, pod: str, **query: Any) -> str | None:
+        """None if it cannot be had. That depends on the pod's node, so it says nothing of the cluster."""
+        path, query = f"{path_of('Pod', namespace, pod)}/log", query | {"limitBytes": MOST_LOG_BYTES}
+        try:
+            return self._request("GET", path, query).data.decode(errors="replace")
+        except (RefusedError, UnreachableError):
+            return None
 
     def pages(self, path: str, **query: Any) -> Iterator[Json]:
         query["limit"] = PAGE_SIZE
@@ -135,15 +135,14 @@ class Api:
         query = {"fieldManager": "berth", "force": "true", "fieldValidation": "Strict"}
         return self._call("PATCH", address_of(wanted), query, wanted, "application/apply-patch+yaml")
 
-    def patch(self, path: str, change: Json | list[Json]) -> Json | None:
-        """A strategic merge patch, or a JSON patch if given a list. None if the object has gone."""
-        style = "json-patch" if isinstance(change, list) else "strategic-merge-patch"
-        return self._unless(
-            404, "PATCH", path, {"fieldManager": "berth"}, change, f"application/{style}+json"
-        )
+    def patch(self, path: str, change: Json) -> None:
+        """Does nothing if the object has gone."""
+        self._unless(404, "PATCH", path, {}, change, "application/strategic-merge-patch+json")
 
-    def delete(self, path: str, **query: Any) -> None:
-        self._unless(404, "DELETE", path, {"propagationPolicy": "Background", **query})
+    def delete(self, path: str, **query: Any) -> list[Json]:
+        """For a collection, returns what it held."""
+        answer = self._unless(404, "DELETE", path, {"propagationPolicy": "Background", **query})
+        return (answer or {}).get("items") or []
 
     def watch(self, path: str, since: str, **query: Any) -> Iterator[Json]:
         """Events after a resource version, until the server ends the watch."""
@@ -161,7 +160,7 @@ class Api:
                     raise RefusedError(event["object"].get("code", 500), event["object"].get("message", ""))
                 yield event
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise UnreachableError("the connection to the API server was lost") from error
+            raise UnreachableError("The connection to the API server was lost.") from error
         finally:
             response.close()
 
@@ -177,7 +176,7 @@ class Api:
         try:
             return json.loads(self._request(*request).data)
         except ValueError as error:
-            raise UnreachableError("what answered is not a Kubernetes API server") from error
+            raise UnreachableError("What answered is not a Kubernetes API server.") from error
 
     def _request(
         self,
@@ -207,14 +206,14 @@ class Api:
                     return response
                 message = _message(response)
             except (urllib3.exceptions.HTTPError, OSError) as error:
-                raise UnreachableError(f"the API server does not answer ({type(error).__name__})") from error
+                raise UnreachableError(f"The API server does not answer ({type(error).__name__}).") from error
             if response.status != 429 or not retries_left:
                 break
             pause = response.headers.get("Retry-After", "")
             time.sleep(min(float(pause) if pause.isdecimal() else 1, TIMEOUT_S / 2))
         # A broken webhook is a 500 too, but it stops one object and not the whole cluster.
         if response.status in (401, 429) or (response.status >= 500 and "webhook" not in message):
-            raise UnreachableError(f"the API server answered {response.status}: {message}")
+            raise UnreachableError(f"The API server answered {response.status}: {message}")
         raise RefusedError(response.status, message)
 
 

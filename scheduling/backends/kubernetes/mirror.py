@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from scheduling.backends.kubernetes.api import TIMEOUT_S, Api, Json, RefusedError, UnreachableError, path_of
+from scheduling.backends.interface import UnreachableError
+from scheduling.backends.kubernetes.api import TIMEOUT_S, Api, Json, RefusedError, path_of
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ class Mirror(Generic[T]):
         self._path = path_of(kind)
         self._summarise = summarise
         self._objects: dict[str, T] = {}
-        self._problem: str | None = f"the first list of {kind.lower()}s has not arrived yet"
+        self._problem: str | None = f"The first list of {kind.lower()}s has not arrived yet."
         self._lock = threading.Lock()
         self._tried = threading.Event()
         self._closed = threading.Event()

@@ -6,6 +6,7 @@ INSTANCE = "berth/instance"
 POOL = "berth/pool"
 PLACEMENT = "berth/placement"
 ORDER = "berth/order"
+SERVICE = "berth/service"
 REPLICA = "berth/replica"
 REVISION = "berth/revision"
 PRIVATE = "berth/private"
@@ -19,28 +20,47 @@ WORK_ACCOUNT = "work"
 WORKSPACE_ACCOUNT = "owner"
 
 
-def project_namespace(prefix: str, project: object) -> str:
+def project_namespace(prefix: str, project: int) -> str:
     return f"{prefix}-project-{project}"
 
 
-def workspace_namespace(prefix: str, order: object) -> str:
+def workspace_namespace(prefix: str, order: int) -> str:
     return f"{prefix}-workspace-{order}"
 
 
 def namespace_pattern(prefix: str) -> str:
-    return f"^{prefix}-(project|workspace)-[0-9]+$"
+    return f"^{prefix}-(project|workspace)-[0-9]{{1,18}}$"
 
 
 def is_own_namespace(prefix: str, namespace: str) -> bool:
     return bool(re.match(namespace_pattern(prefix), namespace))
 
 
+def namespace_owner(namespace: str) -> int:
+    """The id of the project, or of the workspace's order."""
+    return int(namespace.rpartition("-")[2])
+
+
+def pod_name(order: int, placement: int, replica: int) -> str:
+    return f"order-{order}-run-{placement}-{replica}"
+
+
+def placement_of(pod: str) -> int | None:
+    """For a pod of Berth's, or the one that KubeVirt makes for a machine of Berth's."""
+    match = re.fullmatch(r"(?:virt-launcher-)?order-[0-9]+-run-([0-9]{1,18})-[0-9]+(?:-[a-z0-9]+)?", pod)
+    return int(match[1]) if match else None
+
+
+def volume_claim(order: int) -> str:
+    return f"volume-{order}"
+
+
 def seat_resource(namespace: str) -> str:
-    """The extended resource that only a workspace's nodes advertise, and that each of its containers needs."""
+    """An extended resource that only a workspace's nodes have, and that each of its containers needs."""
     return f"berth/{namespace}"
 
 
-def network_label(network: object) -> str:
+def network_label(network: int) -> str:
     return f"berth/network-{network}"
 
 

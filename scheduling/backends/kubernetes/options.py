@@ -21,15 +21,15 @@ class Options(BaseModel):
     fabric_label: str = "nvidia.com/gpu.clique"
     rdma_resource: str = ""
     runtime_class: DnsName = ""
-    bind_timeout_s: int = Field(60, ge=1)
-    start_timeout_s: int = Field(900, ge=1)
+    bind_timeout_s: int = Field(30, ge=1)
     queueing: Literal["", "kueue", "volcano"] = ""
     queue: DnsName = ""
     storage_class: DnsName = ""
     storage_access_mode: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"
-    service_type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = "ClusterIP"
+    service_type: Literal["ClusterIP", "LoadBalancer"] = "ClusterIP"
     ingress_domain: DnsName = ""
     ingress_class: DnsName = ""
+    workspace_storage_gib: int = Field(0, ge=0)
     public_server: str = ""
 
     @model_validator(mode="after")
@@ -37,3 +37,10 @@ class Options(BaseModel):
         if self.queueing == "kueue" and not self.queue:
             raise ValueError("`queueing: kueue` needs `queue`, the name of a ClusterQueue")
         return self
+
+    @property
+    def tolerated(self) -> list[str]:
+        return sorted({"nvidia.com/gpu", *self.tolerations})
+
+    def selects(self, labels: dict[str, str]) -> bool:
+        return self.node_selector.items() <= labels.items()

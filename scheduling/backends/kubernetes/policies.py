@@ -70,7 +70,8 @@ def _pod_policy(prefix: str, namespaces: dict[str, str]) -> list[Json]:
     }
     demands = {
         "a container with GPUs must set limits for cpu and memory": (
-            f"variables.limits.all(l, !l.exists(name, name.startsWith('{NVIDIA}')) || ('cpu' in l && 'memory' in l))"
+            f"variables.limits.all(l, !l.exists(name, name.startsWith('{NVIDIA}')) || "
+            "('cpu' in l && 'memory' in l))"
         ),
         f"a pod may have at most {MAX_GPUS_PER_POD} GPUs over all its containers": (
             f"variables.gpus.sum() <= {MAX_GPUS_PER_POD}"

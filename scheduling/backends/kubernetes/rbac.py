@@ -39,12 +39,12 @@ class Right:
 
 # These hold only in Berth's own namespaces, where it binds them to itself.
 NAMESPACE_RIGHTS = (
-    Right("", "pods", "get list create patch delete deletecollection"),
+    Right("", "pods", "list create patch delete deletecollection"),
     Right("", "pods/log", "get"),
     Right("", "events", "list"),
     Right("", "secrets", "create patch deletecollection"),
     Right("", "services", "create patch deletecollection"),
-    Right("", "persistentvolumeclaims", "get create patch delete"),
+    Right("", "persistentvolumeclaims", "get create delete"),
     Right("", "resourcequotas serviceaccounts", "create patch"),
     Right("networking.k8s.io", "networkpolicies", "create patch delete deletecollection"),
     Right("networking.k8s.io", "ingresses", "create patch deletecollection", "ingress"),

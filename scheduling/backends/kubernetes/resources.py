@@ -42,3 +42,11 @@ def pod_requests(spec: Json) -> Counter[str]:
 def _requests(holder: Json) -> Counter[str]:
     resources = holder.get("resources", {})
     return amounts(resources.get("limits", {}) | resources.get("requests", {}))
+
+
+def quantities(resources: Counter[str]) -> dict[str, str]:
+    """The reverse of `amounts`."""
+    return {
+        name: f"{amount}m" if name == "cpu" else f"{amount // MIB}Mi" if name == "memory" else str(amount)
+        for name, amount in resources.items()
+    }

@@ -1,0 +1,130 @@
+import logging
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from types import ModuleType
+
+from pydantic import ValidationError
+
+from accounts.errors import Refusal
+from catalogue.models import Kind
+from scheduling.backends.interface import Backend, Blame, Observation, UnreachableError
+from scheduling.backends.kubernetes import containers, names, networks, vms, volumes, workspaces
+from scheduling.backends.kubernetes.api import RefusedError
+from scheduling.backends.kubernetes.cluster import Cluster, connect
+from scheduling.backends.kubernetes.inventory import node_reports
+from scheduling.backends.kubernetes.options import Options
+from scheduling.backends.kubernetes.policies import cluster_guardrails
+from scheduling.backends.kubernetes.runs import Run, namespace_of, runs_of
+from scheduling.backends.kubernetes.scene import Scene
+from scheduling.backends.kubernetes.sweeping import sweep
+from scheduling.backends.kubernetes.teardown import StuckError
+from scheduling.inventory import NodeReport
+from scheduling.models import Placement
+
+logger = logging.getLogger(__name__)
+
+# What is not reached in this time is left to the next pass, so that what was seen gets recorded.
+PASS_BUDGET_S = 5.0
+# Each has `keep(run)` and `remove(run)`. All other kinds are containers.
+DRIVERS: dict[str, ModuleType] = {
+    Kind.WORKSPACE: workspaces,
+    Kind.VM: vms,
+    Kind.VOLUME: volumes,
+    Kind.NETWORK: networks,
+}
+
+
+class KubernetesBackend(Backend):
+    @cached_property
+    def options(self) -> Options:
+        try:
+            return Options.model_validate(self.pool.options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UnreachableError(
+                f"Its options are wrong. {'.'.join(map(str, first['loc']))}: {first['msg']}"
+            ) from None
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        return connect(self.pool.kubeconfig)
+
+    @cached_property
+    def scene(self) -> Scene:
+        """A back end is made for one pass, so this is read once."""
+        try:
+            # A watch can hang unnoticed for a minute.
+            self.cluster.api.get("/version")
+            for guardrail in cluster_guardrails(self.options.prefix):
+                self.cluster.ensure(guardrail)
+        except RefusedError as error:
+            raise UnreachableError(f"{error}. Run `berth kubernetes-check {self.pool}`.") from None
+        return Scene(self.pool, self.options, self.cluster)
+
+    def inventory(self) -> Sequence[NodeReport] | None:
+        placements = self.pool.placements.live().select_related("order").defer("explanation", "log_tail")
+        reports = node_reports(self.scene, runs_of(self.scene, list(placements)))
+        latest = self.cluster.periodically(f"nodes of pool {self.pool.pk}", lambda: reports, given=reports)
+        return reports if latest is reports else None
+
+    def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
+        runs = runs_of(self.scene, placements)
+        resume_after = self.cluster.resume_after.pop(self.pool.pk, 0)
+        deadline, observations = time.monotonic() + PASS_BUDGET_S, []
+        for run in sorted(runs, key=lambda run: (run.placement.pk <= resume_after, run.placement.pk)):
+            self.cluster.resume_after[self.pool.pk] = run.placement.pk
+            observations.append(self._converge(run))
+            if time.monotonic() > deadline:
+                break
+        sweep(self.scene, runs)
+        return observations
+
+    def logs(self, placement: Placement, *, replica: int = 0, lines: int = 1000) -> str:
+        order = placement.order
+        if order.kind in DRIVERS:
+            return ""
+        namespace, pod = (
+            namespace_of(order, self.options.prefix),
+            names.pod_name(order.pk, placement.pk, replica),
+        )
+        text = self.cluster.api.log(namespace, pod, container=names.CONTAINER, tailLines=lines)
+        if text is None and placement.started_at and not placement.must_stop:
+            raise UnreachableError("The pod's log cannot be read.")
+        return placement.log_tail if text is None else text
+
+    def kubeconfig(self, placement: Placement) -> str:
+        namespace = namespace_of(placement.order, self.options.prefix)
+        try:
+            return workspaces.kubeconfig(self.cluster.api, self.options, namespace)
+        except RefusedError as error:
+            raise Refusal("not_available", f"The cluster gave no credentials: {error}", status=409) from None
+
+    def _converge(self, run: Run) -> Observation:
+        driver, placement = DRIVERS.get(run.order.kind, containers), run.placement
+        try:
+            return driver.remove(run) if placement.must_stop else driver.keep(run)
+        except StuckError as error:
+            return run.seen(teardown_error=str(error))
+        except Refusal as refusal:
+            return run.failed(Blame.REQUEST, refusal.message)
+        except RefusedError as error:
+            return self._refused(run, error)
+        except UnreachableError:
+            raise
+        except Exception:
+            logger.exception("%s could not be handled; the next pass tries again.", placement)
+            return run.seen()
+
+    def _refused(self, run: Run, error: RefusedError) -> Observation:
+        # The namespace or Berth's rights in it may have been removed, so all is applied again.
+        self.cluster.forget(f"/{run.namespace}/")
+        if not self.scene.has_namespace(run.namespace) and (
+            run.placement.must_stop or run.placement.started_at
+        ):
+            return run.seen(gone=True)
+        if run.placement.must_stop:
+            return run.seen(teardown_error=f"The cluster refused to remove it: {error}")
+        if run.placement.started_at:
+            return run.seen(note=f"The cluster refused a change to it: {error}")
+        return run.failed(Blame.TRANSIENT, f"The cluster refused it: {error}")

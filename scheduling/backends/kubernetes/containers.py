@@ -1,0 +1,188 @@
+"""Jobs, notebooks, containers and inference services: one pod a replica, with Berth as their controller."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from accounts.errors import Refusal
+from catalogue.models import Kind
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.api import RefusedError, path_of
+from scheduling.backends.kubernetes.endings import ending_of
+from scheduling.backends.kubernetes.exposure import expose
+from scheduling.backends.kubernetes.namespaces import ensure_project
+from scheduling.backends.kubernetes.pods import (
+    attachments_of,
+    companion_kinds,
+    companions,
+    is_gated,
+    pod_manifest,
+)
+from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.teardown import remove_companions, remove_pods
+from scheduling.backends.kubernetes.views import PodView
+
+SLOW_START = timedelta(seconds=10)
+
+
+def keep(run: Run) -> Observation:
+    if run.order.kind == Kind.INFERENCE and run.placement.started_at:
+        return _keep_serving(run)
+    started_at = _started_at(run)
+    if ending := _ending(run):
+        return run.seen(started_at=started_at, ending=ending)
+    missing = _missing(run)
+    if not run.placement.started_at:
+        _create(run, missing)
+        _open_gates(run, missing)
+    elif missing:
+        # This process's mirror may be behind the one that saw the pods start.
+        if len(run.scene.api.items(path_of("Pod", run.namespace), labelSelector=run.selector)) < len(
+            run.nodes
+        ):
+            return run.failed(Blame.TRANSIENT, "The cluster removed its pod.")
+    return run.seen(started_at=started_at, note=_note(run), endpoints=_endpoints(run))
+
+
+def remove(run: Run) -> Observation:
+    # Read first, as a pod's output goes with it.
+    log_tail = None if any(pod.deleting and not pod.ended for pod in run.pods) else _log_tail(run)
+    ending = _success(run) or _stopped(run)
+    gone = remove_pods(run)
+    if gone:
+        remove_companions(run, companion_kinds(run))
+    return run.seen(started_at=_started_at(run), ending=ending, gone=gone, log_tail=log_tail)
+
+
+def _missing(run: Run) -> list[int]:
+    present = {pod.name for pod in run.pods}
+    return [replica for replica in range(len(run.nodes)) if run.pod_name(replica) not in present]
+
+
+def _create(run: Run, replicas: Sequence[int]) -> None:
+    if not replicas:
+        return
+    ensure_project(run.scene, run.order.project)
+    for wanted in companions(run):
+        run.scene.cluster.apply(wanted)
+    attachments = attachments_of(run)
+    for replica in replicas:
+        run.scene.cluster.create(pod_manifest(run, replica, attachments))
+
+
+def _open_gates(run: Run, created: Sequence[int]) -> None:
+    """Reached only once the cluster has admitted every pod, so that one refusal binds none."""
+    gated = [pod.name for pod in run.pods if names.GATE in pod.gates]
+    gated += [run.pod_name(replica) for replica in created if is_gated(run)]
+    for name in gated:
+        change = {"spec": {"schedulingGates": [{"name": names.GATE, "$patch": "delete"}]}}
+        run.scene.api.patch(path_of("Pod", run.namespace, name), change)
+
+
+def _started_at(run: Run) -> datetime | None:
+    ran = [pod for pod in run.pods if pod.started_at or pod.phase in ("Running", "Succeeded")]
+    return max(pod.started_at or run.scene.now for pod in ran) if len(ran) >= len(run.nodes) else None
+
+
+def _ending(run: Run) -> Ending | None:
+    """When one replica is lost the others crash, so the cluster's fault goes before the program's."""
+    endings = [ending for pod in run.pods if (ending := ending_of(run.scene, pod))]
+    if endings and run.placement.started_at and _missing(run):
+        return None
+    return min(endings, key=lambda ending: (ending.blame == Blame.EXIT, ending.at), default=_success(run))
+
+
+def _success(run: Run) -> Ending | None:
+    done = [pod for pod in run.pods if pod.phase == "Succeeded" and not pod.deleting]
+    if len(done) < len(run.nodes):
+        return None
+    return Ending(max(pod.finished_at or run.scene.now for pod in done), exit_code=0)
+
+
+def _stopped(run: Run) -> Ending | None:
+    if not run.pods or not all(pod.ended for pod in run.pods):
+        return None
+    return Ending(max(pod.finished_at or run.scene.now for pod in run.pods))
+
+
+def _keep_serving(run: Run) -> Observation:
+    """Replaces replicas where they sit. A revision that cannot start stalls the rollout, and ends nothing."""
+    note = ""
+    for pod in run.pods:
+        if not pod.deleting and (ending := ending_of(run.scene, pod)):
+            if pod.ended or not pod.node or ending.blame == Blame.NODE or run.order.revision == 1:
+                return run.seen(ending=ending)
+            note = f"Revision {pod.labels.get(names.REVISION)} does not start. {ending.message}"
+    try:
+        _create(run, _missing(run))
+    except (RefusedError, Refusal) as error:
+        run.scene.cluster.forget(f"/{run.namespace}/")
+        return run.seen(note=f"Revision {run.order.revision} does not start. {error}")
+    for pod in _due_for_replacement(run):
+        run.scene.api.delete(path_of("Pod", run.namespace, pod.name))
+    return run.seen(note=note or _rollout_note(run), endpoints=_endpoints(run))
+
+
+def _outdated(run: Run) -> list[PodView]:
+    return [pod for pod in run.pods if pod.labels.get(names.REVISION) != str(run.order.revision)]
+
+
+def _due_for_replacement(run: Run) -> list[PodView]:
+    """Outdated replicas that serve nobody, or else one that does, while all the others serve."""
+    outdated = [pod for pod in _outdated(run) if not pod.deleting]
+    if idle := [pod for pod in outdated if not pod.ready]:
+        return idle
+    serving = [each for each in (run, *run.relatives) if each.placement.started_at]
+    ready = sum(pod.ready and not pod.deleting for each in serving for pod in each.pods)
+    if not outdated or ready < sum(len(each.nodes) for each in serving):
+        return []
+    first = min(pod.name for each in serving for pod in _outdated(each))
+    return [pod for pod in outdated if pod.name == first]
+
+
+def _rollout_note(run: Run) -> str:
+    if run.order.revision == 1:
+        return _note(run)
+    outdated = _outdated(run)
+    updated = sum(pod.ready and pod not in outdated for pod in run.pods)
+    return f"Revision {run.order.revision} serves on {updated} of {len(run.nodes)} replicas."
+
+
+def _note(run: Run) -> str:
+    for pod in sorted(run.pods, key=lambda pod: pod.name):
+        replica = f"Replica {pod.labels.get(names.REPLICA)}"
+        if pod.phase == "Pending" and run.scene.now - pod.created_at > SLOW_START:
+            if pod.gates - {names.GATE}:
+                return f"{replica} waits for the cluster's own queue to admit it."
+            return f"{replica} has not started yet. {pod.message or _last_warning(run, pod)}".strip()
+        if pod.restarts:
+            return f"{replica} was restarted ({pod.restarts} so far)."
+    return ""
+
+
+def _last_warning(run: Run, pod: PodView) -> str:
+    def read() -> str:
+        selector = f"involvedObject.name={pod.name},type=Warning"
+        events = run.scene.api.items(path_of("Event", run.namespace), fieldSelector=selector)
+        return events[-1].get("message", "") if events else ""
+
+    return run.scene.cluster.periodically(f"events of {pod.name}", read)
+
+
+def _endpoints(run: Run) -> list[dict[str, str]] | None:
+    try:
+        return expose(run)
+    except RefusedError:
+        # A Service that cannot be repaired is no reason to stop work that runs.
+        if not run.placement.started_at:
+            raise
+        return None
+
+
+def _log_tail(run: Run) -> str | None:
+    """Of the replica that failed, or else of the first."""
+    ran = [pod for pod in run.pods if pod.phase != "Pending"]
+    if not ran:
+        return None
+    pod = min(ran, key=lambda pod: (pod.phase != "Failed", pod.name))
+    return run.scene.api.log(run.namespace, pod.name, container=names.CONTAINER, tailLines=500)

@@ -1,0 +1,102 @@
+"""Reads a node's cards from what NVIDIA's device plugin and GPU feature discovery advertise."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from accounts.units import WHOLE
+from catalogue.products import known_model_name
+from scheduling.backends.kubernetes.resources import GPU, MIG, NVIDIA, SHARED_GPU
+from scheduling.backends.kubernetes.views import NodeView
+from scheduling.engine.mig import mig_profile
+
+# KubeVirt's device plugin names the resource after the PCI device, such as GH100_H100_SXM5_80GB.
+PASSTHROUGH = re.compile(rf"{NVIDIA}([A-Z][A-Z0-9_]+)")
+SLICE = re.compile(r"([1-9])g\.[0-9]+gb(\+me)?")
+
+
+@dataclass
+class Gpus:
+    product: str = ""
+    memory_mib: int = 0
+    cards: list[tuple[tuple[str, ...], int]] = field(default_factory=list)  # each one's slices and shares
+    units: dict[str, Fraction] = field(default_factory=dict)  # how much of a card one of each resource is
+    resources: dict[str, str] = field(default_factory=dict)  # by MIG profile, or "whole" or "share"
+    problem: str = ""
+
+    def in_cards(self, amounts: dict[str, int]) -> Fraction:
+        return sum((amounts.get(name, 0) * unit for name, unit in self.units.items()), Fraction())
+
+    def request(self, *, cards: int, share: int, profile: str) -> dict[str, int]:
+        """The resources that give a replica its seat."""
+        if profile:
+            return {self.resources.get(profile, MIG + profile): 1}
+        if cards and share < WHOLE:
+            resource = self.resources.get("share", SHARED_GPU)
+            return {resource: max(1, round(Fraction(share, WHOLE) / self.units.get(resource, 1)))}
+        return {self.resources.get("whole", GPU): cards} if cards else {}
+
+
+def gpus_of(node: NodeView) -> Gpus:
+    advertised = {name: count for name, count in (node.capacity | node.allocatable).items() if NVIDIA in name}
+    product, _, single = node.labels.get(f"{GPU}.product", "").removesuffix("-SHARED").partition("-MIG-")
+    gpus = Gpus(product, 0 if single else _number(node, f"{GPU}.memory"))
+    replicas = _number(node, f"{GPU}.replicas") or 1
+    if single == "INVALID":
+        gpus.problem = "Its MIG configuration is invalid."
+    elif single:
+        _add_uniform_slices(gpus, single.replace(".me", "+me"), advertised.get(GPU, 0), replicas)
+    else:
+        shared = SHARED_GPU if SHARED_GPU in advertised else GPU if replicas > 1 else ""
+        for name, count in advertised.items():
+            passthrough = PASSTHROUGH.fullmatch(name)
+            if name != shared and (name == GPU or (passthrough and GPU not in advertised)):
+                gpus.product = gpus.product or (passthrough[1] if passthrough else "")
+                gpus.resources["whole"], gpus.units[name] = name, Fraction(1)
+                gpus.cards = [((), 0)] * count
+        if shared:
+            gpus.resources["share"], gpus.units[shared] = shared, Fraction(1, replicas)
+            gpus.cards += [((), replicas)] * (advertised.get(shared, 0) // replicas)
+        _add_mixed_slices(gpus, node, advertised)
+    if gpus.cards and not gpus.product:
+        return Gpus(problem=f"It has GPUs but no {GPU}.product label: run GPU feature discovery.")
+    return gpus
+
+
+def _add_uniform_slices(gpus: Gpus, profile: str, count: int, replicas: int) -> None:
+    if not SLICE.fullmatch(profile):
+        gpus.problem = f"Its MIG profile, {profile}, is not one that Berth knows."
+        return
+    known = mig_profile(known_model_name(gpus.product) or "", profile)
+    per_card = (1 if known.media else len(known.starts)) if known else max(1, 7 // int(profile[0]))
+    gpus.resources[profile], gpus.units[GPU] = GPU, _part_of_card(gpus, profile) / replicas
+    slices = count // replicas
+    gpus.cards = [((profile,) * min(per_card, slices - first), 0) for first in range(0, slices, per_card)]
+
+
+def _add_mixed_slices(gpus: Gpus, node: NodeView, advertised: dict[str, int]) -> None:
+    """The cluster does not say which card a slice is on, so they are dealt out, the largest first."""
+    slices: list[str] = []
+    for name, count in advertised.items():
+        profile = name.removeprefix(MIG).replace(".me", "+me")
+        if SLICE.fullmatch(profile):
+            replicas = _number(node, f"{name}.replicas") or 1
+            gpus.resources[profile], gpus.units[name] = name, _part_of_card(gpus, profile) / replicas
+            slices += [profile] * (count // replicas)
+    needed = math.ceil(sum(_part_of_card(gpus, profile) for profile in slices))
+    sliced = min(len(slices), max(needed, _number(node, f"{GPU}.count") - len(gpus.cards)))
+    cards: list[list[str]] = [[] for _ in range(sliced)]
+    for profile in sorted(slices, key=lambda profile: (-_part_of_card(gpus, profile), profile)):
+        min(cards, key=lambda card: sum(_part_of_card(gpus, held) for held in card)).append(profile)
+    gpus.cards += [(tuple(card), 0) for card in cards]
+
+
+def _part_of_card(gpus: Gpus, profile: str) -> Fraction:
+    known = mig_profile(known_model_name(gpus.product) or "", profile)
+    return Fraction(known.share, WHOLE) if known else Fraction(min(int(profile[0]), 7), 7)
+
+
+def _number(node: NodeView, label: str) -> int:
+    value = node.labels.get(label, "")
+    return int(value) if value.isdecimal() else 0

@@ -1,0 +1,82 @@
+"""A project's namespace, and the guardrails that every namespace of Berth's has."""
+
+import math
+from fractions import Fraction
+
+from django.db.models import F, Min, Q, Sum
+
+from accounts.models import Project
+from accounts.units import WHOLE
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.api import Json, manifest
+from scheduling.backends.kubernetes.rbac import RBAC, namespace_role
+from scheduling.backends.kubernetes.scene import Scene
+from scheduling.models import Placement, Quota
+
+FROM_INGRESS = {"namespaceSelector": {"matchLabels": {names.INGRESS: "true"}}}
+
+
+def guarded_namespace(scene: Scene, name: str, quota: Json, labels: Json, annotations: Json) -> list[Json]:
+    """In the order in which to apply them: Berth's own rights there come first."""
+    prefix = scene.options.prefix
+    security = {"pod-security.kubernetes.io/enforce": "baseline"}
+    namespace = manifest("Namespace", name, labels={names.INSTANCE: prefix, **security, **labels})
+    namespace["metadata"]["annotations"] = annotations
+    # Policies add up, so members of a private network are left out here and get only their network's.
+    not_private = {"matchExpressions": [{"key": names.PRIVATE, "operator": "DoesNotExist"}]}
+    return [
+        namespace,
+        manifest(
+            "RoleBinding",
+            "berth",
+            name,
+            roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": namespace_role(prefix)},
+            subjects=[{"apiGroup": RBAC, "kind": "User", "name": scene.cluster.username}],
+        ),
+        resource_quota(name, quota),
+        network_policy("berth-deny", name, {}, []),
+        network_policy("berth", name, not_private, [{"from": [{"podSelector": {}}, FROM_INGRESS]}]),
+    ]
+
+
+def resource_quota(namespace: str, hard: Json) -> Json:
+    return manifest("ResourceQuota", "berth", namespace, spec={"hard": {k: str(v) for k, v in hard.items()}})
+
+
+def network_policy(
+    name: str, namespace: str, pods: Json, ingress: list[Json], labels: Json | None = None
+) -> Json:
+    spec = {"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress}
+    return manifest("NetworkPolicy", name, namespace, labels, spec=spec)
+
+
+def ensure_project(scene: Scene, project: Project) -> None:
+    """At most once a pass."""
+    if project.pk in scene.ensured_projects:
+        return
+    options = scene.options
+    name = names.project_namespace(options.prefix, project.pk)
+    manifests = guarded_namespace(
+        scene, name, _gpu_quota(scene, project), {}, {"berth/project": str(project)}
+    )
+    manifests.append(manifest("ServiceAccount", names.WORK_ACCOUNT, name, automountServiceAccountToken=False))
+    if options.queueing == "kueue":
+        manifests.append(manifest("LocalQueue", options.queue, name, spec={"clusterQueue": options.queue}))
+    for wanted in manifests:
+        scene.cluster.ensure(wanted)
+    scene.ensured_projects.add(project.pk)
+
+
+def _gpu_quota(scene: Scene, project: Project) -> Json:
+    """The lowest overall ceiling above the project, or else all the cluster's cards, in each GPU resource."""
+    above = Quota.objects.filter(Q(project=None) | Q(project=project), organisation=project.organisation_id)
+    ceiling = above.filter(gpu_model=None).aggregate(lowest=Min("gpus"))["lowest"]
+    if ceiling is None:
+        ceiling = WHOLE * sum(len(scene.gpus(node).cards) for node in scene.all_nodes)
+    # Pods on a lost node still count in the cluster, and must not keep their replacements out.
+    lost = Placement.objects.live().filter(abandoned=True, order__project=project)
+    ceiling += lost.aggregate(gpus=Sum(F("order__gpus") * F("order__replicas"), default=0))["gpus"]
+    cards = Fraction(ceiling, WHOLE)
+    return {
+        f"requests.{resource}": math.ceil(cards / unit) for resource, unit in scene.smallest_units.items()
+    }

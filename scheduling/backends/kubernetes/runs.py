@@ -1,0 +1,82 @@
+"""A placement together with what the cluster holds of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from catalogue.models import Kind
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.resources import MIB
+from scheduling.backends.kubernetes.scene import Scene
+from scheduling.backends.kubernetes.views import PodView
+from scheduling.models import Order, Placement
+
+
+def namespace_of(order: Order, prefix: str) -> str:
+    if order.kind == Kind.WORKSPACE:
+        return names.workspace_namespace(prefix, order.pk)
+    return names.project_namespace(prefix, order.project_id)
+
+
+@dataclass(eq=False)
+class Run:
+    scene: Scene
+    placement: Placement
+    # Live runs behind the same Service, itself included: extra replicas, or a run on a lost node.
+    family: list["Run"] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        self.order = self.placement.order
+        self.namespace = namespace_of(self.order, self.scene.options.prefix)
+        self.owner = self.namespace, "" if self.order.kind == Kind.WORKSPACE else str(self.placement.pk)
+        self.pods: list[PodView] = self.scene.pods_by_owner.get(self.owner, [])
+        self.nodes: list[str] = [seat["node"] for seat in self.placement.seats]
+        self.service = self.order.parent_id or self.order.pk
+        self.name = f"run-{self.placement.pk}"
+        self.selector = f"{names.PLACEMENT}={self.placement.pk}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        ids = {names.POOL: self.scene.pool.pk, names.PLACEMENT: self.placement.pk, names.ORDER: self.order.pk}
+        return {label: str(value) for label, value in ids.items()}
+
+    @property
+    def relatives(self) -> list["Run"]:
+        """The others of its family that are to keep running."""
+        return [run for run in self.family if run is not self and not run.placement.must_stop]
+
+    def pod_name(self, replica: int) -> str:
+        return names.pod_name(self.order.pk, self.placement.pk, replica)
+
+    def resources(self, replica: int) -> Counter[str]:
+        """One replica's, in the units of `resources.amounts`."""
+        seat, order = self.placement.seats[replica], self.order
+        gpus = self.scene.gpus(seat["node"]).request(
+            cards=len(seat["devices"]), share=seat["share"], profile=order.mig_profile
+        )
+        rdma = {self.scene.rdma_resource(seat["node"]): order.rdma}
+        return +Counter({"cpu": order.cpus, "memory": order.memory_mib * MIB, **gpus, **rdma})
+
+    def allotment(self, node: str) -> Counter[str]:
+        if self.order.whole_node and node in self.scene.all_nodes:
+            return self.scene.all_nodes[node].allocatable
+        return sum(
+            (self.resources(replica) for replica, name in enumerate(self.nodes) if name == node), Counter()
+        )
+
+    def seen(self, **facts: Any) -> Observation:
+        return Observation(self.placement.pk, **facts)
+
+    def failed(self, blame: Blame, message: str) -> Observation:
+        return self.seen(ending=Ending(self.scene.now, blame, message=message))
+
+
+def runs_of(scene: Scene, placements: Sequence[Placement]) -> list[Run]:
+    runs = [Run(scene, placement) for placement in placements]
+    families: dict[int, list[Run]] = defaultdict(list)
+    for run in runs:
+        run.family = families[run.service]
+        run.family.append(run)
+    return runs

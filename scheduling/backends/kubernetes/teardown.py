@@ -1,0 +1,49 @@
+"""Removes a run's objects, and confirms with the API server itself that its pods have gone."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from scheduling.backends.kubernetes.api import path_of
+from scheduling.backends.kubernetes.exposure import conceal, ports_of
+from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.scene import Scene
+from scheduling.backends.kubernetes.views import PodView, view_pod
+from scheduling.models import GRACE_S
+
+# How long after its grace a pod may linger before the operator is told.
+STUCK = timedelta(seconds=60)
+
+
+class StuckError(Exception):
+    pass
+
+
+def remove_pods(run: Run, selector: str | None = None) -> bool:
+    """Whether none of them holds a device any longer."""
+    scene, pods = run.scene, run.pods
+    alive = [pod for pod in pods if not pod.ended]
+    if not alive or not all(pod.deleting for pod in pods):
+        query = {
+            "labelSelector": run.selector if selector is None else selector,
+            "gracePeriodSeconds": GRACE_S,
+        }
+        pods = [view_pod(pod) for pod in scene.api.delete(path_of("Pod", run.namespace), **query)]
+    return have_ended(scene, pods)
+
+
+def have_ended(scene: Scene, deleted: Iterable[PodView]) -> bool:
+    alive = [pod for pod in deleted if not pod.ended]
+    for pod in alive:
+        if pod.deleting and pod.node and pod.node not in scene.all_nodes:
+            # No kubelet is left to finish the deletion.
+            scene.api.delete(path_of("Pod", pod.namespace, pod.name), gracePeriodSeconds=0)
+        elif pod.grace_ends_at and scene.now > pod.grace_ends_at + STUCK:
+            raise StuckError(f"Pod {pod.namespace}/{pod.name} on {pod.node} has outlived its grace period.")
+    return not alive
+
+
+def remove_companions(run: Run, kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        run.scene.api.delete(path_of(kind, run.namespace), labelSelector=run.selector)
+    if ports_of(run.order) and not run.relatives:
+        conceal(run.scene, run.namespace, run.service)

@@ -1,0 +1,104 @@
+"""The few facts that Berth keeps of each pod and node. A large cluster's whole objects take gigabytes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.api import Json
+from scheduling.backends.kubernetes.resources import amounts, pod_requests
+
+
+@dataclass(frozen=True, slots=True)
+class PodView:
+    namespace: str
+    name: str
+    labels: dict[str, str]  # Berth's own only
+    node: str
+    requests: Counter[str]
+    phase: str
+    ready: bool
+    gates: frozenset[str]
+    grace_ends_at: datetime | None
+    disrupted: bool
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    exit_code: int | None
+    restarts: int
+    reason: str  # why it waits or has ended, as Kubernetes' code
+    message: str
+
+    @property
+    def deleting(self) -> bool:
+        return self.grace_ends_at is not None
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+def view_pod(pod: Json) -> PodView:
+    metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
+    conditions = {each["type"]: each for each in status.get("conditions", ())}
+    containers = status.get("containerStatuses") or [{}]
+    container = next((each for each in containers if each.get("name") == names.CONTAINER), containers[0])
+    state = container.get("state", {})
+    ended = state.get("terminated", {})
+    disrupted = conditions.get("DisruptionTarget", {}).get("status") == "True"
+    causes = (status, disrupted and conditions["DisruptionTarget"], state.get("waiting"), ended)
+    cause = next((each for each in causes if each and each.get("reason")), conditions.get("PodScheduled", {}))
+    return PodView(
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        labels={key: value for key, value in metadata.get("labels", {}).items() if key.startswith("berth/")},
+        node=spec.get("nodeName", ""),
+        requests=pod_requests(spec),
+        phase=status.get("phase", "Pending"),
+        ready=conditions.get("Ready", {}).get("status") == "True",
+        gates=frozenset(gate["name"] for gate in spec.get("schedulingGates", ())),
+        grace_ends_at=_time(metadata.get("deletionTimestamp")),
+        disrupted=disrupted,
+        created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+        started_at=_time(state.get("running", ended).get("startedAt")),
+        finished_at=_time(ended.get("finishedAt")),
+        exit_code=ended.get("exitCode"),
+        restarts=container.get("restartCount", 0),
+        reason=cause.get("reason", ""),
+        message=cause.get("message", "")[:500],
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class NodeView:
+    name: str
+    labels: dict[str, str]
+    capacity: Counter[str]
+    allocatable: Counter[str]
+    ready: bool
+    cordoned: bool
+    taints: frozenset[str]  # the keys of those that keep new pods away
+
+
+def view_node(node: Json) -> NodeView:
+    spec, status = node.get("spec", {}), node.get("status", {})
+    return NodeView(
+        name=node["metadata"]["name"],
+        labels=node["metadata"].get("labels", {}),
+        capacity=amounts(status.get("capacity", {})),
+        allocatable=amounts(status.get("allocatable", {})),
+        # Only a node that says so is not ready: the scheduler, too, binds to one that reports no condition.
+        ready=all(
+            each["status"] == "True" for each in status.get("conditions", ()) if each["type"] == "Ready"
+        ),
+        cordoned=bool(spec.get("unschedulable")),
+        taints=frozenset(
+            each["key"] for each in spec.get("taints", ()) if each["effect"] != "PreferNoSchedule"
+        ),
+    )
+
+
+def _time(text: str | None) -> datetime | None:
+    moment = datetime.fromisoformat(text) if text else None
+    # A container that never started reports the epoch.
+    return moment if moment and moment.year > 1970 else None

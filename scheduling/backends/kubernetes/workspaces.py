@@ -1,0 +1,138 @@
+"""Workspaces: a namespace that the customer uses directly, confined to an allotment on particular nodes.
+
+Admission can refuse a pod but not steer it. So a LimitRange gives every container one unit of an extended
+resource that only the workspace's nodes advertise, and the cluster's own scheduler does the rest.
+"""
+
+import base64
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from scheduling.backends.interface import Observation
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.api import Api, Json, manifest, path_of
+from scheduling.backends.kubernetes.namespaces import guarded_namespace, resource_quota
+from scheduling.backends.kubernetes.options import Options
+from scheduling.backends.kubernetes.rbac import RBAC, Right
+from scheduling.backends.kubernetes.resources import quantities
+from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.scene import Scene
+from scheduling.backends.kubernetes.teardown import have_ended, remove_pods
+from scheduling.models import ENDED, GRACE_S
+
+TOKEN_LIFETIME_S = 3600
+SEATS = "10k"
+READ = "get list watch"
+WRITE = f"{READ} create update patch delete deletecollection"
+OWNER_RIGHTS = (
+    Right("", "pods services configmaps secrets serviceaccounts persistentvolumeclaims events", WRITE),
+    Right("", "pods/log pods/exec pods/attach pods/portforward", "get create"),
+    Right("", "resourcequotas limitranges endpoints", READ),
+    Right("apps", "deployments deployments/scale replicasets statefulsets statefulsets/scale", WRITE),
+    Right("batch", "jobs cronjobs", WRITE),
+    Right("autoscaling", "horizontalpodautoscalers", WRITE),
+    Right("ray.io", "rayclusters rayjobs rayservices", WRITE),
+    Right("networking.k8s.io", "networkpolicies", READ),
+    # Charts bring roles of their own. Kubernetes lets nobody grant what they do not hold.
+    Right(RBAC, "roles rolebindings", f"{READ} create"),
+)
+
+
+def keep(run: Run) -> Observation:
+    for wanted in _manifests(run):
+        run.scene.cluster.ensure(wanted, by=run.name)
+    resource = names.seat_resource(run.namespace)
+    for name in set(run.nodes).intersection(run.scene.all_nodes):
+        if not run.scene.all_nodes[name].allocatable[resource]:
+            advertise(run.scene, name, resource, SEATS)
+    return run.seen(started_at=run.scene.now, endpoints=[{"label": "Namespace", "address": run.namespace}])
+
+
+def remove(run: Run) -> Observation:
+    """A workspace that will be placed again keeps its objects, and loses only its pods."""
+    scene = run.scene
+    if run.relatives:
+        left = set(run.nodes).difference(*(relative.nodes for relative in run.relatives))
+        stranded = [pod for pod in run.pods if pod.node in left]
+        for pod in stranded:
+            if not pod.deleting:
+                scene.api.delete(path_of("Pod", run.namespace, pod.name), gracePeriodSeconds=GRACE_S)
+        return run.seen(gone=have_ended(scene, stranded))
+    quota = scene.cluster.apply(resource_quota(run.namespace, {"pods": 0}))
+    # Until the quota is in force, the customer's controllers could replace what is deleted.
+    gone = remove_pods(run, selector="") and quota.get("status", {}).get("hard", {}).get("pods") == "0"
+    if gone and run.placement.outcome in ENDED:
+        scene.api.delete(path_of("Namespace", name=run.namespace))
+    return run.seen(gone=gone)
+
+
+def advertise(scene: Scene, node: str, resource: str, amount: str | None) -> None:
+    change = {"status": {"capacity": {resource: amount}, "allocatable": {resource: amount}}}
+    scene.api.patch(f"{path_of('Node', name=node)}/status", change)
+
+
+def kubeconfig(api: Api, options: Options, namespace: str) -> str:
+    account = path_of("ServiceAccount", namespace, names.WORKSPACE_ACCOUNT)
+    token = api.post(f"{account}/token", {"spec": {"expirationSeconds": TOKEN_LIFETIME_S}})["status"]["token"]
+    cluster = {"server": options.public_server or api.configuration.host}
+    if authority := api.configuration.ssl_ca_cert:
+        cluster["certificate-authority-data"] = base64.b64encode(Path(authority).read_bytes()).decode()
+    context = {"cluster": namespace, "user": namespace, "namespace": namespace}
+    return yaml.safe_dump(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": namespace, "cluster": cluster}],
+            "users": [{"name": namespace, "user": {"token": token}}],
+            "contexts": [{"name": namespace, "context": context}],
+            "current-context": namespace,
+        }
+    )
+
+
+def _manifests(run: Run) -> list[Json]:
+    scene, name, owner = run.scene, run.namespace, names.WORKSPACE_ACCOUNT
+    hostnames = [
+        scene.all_nodes[node].labels.get(names.HOSTNAME, node)
+        for node in run.nodes
+        if node in scene.all_nodes
+    ]
+    annotations = {
+        names.ALLOWED_NODES: ",".join(sorted({*run.nodes, *hostnames})),
+        "berth/project": str(run.order.project),
+    }
+    labels = {names.WORKSPACE: "true", names.POOL: str(scene.pool.pk)}
+    seat = {names.seat_resource(name): "1"}
+    defaults = {
+        "type": "Container",
+        "default": seat,
+        "defaultRequest": {"cpu": "100m", "memory": "128Mi", **seat},
+    }
+    return [
+        *guarded_namespace(scene, name, _quota(run), labels, annotations),
+        manifest("LimitRange", "berth", name, spec={"limits": [defaults]}),
+        manifest("ServiceAccount", owner, name),
+        manifest("Role", owner, name, rules=[right.rule() for right in OWNER_RIGHTS]),
+        manifest(
+            "RoleBinding",
+            owner,
+            name,
+            roleRef={"apiGroup": RBAC, "kind": "Role", "name": owner},
+            subjects=[{"kind": "ServiceAccount", "name": owner, "namespace": name}],
+        ),
+    ]
+
+
+def _quota(run: Run) -> Json:
+    scene = run.scene
+    allotted = quantities(sum((run.allotment(node) for node in set(run.nodes)), Counter[str]()))
+    metered = {"cpu", "memory", *scene.smallest_units, *map(scene.rdma_resource, run.nodes)}
+    return {
+        **{f"requests.{resource}": allotted.get(resource, 0) for resource in sorted(metered)},
+        "requests.storage": f"{scene.options.workspace_storage_gib}Gi",
+        "pods": 110 * len(run.nodes),
+        "services.loadbalancers": 0,
+        "services.nodeports": 0,
+    }
