@@ -87,7 +87,7 @@ def identity_read(config: Config) -> dict[str, Any]:
 def join(config: Config, *, url: str, token: str, name: str) -> dict[str, Any]:
     portal = Portal(url, config)
     if not token.isascii() or not token.isprintable() or not token:
-        raise AgentError("That is not a join token. An operator makes one with `berth agent-token`.")
+        raise AgentError("That is not a join token. An operator makes one with `berth join_token`.")
     # The host makes its own credential and keeps it first, so a join whose answer was lost can be repeated.
     pending_path = config.state_dir / "joining.json"
     pending = store.read(pending_path)

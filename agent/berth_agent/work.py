@@ -100,9 +100,11 @@ class Work:
             goal = "stop"
             self._update(record, expired=True)
         if container is None:
-            if status["state"] == "preparing" and goal != "stop" and not status.get("error"):
+            # The portal names an image only until the container exists, so nothing runs twice.
+            unbuilt = status["state"] == "preparing" and "image" in record["work"]
+            if unbuilt and goal != "stop" and not status.get("error"):
                 return lambda: self._prepare(record)
-            if status["state"] != "preparing" and not status.get("ended_at") and goal != "stop":
+            if not unbuilt and not status.get("ended_at") and goal != "stop":
                 self._update(record, error="Its container was removed from the host.", fault="host")
             return lambda: self._clear(record, None)
         if container.running:

@@ -58,11 +58,16 @@ class Subject(NamedTuple):
 @dataclass
 class Gpu:
     subject: Subject
-    values: dict[str, float] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)  # the highest of each metric
+    latest: dict[str, float] = field(default_factory=dict)
 
     @property
     def reading(self) -> Reading:
-        values, sliced = self.values, bool(self.subject.instance)
+        highest = self._reading(self.values)
+        return self._reading(self.latest)._replace(peak=highest.peak, traffic=highest.traffic)
+
+    def _reading(self, values: Mapping[str, float]) -> Reading:
+        sliced = bool(self.subject.instance)
         engine, dram = (
             min(100 * values[name], 100) if name in values else None for name in (ENGINE_ACTIVE, DRAM_ACTIVE)
         )
@@ -144,5 +149,6 @@ def gpus(series: Iterable[Series]) -> list[Gpu]:
             continue
         gpu = found.setdefault(subject, Gpu(subject))
         if value is not None and value <= CEILINGS.get(name, -1):
+            gpu.latest[name] = value
             gpu.values[name] = max(value, gpu.values.get(name, 0))
     return list(found.values())

@@ -4,6 +4,12 @@ from typing import NamedTuple
 
 # The application's own fault. Any other XID means that the card is failing.
 APPLICATION_XIDS = frozenset({13, 31, 43, 45, 68, 109})
+FAULTS = {
+    "ecc": "Its memory has errors that could not be corrected.",
+    "row_remap": "Its memory has run out of spare rows.",
+    "lost": "The driver has lost it.",
+    "other_model": "It is of another model than the node's other cards.",
+}
 
 
 class Reading(NamedTuple):
@@ -14,3 +20,9 @@ class Reading(NamedTuple):
     power_w: float | None = None
     power_limit_w: float | None = None
     sliced: bool = False  # a MIG slice, which has no power of its own
+
+
+def fault_sentence(fault: str) -> str:
+    if fault.startswith("xid_"):
+        return f"The driver reported XID {fault.removeprefix('xid_')}."
+    return FAULTS[fault]

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 MAX_BYTES = 2 * 1024 * 1024
 MAX_CARDS = 64
 MAX_SLICES = 8
+NODE_NAME = r"[a-zA-Z0-9][a-zA-Z0-9._-]{0,99}"
 
 Word = Annotated[str, StringConstraints(max_length=100, pattern=r"^[\w.:+-]*$")]
 Line = Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00]*$")]
@@ -17,7 +18,7 @@ Measure = float | None
 
 
 class Join(BaseModel):
-    name: Annotated[str, StringConstraints(max_length=100, pattern=r"^[a-zA-Z0-9][a-zA-Z0-9._-]*$")]
+    name: Annotated[str, StringConstraints(pattern=f"^{NODE_NAME}$")]
     credential: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{32,128}$")]
 
 

@@ -1,0 +1,1 @@
+"""The routes that `berth-agent` calls. They take its credentials, never a person's."""

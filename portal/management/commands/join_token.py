@@ -1,0 +1,33 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from accounts.errors import Refusal
+from portal.estate.database import require_migrated
+from scheduling.backends.baremetal.agents import DEFAULT_HOURS, join_token_create
+from scheduling.models import Pool
+
+
+class Command(BaseCommand):
+    help = "Prints a token with which one host can join a bare-metal pool."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("pool")
+        parser.add_argument(
+            "--node", default="", help="Admit only this node, replacing its agent if it has one."
+        )
+        parser.add_argument("--hours", type=int, default=DEFAULT_HOURS, help="How long it lasts.")
+
+    def handle(self, *, pool: str, node: str, hours: int, **_: Any) -> None:
+        require_migrated()
+        found = Pool.objects.filter(slug=pool).first()
+        if found is None:
+            raise CommandError(f"There is no pool {pool!r}.")
+        try:
+            self.stdout.write(
+                join_token_create(actor="berth join_token", pool=found, node_name=node, hours=hours)[1]
+            )
+        except Refusal as refusal:
+            raise CommandError(refusal.message) from None

@@ -1,0 +1,1 @@
+"""Hosts outside Kubernetes: containers through `berth-agent`, and whole machines through Redfish."""

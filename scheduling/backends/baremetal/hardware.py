@@ -1,0 +1,92 @@
+"""Turns what an agent says of its host into nodes, devices and their health."""
+
+from collections import Counter
+from itertools import chain, count
+
+from accounts.notifications import notify, operators
+from accounts.units import WHOLE
+from accounts.waking import wake
+from scheduling.backends.baremetal.availability import LOST_REASON
+from scheduling.backends.baremetal.protocol import Card, Inventory, Xid
+from scheduling.inventory import CardReport, NodeReport, nodes_record
+from scheduling.models import Agent, Device, Health
+from scheduling.telemetry.readings import APPLICATION_XIDS, FAULTS, fault_sentence
+from scheduling.telemetry.topology import positions
+
+XID_REASON = fault_sentence("xid_").removesuffix(".")
+
+
+def inventory_record(agent: Agent, inventory: Inventory) -> None:
+    node = agent.node
+    known = list(node.devices.filter(present=True))
+    product = next(iter(Counter(card.name for card in inventory.cards).most_common(1)), ("", 0))[0]
+    rebooted = inventory.boot_id != agent.inventory.get("boot_id")
+    if inventory.driver:
+        cards = _cards(inventory, known, product, rebooted)
+    else:
+        # Without a driver nothing is known of the cards, and work that has them open may be running well.
+        cards = [
+            CardReport(device.index, device.uuid, None, device.nvlink, device.socket) for device in known
+        ]
+    report = NodeReport(
+        name=node.name,
+        cpus=inventory.cpus * WHOLE,
+        memory_mib=inventory.memory_mib,
+        product=product,
+        gpu_memory_mib=next((card.memory_mib or 0 for card in inventory.cards if card.name == product), 0),
+        cards=tuple(cards),
+        rdma=inventory.rdma,
+        address=inventory.address,
+        fault="" if node.health_reason == LOST_REASON else None,
+        unschedulable=node.unschedulable,
+    )
+    nodes_record(pool=node.pool, reports=[report])
+    if inventory.problem and not agent.problem:
+        subject = f"{node} cannot run work"
+        notify(operators(), topic="health", subject=subject, body=inventory.problem, link="/hosts/")
+    stored = inventory.model_dump()
+    if not inventory.driver:
+        stored["boot_id"] = agent.inventory.get("boot_id")  # The restart is acted on once the cards are back.
+    agent.inventory, agent.problem = stored, inventory.problem
+
+
+def _cards(inventory: Inventory, known: list[Device], product: str, rebooted: bool) -> list[CardReport]:
+    """A card keeps its index, however the driver lists it. A new one may take a lost one's."""
+    by_uuid = {device.uuid: device for device in known if device.uuid}
+    taken = {by_uuid[card.uuid].index for card in inventory.cards if card.uuid in by_uuid}
+    places = positions(inventory.links, [card.numa for card in inventory.cards])
+    reports = []
+    for card, place in zip(inventory.cards, places, strict=True):
+        device = by_uuid.get(card.uuid)
+        index = device.index if device else next(n for n in chain([card.index], count()) if n not in taken)
+        taken.add(index)
+        reports.append(CardReport(index, card.uuid, _fault(card, device, product, rebooted), *place))
+    for device in by_uuid.values():
+        if device.index not in taken:
+            fault = FAULTS["lost"] if device.health == Health.HEALTHY else None
+            reports.append(CardReport(device.index, device.uuid, fault, device.nvlink, device.socket))
+    return reports
+
+
+def _fault(card: Card, device: Device | None, product: str, rebooted: bool) -> str | None:
+    """None leaves it as it is: an XID stands until a restart, and an operator's word for good."""
+    if card.fault or card.name != product:
+        return FAULTS[card.fault or "other_model"]
+    if device is None or device.health_reason in FAULTS.values():
+        return ""
+    return "" if rebooted and device.health_reason.startswith(XID_REASON) else None
+
+
+def xids_record(agent: Agent, xids: list[Xid]) -> None:
+    fatal = {event.uuid: event.xid for event in xids if event.xid not in APPLICATION_XIDS}
+    for device in Device.objects.filter(node=agent.node_id, uuid__in=fatal) if fatal else ():
+        if device.health == Health.HEALTHY or device.health_reason == FAULTS["lost"]:
+            device.health, device.health_reason = (
+                Health.UNHEALTHY,
+                fault_sentence(f"xid_{fatal[device.uuid]}"),
+            )
+            device.save(update_fields=["health", "health_reason"])
+            link = f"/admin/scheduling/device/{device.pk}/change/"
+            subject = f"{device} is unhealthy"
+            notify(operators(), topic="health", subject=subject, body=device.health_reason, link=link)
+            wake("scheduling.tasks.cycle")

@@ -1,0 +1,70 @@
+"""A whole machine's way from one tenant to the next. These functions only change its row."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.audit import SYSTEM, Actor, audit_record
+from accounts.errors import Refusal
+from accounts.locking import CAPACITY, lock
+from scheduling.backends.baremetal.agents import agent_revoke
+from scheduling.backends.baremetal.availability import availability_refresh
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.models import Allocation, Machine, Node, Placement, Replica
+
+State = Machine.State
+STEPS: dict[str, tuple[str, ...]] = {
+    State.PROVISIONING: ("power-off", "install", "boot", "installed"),
+    State.CLEANING: ("shut-down", "power-off", "wipe", "boot", "wiped", "check"),
+}
+
+
+def machine_enter(machine: Machine, state: str, now: datetime) -> None:
+    """Saves a locked machine at the first step of that state."""
+    machine.state, machine.step, machine.step_since = state, STEPS.get(state, ("",))[0], now
+    machine.save()
+    availability_refresh(Node.objects.filter(pk=machine.node_id), now)
+
+
+@transaction.atomic
+def lease_converge(placement: Placement, now: datetime) -> Observation:
+    seat = placement.seats[0]
+    machine = Machine.objects.select_for_update().filter(node=seat["node_id"]).first()
+    if machine is None or machine.placement_id != placement.pk:
+        if placement.stop_requested_at:
+            return Observation(placement.pk, ending=Ending(placement.stop_requested_at), gone=True)
+        if machine is None or machine.state != State.READY:
+            ending = Ending(now, Blame.TRANSIENT, message=f"{seat['node']} is not ready to be leased.")
+            return Observation(placement.pk, ending=ending, gone=True)
+        # The tenant will be root, so the credential on its disk must be worthless by then.
+        agent_revoke(actor=SYSTEM, node=machine.node)
+        machine.placement, machine.leased_at, machine.fault = placement, None, ""
+        machine_enter(machine, State.PROVISIONING, now)
+    if placement.stop_requested_at:
+        if machine.state in (State.PROVISIONING, State.LEASED):
+            machine.fault = ""
+            machine_enter(machine, State.CLEANING, now)
+        stuck = machine.fault if machine.state == State.FAILED else ""
+        return Observation(placement.pk, ending=Ending(placement.stop_requested_at), teardown_error=stuck)
+    if machine.state == State.LEASED:
+        endpoints = [{"label": "SSH", "address": machine.node.address}]
+        return Observation(placement.pk, started_at=machine.leased_at, endpoints=endpoints)
+    if machine.state == State.PROVISIONING and not machine.fault:
+        return Observation(placement.pk, note="The machine is being imaged.")
+    message = "The machine could not be imaged."
+    return Observation(placement.pk, ending=Ending(now, Blame.NODE, message=message, node=seat["node"]))
+
+
+@transaction.atomic
+def machine_clean(*, actor: Actor, machine: Machine) -> None:
+    """Cleans a machine that is new or that failed."""
+    lock(CAPACITY)
+    machine = Machine.objects.select_for_update().get(pk=machine.pk)
+    containers = Replica.objects.filter(node=machine.node_id).exclude(state=Replica.State.ENDED)
+    placed = containers.exists() or Allocation.objects.filter(device__node=machine.node_id).exists()
+    if machine.state != State.FAILED and (machine.state != State.READY or placed):
+        raise Refusal("in_use", f"{machine} is in use or being cleaned. Drain it first.", status=409)
+    machine.fault = ""
+    machine_enter(machine, State.CLEANING, timezone.now())
+    audit_record(actor=actor, action="clean", target=machine)

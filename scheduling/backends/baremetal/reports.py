@@ -1,0 +1,130 @@
+"""Takes an agent's report, and answers with the work that its host should have."""
+
+import math
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from accounts.locking import CAPACITY, lock
+from accounts.waking import wake
+from scheduling.backends.baremetal import protocol
+from scheduling.backends.baremetal.assignments import assignments
+from scheduling.backends.baremetal.availability import availability_refresh
+from scheduling.backends.baremetal.hardware import inventory_record, xids_record
+from scheduling.models import Agent, Node, Replica
+from scheduling.telemetry.ingest import Run, Sample, samples_record
+from scheduling.telemetry.readings import Reading
+
+QUICKEST_S = 2
+SLOWEST_S = 30
+# Agents are paced so that together they make about this many reports a second.
+FLEET_RATE = 20
+STATUS_FIELDS = ("state", "exit_code", "expired", "error", "fault", "teardown_error", "ports")
+# The highest value of each that can be a real reading.
+CEILINGS = {
+    "compute": 100,
+    "peak": 100,
+    "traffic": 100,
+    "memory_mib": 2**24,
+    "power_w": 1e4,
+    "power_limit_w": 1e4,
+}
+
+
+@transaction.atomic
+def report_record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
+    now = timezone.now()
+    # Adding this to the host's times puts them on the portal's clock.
+    skew_s = now.timestamp() - report.sent_at
+    changes: dict[str, Any] = {"seen_at": now, "patience_from": now}
+    if report.inventory:
+        lock(CAPACITY)
+        inventory_record(agent, report.inventory)
+        agent.inventory_digest = report.digest
+        changes |= {"inventory": agent.inventory, "inventory_digest": report.digest, "problem": agent.problem}
+    xids_record(agent, report.xids)
+    replicas = list(_replicas_on(agent.node_id))
+    statuses = {status.key: status for status in report.work}
+    for replica in replicas:
+        if status := statuses.get(str(replica)):
+            _status_record(replica, status, skew_s, now)
+    # A host whose clock was set back would otherwise go unheard until it caught up.
+    seen = agent.last_sample if agent.last_sample <= report.sent_at else 0
+    if fresh := [sample for sample in report.samples if seen < sample.at <= report.sent_at]:
+        changes["last_sample"] = max(sample.at for sample in fresh)
+        samples_record([one for sample in fresh for one in _samples(sample, replicas, skew_s)])
+    # Before its first inventory an agent counts as not having reported.
+    if agent.inventory_digest or agent.seen_at:
+        Agent.objects.filter(pk=agent.pk).update(**changes)
+    if report.inventory:
+        availability_refresh(Node.objects.filter(pk=agent.node_id), now)
+    work = assignments([replica for replica in replicas if replica.state != Replica.State.ENDED], now)
+    settled = all((replica.goal, replica.state) == ("run", "running") for replica in replicas)
+    return {
+        "node": agent.node_id,
+        "digest": agent.inventory_digest,
+        "next_s": _pace(int(time.monotonic() // 60)) if settled else QUICKEST_S,
+        "work": work,
+    }
+
+
+def _replicas_on(node_id: int) -> Any:
+    """With only the values of their runs that every report needs: whole rows are costly to load."""
+    replicas = Replica.objects.filter(node=node_id).exclude(state=Replica.State.ENDED).defer("log").order_by()
+    return replicas.annotate(
+        pool_id=F("placement__pool"),
+        due_at=F("placement__due_at"),
+        project_id=F("placement__order__project"),
+        time_limit_s=F("placement__order__time_limit_s"),
+    )
+
+
+@lru_cache(maxsize=1)
+def _pace(minute: int) -> float:
+    """The fleet is counted once a minute."""
+    return min(max(Agent.objects.filter(revoked_at=None).count() / FLEET_RATE, QUICKEST_S), SLOWEST_S)
+
+
+def _status_record(replica: Any, status: protocol.Status, skew_s: float, now: datetime) -> None:
+    changes = {
+        name: value for name in STATUS_FIELDS if (value := getattr(status, name)) != getattr(replica, name)
+    }
+    for name in ("started_at", "ended_at"):
+        if getattr(status, name) and not getattr(replica, name):
+            moment = min(max(getattr(status, name) + skew_s, 0), now.timestamp())
+            changes[name] = datetime.fromtimestamp(moment, UTC)
+    if changes:
+        wake("scheduling.tasks.pool", replica.pool_id)
+    if status.log is not None:
+        changes["log"] = status.log
+    for name, value in changes.items():
+        setattr(replica, name, value)
+    if changes:
+        replica.save(update_fields=list(changes))
+
+
+def _samples(sample: protocol.Sample, replicas: list[Any], skew_s: float) -> list[Sample]:
+    readings = {(reading.uuid, reading.slice): reading for reading in sample.readings}
+    samples = []
+    for replica in replicas:
+        if not (replica.started_at and replica.gpus):
+            continue
+        end_s = min(sample.at + skew_s, replica.ended_at.timestamp() if replica.ended_at else math.inf)
+        seconds = end_s - max(sample.at + skew_s - sample.seconds, replica.started_at.timestamp())
+        devices = [(gpu["uuid"], gpu["slice"] and gpu["slice"]["start"]) for gpu in replica.gpus]
+        own = [_reading(readings[device]) for device in devices if device in readings]
+        if seconds > 0 and own:
+            run = Run(replica.placement_id, replica.project_id, replica.pool_id, replica.share, len(devices))
+            samples.append(Sample(run, str(replica.number), end_s, seconds, own))
+    return samples
+
+
+def _reading(sent: protocol.Reading) -> Reading:
+    values = ((getattr(sent, name), ceiling) for name, ceiling in CEILINGS.items())
+    real = (value if value is not None and 0 <= value <= ceiling else None for value, ceiling in values)
+    return Reading._make((*real, sent.slice is not None))

@@ -1,0 +1,154 @@
+"""Telemetry of Kubernetes pools: ties dcgm-exporter's series to orders, and acts on failing cards."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from accounts.audit import SYSTEM, audit_record
+from accounts.notifications import notify, operators
+from catalogue.models import Kind
+from scheduling.backends.interface import Blame, Ending, Observation
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.options import DEFAULT_PREFIX
+from scheduling.models import Placement, Pool, TelemetrySource
+from scheduling.orders.observing import observations_record
+from scheduling.telemetry import dcgm, sources
+from scheduling.telemetry.ingest import Run, Sample, samples_record
+from scheduling.telemetry.readings import Reading, fault_sentence
+
+# Only points this recent are asked for: an instant query would repeat a dead exporter's last for minutes.
+FRESH_S = 60
+CLOSEST_POLLS = timedelta(seconds=10)
+PARALLEL_SCRAPES = 32
+
+Pod = tuple[str, str]  # namespace and name
+
+
+def source_poll(source_id: int, now: datetime) -> None:
+    source = TelemetrySource.objects.select_related("pool").filter(pk=source_id).first()
+    due = Q(polled_at=None) | ~Q(polled_at__range=(now - CLOSEST_POLLS, now + CLOSEST_POLLS))
+    rows = TelemetrySource.objects.filter(pk=source_id)
+    if source is None or not rows.filter(due).update(polled_at=now):
+        return
+    series, fault = _fetch(source, now)
+    gpus = dcgm.gpus(series)
+    live = source.pool.placements.live().filter(started_at__isnull=False, ended_at=None)
+    owners = owners_of(source.pool, live, {_pod(gpu) for gpu in gpus})
+    seconds = (now - source.polled_at).total_seconds() if source.polled_at else FRESH_S / 2
+    samples_record(_samples(gpus, owners, now, min(abs(seconds), FRESH_S)))
+    rows.update(fault=fault, card_faults=_act_on_faults(source, gpus, owners, now))
+    if fault and not source.fault:
+        notify(
+            operators(),
+            topic="health",
+            subject=f"{source} is failing, so idle work there is not found",
+            body=fault,
+            link=f"/admin/scheduling/telemetrysource/{source.pk}/change/",
+            key=f"telemetry:{source.pk}:{now:%Y-%m-%d}",
+        )
+
+
+def _fetch(source: TelemetrySource, now: datetime) -> tuple[list[dcgm.Series], str]:
+    """What could be read, and the first failure."""
+
+    def read(url: str) -> tuple[list[dcgm.Series], str]:
+        try:
+            if not source.prometheus:
+                return sources.scrape(http, url), ""
+            matchers = ",".join(filter(None, [f'__name__=~"(?i){"|".join(dcgm.CEILINGS)}"', source.selector]))
+            series = sources.query(http, url, f"{{{matchers}}}[{FRESH_S}s]", now)
+        except sources.SourceError as error:
+            return [], f"{url}: {error}"
+        return series, "" if series else f"{url} has no DCGM series from the last {FRESH_S} s."
+
+    with sources.client(source.token) as http, ThreadPoolExecutor(PARALLEL_SCRAPES) as threads:
+        answers = list(threads.map(read, [source.prometheus] if source.prometheus else source.exporters))
+    return [one for series, _ in answers for one in series], next(
+        (fault for _, fault in answers if fault), ""
+    )
+
+
+def _pod(gpu: dcgm.Gpu) -> Pod:
+    return gpu.subject.namespace, gpu.subject.pod
+
+
+def owners_of(pool: Pool, placements: QuerySet[Placement], pods: Iterable[Pod]) -> dict[Pod, Placement]:
+    """The run that each pod is part of. A pod's name counts only in its own project's namespace."""
+    prefix = pool.options.get("prefix", DEFAULT_PREFIX)
+    runs = {run.pk: run for run in placements.select_related("order").defer("explanation", "log_tail")}
+    workspaces = {
+        names.workspace_namespace(prefix, run.order_id): run
+        for run in runs.values()
+        if run.order.kind == Kind.WORKSPACE
+    }
+    owners = {}
+    for namespace, name in pods:
+        run = runs.get(names.placement_of(name) or 0)
+        if namespace in workspaces:
+            owners[namespace, name] = workspaces[namespace]
+        elif run and namespace == names.project_namespace(prefix, run.order.project_id):
+            owners[namespace, name] = run
+    return owners
+
+
+def _samples(
+    gpus: list[dcgm.Gpu], owners: dict[Pod, Placement], now: datetime, seconds: float
+) -> list[Sample]:
+    readings: dict[tuple[Run, str], dict[tuple[str, str], Reading]] = defaultdict(dict)
+    for gpu in gpus:
+        if placement := owners.get(_pod(gpu)):
+            # A workspace's pods come and go, so all its cards together are one part.
+            is_workspace = placement.order.kind == Kind.WORKSPACE
+            seats = placement.seats if is_workspace else placement.seats[:1]
+            cards = sum(len(seat["devices"]) for seat in seats)
+            run = Run(placement.pk, placement.order.project_id, placement.pool_id, seats[0]["share"], cards)
+            part = "" if is_workspace else gpu.subject.pod[:253]
+            readings[run, part][gpu.subject.uuid, gpu.subject.instance] = gpu.reading
+    return [
+        Sample(run, part, now.timestamp(), seconds, list(cards.values()))
+        for (run, part), cards in readings.items()
+    ]
+
+
+def _act_on_faults(
+    source: TelemetrySource, gpus: list[dcgm.Gpu], owners: dict[Pod, Placement], now: datetime
+) -> dict[str, str]:
+    """Acts once on each fault, so that a node which an operator has put back stays back."""
+    faults = dict(source.card_faults)
+    for gpu in gpus:
+        if dcgm.XID in gpu.values and not gpu.fault:
+            faults.pop(gpu.subject.uuid, None)
+    for gpu in gpus:
+        if gpu.fault:
+            faults[gpu.subject.uuid] = gpu.fault
+        if not gpu.fault or source.card_faults.get(gpu.subject.uuid) == gpu.fault:
+            continue
+        message = fault_sentence(gpu.fault)
+        _quarantine(source.pool, gpu.subject, message, now)
+        if placement := owners.get(_pod(gpu)):
+            ending = Ending(now, Blame.NODE, message=f"A GPU failed. {message}", node=gpu.subject.node)
+            observations_record([Observation(placement.pk, ending=ending)])
+    return faults
+
+
+@transaction.atomic
+def _quarantine(pool: Pool, card: dcgm.Subject, message: str, now: datetime) -> None:
+    """The whole node, because on Kubernetes it is the device plugin that picks the card."""
+    node = pool.nodes.filter(name=card.node).first()
+    if node is None:
+        return
+    if pool.nodes.filter(pk=node.pk, quarantined=False).update(quarantined=True):
+        node.quarantined = True
+        audit_record(actor=SYSTEM, action="quarantine", target=node)
+    notify(
+        operators(),
+        topic="health",
+        subject=f"{node} is quarantined: a GPU is failing",
+        body=f"{card.uuid}: {message}",
+        link=f"/admin/scheduling/node/{node.pk}/change/",
+        key=f"card:{card.uuid}:{now:%Y-%m-%d %H:%M}",
+    )

@@ -1,0 +1,119 @@
+import pytest
+
+from billing.metering import order_costs
+from scheduling.models import Allocation
+from scheduling.orders.access import order_logs
+from scheduling.orders.actions import order_cancel
+from scheduling.orders.secrets import secret_set
+
+A_SECOND = 1000  # millionths, at 3.60 a GPU-hour
+
+
+def cost(order):
+    return order_costs([order.pk])[order.pk]
+
+
+def test_work_is_billed_for_its_true_times_whatever_the_hosts_clock(fleet):
+    host = fleet.add()
+    host.clock_error = -7200
+    order = fleet.run()
+    fleet.clock.shift(600)
+    host.end(exit_code=0, log="done\n")
+    fleet.clock.shift(3000)  # The portal is away.
+    assert (fleet.settle(order).state, cost(order)) == ("succeeded", 600 * A_SECOND)
+    assert (order_logs(order=order), Allocation.objects.count()) == ("done\n", 0)
+
+
+def test_a_gang_starts_only_when_every_host_is_ready_and_fails_as_one(fleet):
+    quick, slow = fleet.add("n1"), fleet.add("n2")
+    slow.obeys = False
+    order = fleet.settle(fleet.submit(gpus=2, replicas=2))
+    (waiting,) = quick.work.values()
+    assert (order.state, waiting["goal"], waiting["gang"]) == ("starting", "prepare", True)
+    fleet.clock.shift(40)
+    slow.obeys = True
+    assert (fleet.settle(order).state, cost(order)) == ("running", 0)
+    variables = [item["env"] for host in fleet.hosts for item in host.work.values()]
+    assert {env["NODE_RANK"] for env in variables} == {"0", "1"}
+    assert {env["MASTER_ADDR"] for env in variables} == {f"{order.placement.seats[0]['node']}.example"}
+    fleet.clock.shift(10)
+    slow.end(exit_code=3, log="NCCL error\n")
+    assert (fleet.settle(order).state, order.exit_code, cost(order)) == ("failed", 3, 40 * A_SECOND)
+    assert (quick.work, order_logs(order=order)) == ({}, "NCCL error\n")
+
+
+@pytest.mark.parametrize("heard", [False, True])
+def test_an_order_cancelled_while_starting_leaves_nothing(fleet, heard):
+    host = fleet.add()
+    host.obeys = False
+    order = fleet.settle(fleet.submit(), rounds=1, hosts=[host] if heard else [])
+    order_cancel(actor="test", order=order)
+    assert fleet.settle(order, hosts=[]).state == ("stopping" if heard else "cancelled")
+    host.obeys = True
+    assert (fleet.settle(order).state, host.work, Allocation.objects.count(), cost(order)) == (
+        "cancelled",
+        {},
+        0,
+        0,
+    )
+
+
+def test_a_failed_teardown_holds_the_devices_tells_the_operator_and_stops_the_bill(fleet):
+    host = fleet.add()
+    order = fleet.run()
+    fleet.clock.shift(20)
+    host.obeys = False
+    order_cancel(actor="test", order=order)
+    (status,) = host.statuses.values()
+    status["teardown_error"] = "device or resource busy"
+    fleet.settle()
+    fleet.clock.shift(60)
+    assert (fleet.settle(order).state, cost(order), Allocation.objects.count()) == (
+        "stopping",
+        20 * A_SECOND,
+        1,
+    )
+    assert "could not be removed" in fleet.told("operator")[0]
+    host.end(teardown_error="")
+    assert (fleet.settle(order).state, Allocation.objects.count()) == ("cancelled", 0)
+
+
+def test_a_limit_that_the_agent_enforced_alone_is_an_expiry(fleet):
+    host = fleet.add()
+    order = fleet.run(time_limit_s=100)
+    assert [item["kill_in_s"] for item in host.work.values()] == [160]
+    fleet.clock.shift(101)
+    host.end(exit_code=0, expired=True)
+    fleet.clock.shift(3000)
+    host.report()
+    assert (fleet.settle(order).state, cost(order)) == ("expired", 101 * A_SECOND)
+
+
+@pytest.mark.parametrize(("fault", "state"), [("order", "failed"), ("host", "queued")])
+def test_a_start_that_fails_is_retried_only_if_the_host_was_at_fault(fleet, fault, state):
+    host = fleet.add()
+    host.obeys = False
+    order = fleet.settle(fleet.submit(), rounds=1)
+    host.end(error="It would not start.", fault=fault)
+    assert (fleet.settle(order).state, host.node.failures, cost(order)) == (state, fault == "host", 0)
+
+
+def test_slices_are_asked_for_at_the_engines_starts(fleet):
+    host = fleet.add(gpus=1)
+    fleet.run(mig_profile="3g.40gb")
+    fleet.run(mig_profile="3g.40gb")
+    slices = [item["gpus"][0]["slice"] for item in host.work.values()]
+    assert sorted(map(list, map(dict.values, slices))) == [["3g.40gb", 0, 4], ["3g.40gb", 4, 4]]
+
+
+def test_secrets_travel_only_until_the_container_exists_and_ports_become_endpoints(fleet):
+    host = fleet.add()
+    secret_set(
+        actor="test", project=fleet.user("owner").memberships.get().project, name="KEY", value="hidden"
+    )
+    order = fleet.settle(fleet.submit("box", secrets=["KEY"], ports=[80]), rounds=1)
+    assert [item["env"]["KEY"] for item in host.work.values()] == ["hidden"]
+    (status,) = host.statuses.values()
+    status["ports"] = {"80": 32768}
+    assert b"hidden" not in host.send().content
+    assert fleet.settle(order).placement.endpoints == [{"label": "Port 80", "address": "n1.example:32768"}]

@@ -1,0 +1,1 @@
+from tests.agent.fleet import fleet  # noqa: F401
