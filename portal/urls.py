@@ -1,12 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from portal.estate import urls as estate
 from portal.finance import urls as finance
 from portal.health import healthz
 from portal.machines import urls as machines
 from portal.reservations import urls as reservations
 
-FEATURES = (finance, reservations, machines)
+FEATURES = (finance, reservations, machines, estate)
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),

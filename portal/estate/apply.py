@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts.audit import Actor
 from accounts.locking import CAPACITY, lock
 from accounts.models import Organisation
+from accounts.relations import relation_set
 from accounts.units import to_mib
 from accounts.waking import wake
 from billing.contracts import billing_settings_save
@@ -18,7 +19,6 @@ from catalogue.models import GPU_MEASURES, GpuModel, Measure, Price, Service, Si
 from catalogue.money import to_millionths
 from catalogue.pricing import price_set
 from catalogue.products import KNOWN_MEMORY_MIB
-from catalogue.relations import relation_set
 from catalogue.saving import save_audited
 from portal.estate import schema, tenants
 from portal.estate.changes import Application, assign, at, require

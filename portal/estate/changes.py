@@ -29,6 +29,8 @@ KEY_OF_FIELD = {
     "valid_from": "starts",
     "ends_at": "ends",
     "memory_mib": "memory_gib",
+    "redfish_url": "url",
+    "password": "password_file",
 }
 
 
@@ -80,6 +82,7 @@ class Application:
         self.changes: list[Change] = []
         self.notes: list[str] = []
         self._folder, self._lines = folder, lines
+        self._created: set[models.Model] = set()
         self._seen: dict[Hashable, Place] = {}
 
     def once(self, place: Place, what: str, *identity: Hashable) -> None:
@@ -94,6 +97,10 @@ class Application:
         return self._folder / Path(name).expanduser() if name.startswith("~/") else self._folder / name
 
     def record(self, action: str, row: models.Model, differences: Mapping[str, Any] | None = None) -> None:
+        if action == "create":
+            self._created.add(row)
+        elif row.pk and row in self._created:
+            return
         kind, name = str(row._meta.verbose_name), str(row)
         self.changes.append(Change(action, kind, "" if name.lower() == kind else name, differences or {}))
 

@@ -14,6 +14,8 @@ from catalogue.models import GpuModel, Measure, Price, Service, Site
 from catalogue.money import money_text
 from portal.estate import schema
 from scheduling.models import Device, Node, Policy, Pool, Quota
+from scheduling.models.hosts import Machine
+from scheduling.models.telemetry import TelemetrySource
 
 Keys = dict[str, Any]
 
@@ -23,6 +25,8 @@ ENTRIES: dict[type[models.Model], Any] = {
     Bundle: schema.Bundle,
     Commitment: schema.Commitment,
     GpuModel: schema.GpuModel,
+    Machine: schema.Redfish,
+    TelemetrySource: schema.Telemetry,
     Node: schema.Node,
     Organisation: schema.Organisation,
     Policy: schema.PolicyKeys,
@@ -75,6 +79,10 @@ def _converted(row: models.Model) -> Keys:
             }
         case Node():
             return _node(row)
+        case Machine():
+            return {"url": row.redfish_url, "password_file": schema.WITHHELD}
+        case TelemetrySource():
+            return {"token_file": schema.WITHHELD if row.token else None}
         case Service():
             return {"gpu_models": sorted(model.name for model in row.gpu_models.all())}
         case Price():

@@ -14,6 +14,7 @@ from catalogue.models import GpuModel, Site
 from catalogue.products import gpu_model_for, known_model_name
 from portal.estate import ranges, schema
 from portal.estate.changes import Application, Change, assign, at, require
+from portal.estate.connections import redfish_apply, telemetry_apply
 from portal.estate.describe import describe
 from portal.estate.document import read_file, to_text
 from portal.estate.problems import Place, refused
@@ -22,10 +23,12 @@ from scheduling.backends.kubernetes.options import Options
 from scheduling.inventory import CardReport, NodeReport, nodes_record
 from scheduling.kubeconfigs import NO_CREDENTIALS, kubeconfig_inline
 from scheduling.models import BackendName, Node, Pool
-from scheduling.operations import node_report, pool_save, require_free_cards, require_no_work_if_retired
+from scheduling.operations import equipment_set, node_report, pool_save, require_free_cards
 from scheduling.replay.table import TraceError
 from scheduling.replay.trace import parse_nodes
 from scheduling.telemetry import topology
+
+NO_AGENT = "No agent has reported from it yet."
 
 
 def pools_apply(run: Application, estate: schema.Estate) -> None:
@@ -36,6 +39,8 @@ def pools_apply(run: Application, estate: schema.Estate) -> None:
         if pool.backend == BackendName.KUBERNETES and (entry.nodes or entry.nodes_file):
             key = "nodes" if entry.nodes else "nodes_file"
             raise refused((*place, key), "A Kubernetes pool reads its nodes from its cluster.")
+        if entry.telemetry:
+            telemetry_apply(run, (*place, "telemetry"), entry.telemetry, pool)
         _Nodes(run, pool, priced).apply(place, entry)
 
 
@@ -95,7 +100,7 @@ class _Nodes:
         self.run, self.pool, self.priced = run, pool, priced
         self.stored = self._load()
         self.reports: list[NodeReport] = []
-        self.settings: dict[str, tuple[Place, dict[str, Any]]] = {}
+        self.settings: dict[str, tuple[Place, schema.Node]] = {}
         self.models: dict[str, GpuModel] = {}
 
     def _load(self) -> dict[str, Node]:
@@ -136,13 +141,14 @@ class _Nodes:
             _require_valid_settings(entry.plain())
         for name in names:
             self.run.once((*place, "name"), f"the node {name}", self.pool.pk)
-            self.settings[name] = place, entry.plain()
+            self.settings[name] = place, entry
             stored = self.stored.get(name)
             if not stored:
                 require(entry, place, "gpus", "cpus", "memory_gib")
             elif not self.pool.is_simulated:
                 continue  # its agent knows its hardware better
-            report = replace(node_report(stored) if stored else NodeReport(name, 0, 0), **hardware)
+            blank = NodeReport(name, 0, 0, unschedulable="" if self.pool.is_simulated else NO_AGENT)
+            report = replace(node_report(stored) if stored else blank, **hardware)
             report = replace(report, cards=self._cards(place, entry, report, links))
             if report.cards and not report.product:
                 require(entry, place, "gpu_model")
@@ -216,12 +222,12 @@ class _Nodes:
         """Sets what is the operator's, then audits and lists what differs."""
         created: list[list[str]] = []
         current = self._load()
-        for name, (place, settings) in self.settings.items():
+        for name, (place, entry) in self.settings.items():
             node, stored = current[name], self.stored.get(name)
-            if differing := [key for key, value in settings.items() if getattr(node, key) != value]:
-                with at(place):
-                    require_no_work_if_retired(assign(node, settings))
-                node.save(update_fields=differing)
+            with at(place):
+                equipment_set(actor=self.run.actor, target=node, values=entry.plain())
+            if entry.redfish:
+                redfish_apply(self.run, (*place, "redfish"), entry.redfish, node)
             if not stored:
                 audit_record(actor=self.run.actor, action="create", target=node)
                 if not created or not ranges.follows(created[-1][-1], name):

@@ -10,9 +10,12 @@ from billing import models as billing
 from catalogue import models as catalogue
 from portal.estate.entries import Amount, Count, Entry, Moment, Money, Name, Names, Text, entry_for, key
 from scheduling import models as scheduling
+from scheduling.models.hosts import Machine
+from scheduling.models.telemetry import TelemetrySource
 from scheduling.replay.trace import MOST_GPUS_A_NODE
 
 WITHHELD = "withheld"
+SECRET_HELP = f"A path, relative to this file. `{WITHHELD}` keeps what is stored."
 TOP_LEVEL_TERMS = ("currency", "time_zone")
 
 
@@ -32,6 +35,8 @@ BillingKeys: Any = entry_for(billing.BillingSettings, without=TOP_LEVEL_TERMS)
 SiteKeys: Any = entry_for(catalogue.Site)
 PoolKeys: Any = entry_for(scheduling.Pool, without=("options",))
 NodeKeys: Any = entry_for(scheduling.Node, without=("name", "cpus", "memory_mib", "health", "health_reason"))
+TelemetryKeys: Any = entry_for(TelemetrySource)
+RedfishKeys: Any = entry_for(Machine, without=("redfish_url",))
 ServiceKeys: Any = entry_for(catalogue.Service)
 PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "valid_from"))
 QuotaKeys: Any = entry_for(scheduling.Quota, without=("gpus",))
@@ -50,6 +55,15 @@ class GpuModel(Entry):
     products: Names = key("More product names under which nodes report this model.")
 
 
+class Redfish(RedfishKeys):
+    url: Text = key("The system's address. {name} stands for the node's name.")
+    password_file: Name = key(SECRET_HELP)
+
+
+class Telemetry(TelemetryKeys):
+    token_file: Name | None = key(SECRET_HELP)
+
+
 class Node(NodeKeys):
     name: Name = Field(description='A name, or a range such as "a-[01-04,07]".')
     gpus: Annotated[int, Field(ge=0, le=MOST_GPUS_A_NODE)] = key()
@@ -59,12 +73,14 @@ class Node(NodeKeys):
     nvlink: CardGroups = key("The cards of each NVLink domain, such as [[0, 1], [2, 3]].")
     sockets: CardGroups = key("The cards at each CPU socket.")
     topology_file: Name = key("The output of `nvidia-smi topo -m`, in place of nvlink and sockets.")
+    redfish: Redfish = key("Its management controller, so that it can be leased whole.")
 
 
 class Pool(PoolKeys):
     site: Name = key()
     dedicated_to: Name | None = key("An organisation. Null is shared.")
-    kubeconfig: Text = key(f"A path, relative to this file. `{WITHHELD}` keeps the stored one.")
+    kubeconfig: Text = key(SECRET_HELP)
+    telemetry: Telemetry = key("Where its GPU metrics are.")
     options: dict[str, Any] = key("Settings of its back end.")
     nodes: list[Node] = []
     nodes_file: Text = key("A CSV file with name, gpus, gpu_model, cpus, memory_mib and, if wanted, rack.")

@@ -6,17 +6,18 @@ from django.contrib.auth.hashers import make_password
 
 from accounts.audit import audit_record
 from accounts.models import Membership, Organisation, Project, User
+from accounts.relations import relation_set
 from accounts.units import to_thousandths
 from billing.contracts import budget_save, bundle_save
 from billing.models import Budget, Bundle, Commitment
 from catalogue.models import Service, Site
 from catalogue.money import to_millionths
-from catalogue.relations import relation_set
 from portal.estate import schema
 from portal.estate.changes import Application, assign, require
 from portal.estate.describe import ROLES
-from portal.estate.problems import Place
+from portal.estate.problems import Place, refused
 from portal.finance.commitments import commitment_save
+from portal.pages.middleware import known_zones
 from scheduling.models import Quota
 
 CONTRACT_KEYS = ("gpu_model", "per_gpu_hour", "starts", "ends")
@@ -30,6 +31,8 @@ def _user_named(name: str) -> User:
 def user_apply(run: Application, place: Place, entry: schema.User) -> None:
     user, values = _user_named(entry.username), entry.plain()
     run.once((*place, "username"), f"the user {user}")
+    if entry.time_zone and entry.time_zone not in known_zones():
+        raise refused((*place, "time_zone"), "Use the name of a time zone, such as Europe/Berlin.")
     if entry.gives("roles"):
         values |= {f"is_{role}": role in entry.roles for role in ROLES}
     run.save(place, user, values)

@@ -1,0 +1,169 @@
+"""What Berth's admin pages share: auditing, refusals shown on the form, and actions that ask first."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import models, transaction
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.html import format_html
+
+from accounts.audit import audit_record, audit_state
+from accounts.errors import Refusal
+from accounts.locking import CAPACITY, lock
+from accounts.models import User
+from accounts.models.base import validate_names
+from accounts.relations import relation_set
+from accounts.waking import wake
+
+admin.site.site_header = admin.site.site_title = "Berth admin"
+admin.site.index_title = "Administration"
+admin.site.empty_value_display = "—"
+
+
+def operator(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def badge(label: str, tone: str = "grey") -> str:
+    return format_html('<span class="tone tone-{}">{}</span>', tone, label)
+
+
+def listed(values: Iterable[object]) -> str | None:
+    return ", ".join(map(str, values)) or None
+
+
+class NamesField(forms.CharField):
+    """A list of names, typed with commas between them."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        names = (name.strip() for name in str(super().to_python(value)).split(","))
+        return list(dict.fromkeys(filter(None, names)))
+
+
+class BerthAdmin(admin.ModelAdmin[Any]):
+    list_per_page = 50
+    show_full_result_count = False
+
+    def confirmation(
+        self, request: HttpRequest, rows: Sequence[models.Model], title: str, effect: str, **context: Any
+    ) -> HttpResponse:
+        """The page that an action returns until the request has `confirmed`."""
+        shown = {"title": title, "effect": effect, "rows": rows, "opts": self.opts, **context}
+        return TemplateResponse(request, "admin/confirm.html", self.admin_site.each_context(request) | shown)
+
+    def for_each(
+        self, request: HttpRequest, rows: Iterable[Any], done: str, act: Callable[[Any], object]
+    ) -> None:
+        """One row's refusal does not hold up the others."""
+        count = 0
+        for row in rows:
+            try:
+                act(row)
+                count += 1
+            except Refusal as refusal:
+                self.message_user(request, f"{row}: {refusal.message}", messages.ERROR)
+        if count:
+            self.message_user(request, f"{self.counted(count)} {done}.", messages.SUCCESS)
+
+    def counted(self, count: int) -> str:
+        return f"{count:,} {self.opts.verbose_name if count == 1 else self.opts.verbose_name_plural}"
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        actions = self.get_action_choices(request, default_choices=[])
+        context["row_actions"] = [(name, label) for name, label in actions if name != "delete_selected"]
+        return super().render_change_form(request, context, *args, **kwargs)
+
+
+class ReadOnlyAdmin(BerthAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class AuditedAdmin(BerthAdmin):
+    """A subclass that has a service function calls it in `save_model`. A refusal undoes all, and shows on the form."""
+
+    fixed_fields: tuple[str, ...] = ()  # those that cannot change once the row exists
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [*self.readonly_fields, *(self.fixed_fields if obj else ())]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if isinstance(db_field, models.JSONField):
+            if validate_names in db_field.validators:
+                label = str(db_field.verbose_name)
+                hint = f"{db_field.help_text} Put commas between them."
+                widget = forms.TextInput({"class": "vTextField"})
+                return NamesField(
+                    required=False, label=label[0].upper() + label[1:], help_text=hint, widget=widget
+                )
+            kwargs.setdefault("widget", forms.Textarea({"rows": 2}))
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.method != "POST":
+            return super().changeform_view(request, *args, **kwargs)
+        try:
+            with transaction.atomic():
+                lock(CAPACITY)  # before the row is read, so that nothing newer is written over
+                wake("scheduling.tasks.cycle")
+                return super().changeform_view(request, *args, **kwargs)
+        except Refusal as refusal:
+            request.META["berth.refusal"] = refusal
+            return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)
+
+        class Form(form):
+            def _post_clean(self) -> None:
+                # Django cleans an emptied JSON field to None, which these columns do not take.
+                for field in self.instance._meta.concrete_fields:
+                    if isinstance(field, models.JSONField) and self.cleaned_data.get(field.name, ()) is None:
+                        self.cleaned_data[field.name] = field.get_default()
+                super()._post_clean()
+                if refusal := request.META.get("berth.refusal"):
+                    self.add_error(refusal.field if refusal.field in self.fields else None, refusal.message)
+
+        return Form
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        before = audit_state(type(obj)._default_manager.get(pk=obj.pk)) if change else None
+        obj.save()
+        if before != audit_state(obj):
+            audit_record(
+                actor=operator(request), action="update" if change else "create", target=obj, before=before
+            )
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        for name, field in form.fields.items():
+            if isinstance(field, forms.ModelMultipleChoiceField):
+                relation_set(
+                    actor=operator(request), row=form.instance, name=name, related=form.cleaned_data[name]
+                )
+
+    @transaction.atomic
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        lock(CAPACITY)
+        audit_record(actor=operator(request), action="delete", target=obj)
+        obj.delete()
+        wake("scheduling.tasks.cycle")
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for row in queryset:
+            self.delete_model(request, row)

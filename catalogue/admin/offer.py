@@ -1,0 +1,76 @@
+"""Sites, GPU models and services."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models
+from django.http import HttpRequest
+
+from accounts.admin.base import AuditedAdmin, listed
+from accounts.admin.units import gib_field
+from catalogue.models import GpuModel, Service, Site
+
+
+@admin.register(Site)
+class SiteAdmin(AuditedAdmin):
+    list_display = ["slug", "name", "country", "zones"]
+    list_filter = ["country"]
+    search_fields = ["slug", "name"]
+    fixed_fields = ("slug",)
+
+    @admin.display(description="Residency")
+    def zones(self, site: Site) -> str | None:
+        return listed(site.residency)
+
+
+class GpuModelForm(forms.ModelForm[GpuModel]):
+    memory_mib = gib_field("Memory (GiB)", help_text="0 if it is not known.")
+
+
+@admin.register(GpuModel)
+class GpuModelAdmin(AuditedAdmin):
+    form = GpuModelForm
+    list_display = ["name", "memory", "product_names"]
+    search_fields = ["name"]
+    fixed_fields = ("name",)
+
+    @admin.display(ordering="memory_mib")
+    def memory(self, model: GpuModel) -> str | None:
+        return f"{model.memory_gib} GiB" if model.memory_mib else None
+
+    @admin.display(description="More product names")
+    def product_names(self, model: GpuModel) -> str | None:
+        return listed(model.products)
+
+
+@admin.register(Service)
+class ServiceAdmin(AuditedAdmin):
+    list_display = [
+        "slug",
+        "name",
+        "kind",
+        "workload",
+        "offered",
+        "approved",
+        "requires_approval",
+        "is_active",
+    ]
+    list_filter = ["kind", "workload", "is_active", "organisations"]
+    search_fields = ["slug", "name", "description"]
+    fixed_fields = ("slug",)
+    formfield_overrides = {
+        models.ManyToManyField: {"widget": forms.CheckboxSelectMultiple},
+        models.TextField: {"widget": forms.Textarea({"rows": 2})},
+    }
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("gpu_models", "organisations")
+
+    @admin.display(description="GPU models")
+    def offered(self, service: Service) -> str:
+        return listed(service.gpu_models.all()) or "All"
+
+    @admin.display(description="Approved for")
+    def approved(self, service: Service) -> str | None:
+        return listed(service.organisations.all())

@@ -1,0 +1,1 @@
+"""A believable estate with a month of history, for `berth demo`."""

@@ -1,0 +1,141 @@
+"""Writes the estate as an estate file. Keys that have their default are left out."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import yaml
+from django.db import models, transaction
+
+from accounts.locking import CAPACITY, lock
+from accounts.models import Membership, Organisation, Project, User
+from billing.models import BillingSettings
+from catalogue.models import GpuModel, Price, Service, Site
+from portal.estate import ranges, schema
+from portal.estate.describe import Keys, describe, simple
+from scheduling.models import BackendName, Node, Policy, Pool, Quota
+
+# Empty, these mean something other than when they are left out.
+KEPT_WHEN_EMPTY = ("per_gpu_hour", "rate")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema.Estate.model_json_schema()}
+
+
+@transaction.atomic
+def estate_export() -> str:
+    lock(CAPACITY)  # so that a file being applied shows wholly or not at all
+    settings = BillingSettings.current()
+    prices = Price.objects.select_related("gpu_model", "site", "organisation")
+    estate = {
+        **{key: getattr(settings, key) for key in schema.TOP_LEVEL_TERMS},
+        "billing": {
+            key: value for key, value in _entry(settings).items() if key not in schema.TOP_LEVEL_TERMS
+        },
+        "policy": _entry(Policy.current()),
+        "gpu_models": _entries(GpuModel.objects.all()),
+        "sites": _entries(Site.objects.all()),
+        "pools": [_pool(pool) for pool in _sorted(Pool.objects.select_related("site", "dedicated_to"))],
+        "services": _entries(Service.objects.prefetch_related("gpu_models")),
+        "prices": sorted(map(_entry, prices), key=_price_order),
+        "organisations": [_organisation(one) for one in _sorted(Organisation.objects.all())],
+        "users": _entries(User.objects.all()),
+    }
+    style: dict[str, Any] = {
+        "sort_keys": False,
+        "default_flow_style": None,
+        "allow_unicode": True,
+        "width": 120,
+    }
+    return yaml.dump(_filled(estate), Dumper=_Dumper, **style)
+
+
+def _filled(keys: Keys) -> Keys:
+    return {key: value for key, value in keys.items() if value}
+
+
+def _sorted(rows: Iterable[Any]) -> list[Any]:
+    """Here and not in the database, whose collations differ."""
+    return sorted(rows, key=str)
+
+
+@cache
+def _defaults(model: type[models.Model]) -> Keys:
+    return {
+        field.name: simple(field.get_default())
+        for field in model._meta.concrete_fields
+        if field.has_default()
+    }
+
+
+def _entry(row: models.Model) -> Keys:
+    defaults = _defaults(type(row))
+    return {
+        key: value
+        for key, value in describe(row).items()
+        if (
+            value != defaults[key]
+            if key in defaults
+            else value not in (None, "", []) or key in KEPT_WHEN_EMPTY
+        )
+    }
+
+
+def _entries(rows: Iterable[models.Model]) -> list[Keys]:
+    return [_entry(row) for row in _sorted(rows)]
+
+
+def _price_order(price: Keys) -> list[str]:
+    scope = ("meter", "gpu_model", "mig_profile", "plan", "site", "organisation", "burst_pool", "starts")
+    return [price.get(key, "") for key in scope]
+
+
+def _part(owner: Pool | Node, relation: str, *, key: str) -> Keys:
+    return {key: _entry(getattr(owner, relation))} if hasattr(owner, relation) else {}
+
+
+def _pool(pool: Pool) -> Keys:
+    if pool.backend == BackendName.KUBERNETES:
+        return _entry(pool) | _part(pool, "telemetry", key="telemetry")
+    nodes = Node.objects.filter(pool=pool).select_related("gpu_model", "machine").prefetch_related("devices")
+    runs: list[tuple[list[str], Keys]] = []
+    for node in sorted(nodes, key=lambda node: (len(node.name), node.name)):
+        keys = _entry(node) | _part(node, "machine", key="redfish")
+        del keys["name"]
+        if runs and runs[-1][1] == keys and ranges.follows(runs[-1][0][-1], node.name):
+            runs[-1][0].append(node.name)
+        else:
+            runs.append(([node.name], keys))
+    return _entry(pool) | _filled(
+        {"nodes": [{"name": ranges.collapse(names), **keys} for names, keys in runs]}
+    )
+
+
+def _organisation(organisation: Organisation) -> Keys:
+    held: dict[int | None, Keys] = defaultdict(lambda: {"quotas": [], "members": {}})
+    quotas = Quota.objects.filter(organisation=organisation)
+    for quota in _sorted(quotas.select_related("organisation", "project__organisation", "gpu_model")):
+        if (keys := _entry(quota)).keys() - {"gpu_model"}:
+            held[quota.project_id]["quotas"].append(keys)
+    members = Membership.objects.filter(organisation=organisation)
+    for name, project, role in sorted(members.values_list("user__username", "project", "role"), key=str):
+        held[project]["members"][name] = role
+    projects: list[Project] = _sorted(organisation.projects.all())
+    inside = {
+        **held[None],
+        "projects": [_entry(project) | _filled(held[project.pk]) for project in projects],
+        "commitments": _entries(organisation.commitments.select_related("project", "site", "gpu_model")),
+        "bundles": _entries(organisation.bundles.select_related("project", "gpu_model")),
+        "budgets": _entries(organisation.budgets.select_related("project")),
+    }
+    return _entry(organisation) | _filled(inside)

@@ -1,0 +1,277 @@
+"""Pools, nodes and devices. Their states change only through the actions, which first show who is affected."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from pydantic import ValidationError
+
+from accounts.admin.base import AuditedAdmin, BerthAdmin, ReadOnlyAdmin, badge, listed, operator
+from accounts.admin.units import gib_field, thousandths_field
+from accounts.errors import Refusal
+from accounts.units import from_thousandths, to_gib
+from catalogue.models import Workload
+from scheduling import operations
+from scheduling.backends.kubernetes.options import Options
+from scheduling.kubeconfigs import kubeconfig_inline
+from scheduling.models import Allocation, BackendName, Device, Health, Lifecycle, Node, Pool
+from scheduling.operations import Operation, equipment_operate, impact_of, pool_save, simulated_node_save
+from scheduling.replay.trace import MOST_GPUS_A_NODE
+
+LIFECYCLE_TONES = {"active": "green", "provisioning": "blue", "draining": "yellow", "maintenance": "yellow"}
+LIFECYCLE_OPERATIONS = (operations.DRAIN, operations.MAINTAIN, operations.RETIRE, operations.ACTIVATE)
+HEALTH_OPERATIONS = (operations.MARK_UNHEALTHY, operations.MARK_HEALTHY)
+
+
+def action_for(operation: Operation) -> Callable[..., HttpResponse | None]:
+    def act(pages: BerthAdmin, request: HttpRequest, selected: QuerySet[Any]) -> HttpResponse | None:
+        targets, title = list(selected), operation.name.capitalize()
+        if targets and operation.disturbs and "confirmed" not in request.POST:
+            return pages.confirmation(request, targets, title, operation.effect, impact=impact_of(targets))
+        try:
+            count = equipment_operate(actor=operator(request), operation=operation, targets=targets)
+        except Refusal as refusal:
+            pages.message_user(request, refusal.message, messages.ERROR)
+        else:
+            pages.message_user(request, f"{title}: {pages.counted(count)} changed.", messages.SUCCESS)
+        return None
+
+    act.__name__ = operation.name.replace(" ", "_")
+    return admin.action(act, description=operation.name.capitalize())
+
+
+def pool_label(pool: Pool) -> str:
+    return format_html("{} {}", pool, badge("simulated", "purple") if pool.is_simulated else "")
+
+
+def _badges(row: Pool | Node, *others: tuple[str, str]) -> str:
+    lifecycle = badge(Lifecycle(row.lifecycle).label, LIFECYCLE_TONES.get(row.lifecycle, "grey"))
+    return format_html_join(" ", "{}", [(lifecycle,), *((badge(*other),) for other in others if other[0])])
+
+
+def _allocated(owner: str) -> Subquery:
+    held = Allocation.objects.filter(**{owner: OuterRef("pk")}).order_by().values(owner)
+    return Subquery(held.annotate(total=Sum("share")).values("total"))
+
+
+class PoolForm(forms.ModelForm[Pool]):
+    workloads = forms.MultipleChoiceField(choices=Workload.choices, widget=forms.CheckboxSelectMultiple)
+    kubeconfig = forms.CharField(
+        required=False,
+        help_text="For Kubernetes: the output of kubectl config view --flatten --minify."
+        " It is never shown again; empty keeps the stored one.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["kubeconfig"].widget = _BlankTextarea({"rows": 3, "autocomplete": "off"})
+
+    def clean_options(self) -> dict[str, Any]:
+        options = self.cleaned_data["options"] or {}
+        if options and self.cleaned_data.get("backend") != BackendName.KUBERNETES:
+            raise forms.ValidationError("Only a Kubernetes pool has options.")
+        try:
+            return Options.model_validate_json(json.dumps(options)).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            causes = [": ".join([*map(str, one["loc"]), one["msg"]]) for one in error.errors()]
+            raise forms.ValidationError(causes) from None
+
+    def clean_kubeconfig(self) -> str:
+        if self.cleaned_data.get("backend") != BackendName.KUBERNETES:
+            return ""
+        if not self.cleaned_data["kubeconfig"]:
+            return self.instance.kubeconfig
+        context = self.cleaned_data.get("options", {}).get("context", "")
+        try:
+            return kubeconfig_inline(self.cleaned_data["kubeconfig"], context=context)
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+
+class _BlankTextarea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+@admin.register(Pool)
+class PoolAdmin(AuditedAdmin):
+    form = PoolForm
+    list_display = ["label", "site", "backend", "status", "node_count", "gpus", "classes", "dedicated_to"]
+    list_filter = ["site", "backend", "lifecycle", "burst", "dedicated_to"]
+    list_select_related = ["site", "dedicated_to"]
+    search_fields = ["slug", "site__slug", "site__name"]
+    ordering = ["slug"]
+    actions = [action_for(operation) for operation in LIFECYCLE_OPERATIONS]
+    fixed_fields = ("slug",)
+    readonly_fields = ["status", "fault", "synced_at"]
+    fieldsets = [
+        (None, {"fields": ["slug", "site", "status"]}),
+        ("What it takes", {"fields": ["workloads", "dedicated_to", "tags", "required_tag", "burst"]}),
+        ("Sharing cards", {"fields": ["time_slicing", "mig"]}),
+        ("Back end", {"fields": ["backend", "options", "kubeconfig", "fault", "synced_at"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Pool]:
+        in_fleet = ~Q(nodes__lifecycle=Lifecycle.RETIRED)
+        counts = {
+            "node_count": Count("nodes", filter=in_fleet, distinct=True),
+            "cards": Count("nodes__devices", filter=in_fleet & Q(nodes__devices__present=True)),
+        }
+        return super().get_queryset(request).annotate(allocated=_allocated("device__node__pool"), **counts)
+
+    def save_model(self, request: HttpRequest, obj: Pool, form: Any, change: bool) -> None:
+        pool_save(actor=operator(request), pool=obj)
+
+    @admin.display(description="Pool", ordering="slug")
+    def label(self, pool: Pool) -> str:
+        return pool_label(pool)
+
+    @admin.display(ordering="lifecycle")
+    def status(self, pool: Pool) -> str:
+        return _badges(pool, ("Unreachable" if pool.fault else "", "red"))
+
+    @admin.display(description="Nodes", ordering="node_count")
+    def node_count(self, pool: Any) -> str:
+        nodes = reverse("admin:scheduling_node_changelist", query={"pool__id__exact": pool.pk})
+        return format_html('<a href="{}">{}</a>', nodes, f"{pool.node_count:,}")
+
+    @admin.display(description="GPUs in use", ordering="cards")
+    def gpus(self, pool: Any) -> str:
+        return f"{from_thousandths(pool.allocated or 0):,} of {pool.cards:,}"
+
+    @admin.display(description="Workloads")
+    def classes(self, pool: Pool) -> str | None:
+        return listed(pool.workloads)
+
+
+class SimulatedNodeForm(forms.ModelForm[Node]):
+    gpus = forms.IntegerField(label="GPUs", min_value=0, max_value=MOST_GPUS_A_NODE)
+    cpus = thousandths_field("CPUs")
+    memory_mib = gib_field("Memory (GiB)")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["gpus"] = self.instance.devices.filter(present=True).count()
+
+
+@admin.register(Node)
+class NodeAdmin(AuditedAdmin):
+    list_display = ["name", "in_pool", "status", "gpu_model", "in_use", "cpu_count", "memory", "rack"]
+    list_filter = ["pool", "gpu_model", "lifecycle", "health", "cordoned", "quarantined"]
+    list_select_related = ["pool", "gpu_model"]
+    search_fields = ["name", "rack", "fabric", "address", "pool__slug"]
+    ordering = ["pool__slug", "name"]
+    actions = [
+        action_for(operation)
+        for operation in (
+            operations.CORDON,
+            operations.UNCORDON,
+            *LIFECYCLE_OPERATIONS,
+            operations.RELEASE,
+            *HEALTH_OPERATIONS,
+        )
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Node]:
+        cards = Count("devices", filter=Q(devices__present=True))
+        return super().get_queryset(request).annotate(cards=cards, allocated=_allocated("device__node"))
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Node | None = None) -> list[str]:
+        state = ["name", "in_pool", "status", "health_reason", "unschedulable", "failures", "in_use"]
+        reported = ["gpu_model", "cpu_count", "memory", "rdma"]
+        return [] if obj is None else state if obj.pool.is_simulated else state + reported
+
+    def get_fieldsets(self, request: HttpRequest, obj: Node | None = None) -> Any:
+        hardware = (
+            ["gpus", "cpus", "memory_mib"] if not obj or obj.pool.is_simulated else ["cpu_count", "memory"]
+        )
+        state = (
+            ["in_pool", "status", "in_use", "health_reason", "unschedulable", "failures"] if obj else ["pool"]
+        )
+        return [
+            (None, {"fields": ["name", *state]}),
+            ("Hardware", {"fields": ["gpu_model", *hardware, "rdma"]}),
+            ("Topology", {"fields": ["rack", "fabric", "address"]}),
+        ]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        if not obj or obj.pool.is_simulated:
+            kwargs["form"] = SimulatedNodeForm
+        return super().get_form(request, obj, change, **kwargs)
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "pool":
+            kwargs["queryset"] = Pool.objects.filter(backend=BackendName.SIMULATED)
+            kwargs["help_text"] = "Only simulated nodes are added here. Clusters and agents report their own."
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Node, form: Any, change: bool) -> None:
+        if obj.pool.is_simulated:
+            simulated_node_save(actor=operator(request), node=obj, gpus=form.cleaned_data["gpus"])
+        else:
+            super().save_model(request, obj, form, change)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # runs name their nodes for good, so a node is retired instead
+
+    @admin.display(description="Pool", ordering="pool__slug")
+    def in_pool(self, node: Node) -> str:
+        return pool_label(node.pool)
+
+    @admin.display(ordering="lifecycle")
+    def status(self, node: Node) -> str:
+        return _badges(
+            node,
+            ("Cordoned" if node.cordoned or node.unschedulable else "", "yellow"),
+            ("Unhealthy" if node.health != Health.HEALTHY else "", "red"),
+            ("Quarantined" if node.quarantined else "", "red"),
+        )
+
+    @admin.display(description="GPUs in use", ordering="cards")
+    def in_use(self, node: Any) -> str:
+        cards = reverse("admin:scheduling_device_changelist", query={"node": node.pk})
+        return format_html(
+            '<a href="{}">{} of {}</a>', cards, from_thousandths(node.allocated or 0), node.cards
+        )
+
+    @admin.display(description="CPUs", ordering="cpus")
+    def cpu_count(self, node: Node) -> float:
+        return from_thousandths(node.cpus)
+
+    @admin.display(ordering="memory_mib")
+    def memory(self, node: Node) -> str:
+        return f"{to_gib(node.memory_mib):,.0f} GiB"
+
+
+@admin.register(Device)
+class DeviceAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "in_pool", "node__gpu_model", "status", "in_use", "nvlink", "socket", "uuid"]
+    list_filter = ["health", "present", "node__pool", "node__gpu_model"]
+    list_select_related = ["node__pool", "node__gpu_model"]
+    search_fields = ["node__name", "uuid"]
+    fields = ["node", "index", "in_pool", "status", "health_reason", "in_use", "nvlink", "socket", "uuid"]
+    actions = [action_for(operation) for operation in HEALTH_OPERATIONS]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
+        return super().get_queryset(request).annotate(allocated=_allocated("device"))
+
+    @admin.display(description="Pool", ordering="node__pool__slug")
+    def in_pool(self, device: Device) -> str:
+        return pool_label(device.node.pool)
+
+    @admin.display(ordering="health")
+    def status(self, device: Device) -> str:
+        if not device.present:
+            return badge("Gone")
+        return badge(device.get_health_display(), "green" if device.health == Health.HEALTHY else "red")
+
+    @admin.display(ordering="allocated")
+    def in_use(self, device: Any) -> str | None:
+        return device.allocated and f"{device.allocated / 10:g}%"

@@ -1,0 +1,74 @@
+"""Quotas and the policy."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from accounts.admin.base import AuditedAdmin
+from accounts.admin.units import thousandths_field
+from accounts.units import from_thousandths
+from catalogue.saving import require_valid
+from scheduling.models import Policy, Quota
+
+# A policy field goes under the first heading that lists the start of its name.
+POLICY_SECTIONS = {
+    "Fair share and the queue": ("half_life", "lookback", "idle_bonus", "max_wait", "burst", "pending"),
+    "Failures": ("start_", "max_start", "quarantine"),
+    "Holds": ("hold_", "max_hold", "min_standing", "min_lead", "max_lead", "no_show"),
+    "Idle work": ("idle_",),
+    "Elastic quotas": ("elastic_",),
+    "Other": ("",),
+}
+
+
+class QuotaForm(forms.ModelForm[Quota]):
+    gpus = thousandths_field("GPUs", required=False, help_text="Empty does not limit, here and below.")
+
+
+@admin.register(Quota)
+class QuotaAdmin(AuditedAdmin):
+    form = QuotaForm
+    list_display = ["__str__", "ceiling", "elastic", "cpus", "storage_gib", "networks"]
+    list_filter = ["organisation", "gpu_model"]
+    list_select_related = ["organisation", "project__organisation", "gpu_model"]
+    search_fields = ["organisation__slug", "project__slug"]
+    autocomplete_fields = ["organisation", "project"]
+    fixed_fields = ("organisation", "project", "gpu_model")
+
+    def save_model(self, request: HttpRequest, obj: Quota, form: Any, change: bool) -> None:
+        require_valid(obj)
+        super().save_model(request, obj, form, change)
+
+    @admin.display(description="GPUs", ordering="gpus")
+    def ceiling(self, quota: Quota) -> float | None:
+        return quota.gpus and from_thousandths(quota.gpus)
+
+    @admin.display(description="Lowered to", ordering="elastic_gpus")
+    def elastic(self, quota: Quota) -> float | None:
+        return quota.elastic_gpus and from_thousandths(quota.elastic_gpus)
+
+
+@admin.register(Policy)
+class PolicyAdmin(AuditedAdmin):
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        Policy.objects.get_or_create(pk=1)
+        return redirect("admin:scheduling_policy_change", 1)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        sections: dict[str, list[str]] = {heading: [] for heading in POLICY_SECTIONS}
+        for field in self.opts.concrete_fields:
+            if field.editable and not field.primary_key:
+                heading = next(
+                    one for one, starts in POLICY_SECTIONS.items() if field.name.startswith(starts)
+                )
+                sections[heading].append(field.name)
+        return [(heading, {"fields": names}) for heading, names in sections.items() if names]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
