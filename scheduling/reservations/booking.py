@@ -39,8 +39,7 @@ def whole_now() -> datetime:
 def reservation_book(*, actor: User, request: HoldRequest) -> list[Reservation]:
     """One hold, or all of a series or none of it."""
     project, policy, now = project_to_book(actor, request.project), Policy.current(), whole_now()
-    zone = request.time_zone or actor.time_zone or "UTC"
-    windows = _windows(request, zone, policy, now)
+    windows, zone = windows_of(request, actor, policy, now), _zone_name(request, actor)
     terms = terms_of(project, request)
     lock(CAPACITY)
     planner = Planner(now)
@@ -163,10 +162,16 @@ def budget_check(reservations: list[Reservation], now: datetime, *, paid_gpu_s: 
         limits.add(consumption, seconds)
 
 
-def _windows(request: HoldRequest, zone: str, policy: Policy, now: datetime) -> list[Window]:
+def _zone_name(request: HoldRequest, user: User) -> str:
+    return request.time_zone or user.time_zone or "UTC"
+
+
+def windows_of(request: HoldRequest, user: User, policy: Policy, now: datetime) -> list[Window]:
     first = window_of(request.starts_at, request.ends_at)
     if request.repeat:
-        windows = recurrences(first, request.repeat, request.occurrences, zone_named(zone))
+        windows = recurrences(
+            first, request.repeat, request.occurrences, zone_named(_zone_name(request, user))
+        )
     elif request.occurrences != 1:
         raise invalid("repeat", "Say how the hold repeats, or ask for one occurrence.")
     else:

@@ -6,14 +6,14 @@ from datetime import timedelta
 from urllib.parse import urljoin, urlsplit
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from icalendar import Calendar, Event
 
 from accounts.audit import audit_record
 from accounts.models import User
-from scheduling.models import Pool, Reservation
+from scheduling.models import Reservation
 from scheduling.models.reservations import CalendarFeed, HoldState, MaintenanceWindow
+from scheduling.reservations.maintenance import maintenance_for
 
 HISTORY = timedelta(days=30)
 STATUS: dict[str, str] = {
@@ -46,10 +46,6 @@ def feed_secret(user: User) -> str | None:
 
 def feed_owner(secret: str) -> User | None:
     return User.objects.filter(is_active=True, calendar_feed__digest=_digest(secret)).first()
-
-
-def maintenance_for(user: User) -> QuerySet[MaintenanceWindow]:
-    return MaintenanceWindow.objects.filter(nodes__pool__in=Pool.objects.for_user(user)).distinct()
 
 
 def feed_text(user: User, portal_url: str) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor, audit_record, audit_state
@@ -12,7 +13,7 @@ from accounts.locking import CAPACITY, lock
 from accounts.models import User
 from accounts.notifications import notify
 from accounts.waking import wake
-from scheduling.models import Node, Placement, Reservation, State
+from scheduling.models import Node, Placement, Pool, Reservation, State
 from scheduling.models.reservations import MaintenanceWindow
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.runs import run_stop
@@ -61,6 +62,16 @@ def maintenance_cancel(*, actor: Actor, window: MaintenanceWindow) -> None:
     audit_record(actor=actor, action="delete", target=window)
     window.delete()
     wake("scheduling.tasks.cycle")
+
+
+def maintenance_for(user: User) -> QuerySet[MaintenanceWindow]:
+    """Without the nodes of other tenants' dedicated pools."""
+    nodes = Node.objects.filter(pool__in=Pool.objects.for_user(user))
+    return (
+        MaintenanceWindow.objects.filter(nodes__in=nodes)
+        .distinct()
+        .prefetch_related(Prefetch("nodes", nodes))
+    )
 
 
 def maintenance_advance(now: datetime) -> None:

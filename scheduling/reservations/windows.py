@@ -40,16 +40,17 @@ def time_text(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def in_utc(moment: datetime, field: str) -> datetime:
+    """In whole seconds, as the engine and the ledger count."""
+    if moment.utcoffset() is None:
+        raise invalid(field, "Give a time zone, as in 2030-01-31T09:00:00Z.")
+    if not 1970 < moment.year < 9000:
+        raise invalid(field, f"The year {moment.year} is out of range.")
+    return moment.astimezone(UTC).replace(microsecond=0)
+
+
 def window_of(starts_at: datetime, ends_at: datetime) -> Window:
-    """In UTC and whole seconds, as the engine and the ledger count."""
-    moments = []
-    for field, moment in (("starts_at", starts_at), ("ends_at", ends_at)):
-        if moment.utcoffset() is None:
-            raise invalid(field, "Give a time zone, as in 2030-01-31T09:00:00Z.")
-        if not 1970 < moment.year < 9000:
-            raise invalid(field, f"The year {moment.year} is out of range.")
-        moments.append(moment.astimezone(UTC).replace(microsecond=0))
-    window = Window(*moments)
+    window = Window(in_utc(starts_at, "starts_at"), in_utc(ends_at, "ends_at"))
     if window.ends_at <= window.starts_at:
         raise Refusal("window_reversed", "The window must end after it starts.", field="ends_at")
     return window

@@ -1,0 +1,129 @@
+"""One reservation: booking it, its page, and what can be done to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from accounts.errors import Refusal
+from accounts.models import Action
+from portal.pages.forms import refusals_on
+from portal.pages.guards import PageRequest, operator_required
+from portal.pages.paging import paginate
+from portal.reservations.forms import BookingForm, ChangeForm, WindowForm, local_text
+from scheduling.models import Policy, Reservation
+from scheduling.reservations.booking import reservation_approve, reservation_book, reservation_reject
+from scheduling.reservations.changing import reservation_cancel, reservation_change
+from scheduling.reservations.costs import costs_of, hold_preview
+
+
+def _reservation(request: PageRequest, pk: int) -> Reservation:
+    return get_object_or_404(Reservation.objects.for_user(request.user).with_details().with_cards(), pk=pk)
+
+
+@contextmanager
+def _offering(form: WindowForm, context: dict[str, Any]) -> Iterator[None]:
+    """Shows a refusal on the form, with the earliest window that fits as something to click."""
+    with refusals_on(form):
+        try:
+            yield
+        except Refusal as refusal:
+            if earliest := refusal.details.get("earliest_window"):
+                start, end = (datetime.fromisoformat(earliest[name]) for name in ("starts_at", "ends_at"))
+                to_the_minute = timedelta(seconds=-start.second % 60)
+                start, end = start + to_the_minute, end + to_the_minute
+                context["earliest"] = {
+                    "at": start,
+                    "starts_at": local_text(start),
+                    "ends_at": local_text(end),
+                }
+            raise
+
+
+@login_required
+def book(request: PageRequest) -> HttpResponse:
+    start = timezone.now().replace(minute=0, second=0) + timedelta(hours=1)
+    initial = {"starts_at": start, "ends_at": start + timedelta(hours=4), **request.GET.dict()}
+    form = BookingForm(request.user, request.POST or None, initial=initial)
+    context = {"form": form, "policy": Policy.current(), "zone": timezone.get_current_timezone_name()}
+    if form.is_valid():
+        with _offering(form, context):
+            first, *more = reservation_book(actor=request.user, request=form.request())
+            what = f"A series of {len(more) + 1} holds" if more else str(first)
+            messages.success(
+                request, f"{what} is {'booked' if first.charged else 'waiting for an operator'}."
+            )
+            return redirect(first)
+    return render(request, "reservations/book.html", context)
+
+
+@login_required
+@require_POST
+def preview(request: PageRequest) -> HttpResponse:
+    form, context = BookingForm(request.user, request.POST), dict[str, Any]()
+    if form.is_valid():
+        try:
+            context["preview"] = hold_preview(user=request.user, request=form.request())
+        except Refusal as refusal:
+            context["problem"] = refusal.message
+    return render(request, "reservations/_preview.html", context)
+
+
+@login_required
+@require_safe
+def detail(request: PageRequest, pk: int) -> HttpResponse:
+    reservation, policy = _reservation(request, pk), Policy.current()
+    context = {
+        "reservation": reservation,
+        "cards": reservation.cards_by_node(),
+        "cost": costs_of([reservation])[pk],
+        "page": paginate(request, reservation.orders.with_details(), 20),
+        "series": reservation.series.reservations.all() if reservation.series else (),
+        "can_act": Reservation.objects.for_user(request.user, Action.ORDER).filter(pk=pk).exists(),
+        "show_up_by": min(
+            reservation.ends_at, reservation.starts_at + timedelta(minutes=policy.no_show_grace_minutes)
+        ),
+    }
+    return render(request, "reservations/detail.html", context)
+
+
+@login_required
+def change(request: PageRequest, pk: int) -> HttpResponse:
+    reservation = _reservation(request, pk)
+    form = ChangeForm(request.user, reservation, request.POST or None)
+    context = {"form": form, "reservation": reservation, "zone": timezone.get_current_timezone_name()}
+    if form.is_valid():
+        with _offering(form, context):
+            reservation_change(actor=request.user, reservation=reservation, **form.changes())
+            messages.success(request, "The reservation is saved.")
+            return redirect(reservation)
+    return render(request, "reservations/change.html", context)
+
+
+@login_required
+@require_POST
+def cancel(request: PageRequest, pk: int) -> HttpResponse:
+    reservation = _reservation(request, pk)
+    reservation_cancel(actor=request.user, reservation=reservation, later_too="later_too" in request.POST)
+    messages.success(request, f"{reservation} is cancelled.")
+    return redirect(reservation)
+
+
+@operator_required
+@require_POST
+def approve(request: PageRequest, pk: int) -> HttpResponse:
+    return redirect(reservation_approve(actor=request.user, reservation=_reservation(request, pk)))
+
+
+@operator_required
+@require_POST
+def reject(request: PageRequest, pk: int) -> HttpResponse:
+    note = request.POST.get("note", "").replace("\0", "")
+    return redirect(reservation_reject(actor=request.user, reservation=_reservation(request, pk), note=note))

@@ -1,0 +1,123 @@
+"""Where a quote's forecast comes from: made on the spot while that is quick, and else kept by a worker."""
+
+import hashlib
+import hmac
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Max
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from accounts.models import AuditEvent
+from scheduling.cycle.snapshot import snapshot_build
+from scheduling.engine import Forecast
+from scheduling.models import Node, Order, OrderEvent
+from scheduling.models.forecasts import KeptForecast
+from scheduling.quotes.history import finished_runs
+
+SMALL_ESTATE = 200  # nodes and live orders; up to this, every quote has a forecast of its own
+QUICK_BUILD = timedelta(milliseconds=500)
+LIFETIME = timedelta(minutes=1)  # time and node health change without a trace in the fingerprint
+REST = 5  # a worker rests this many times as long as a build took
+LEASE = timedelta(minutes=5)
+SEAL_BYTES = hashlib.sha256().digest_size
+
+
+@dataclass(frozen=True)
+class Kept:
+    forecast: Forecast
+    built_at: datetime
+    took: timedelta
+    fingerprint: str
+
+
+class ProcessCopy:
+    """A forecast fills caches as it answers, so threads take turns."""
+
+    lock = threading.Lock()
+    kept: Kept | None = None
+
+
+@contextmanager
+def forecast_at(now: datetime) -> Iterator[Forecast]:
+    if _is_small():
+        yield _build(now).forecast
+        return
+    with ProcessCopy.lock:
+        kept = _stored_since(ProcessCopy.kept) or ProcessCopy.kept
+        if kept is None or not _will_do(kept, now):
+            kept = _build(now)
+        ProcessCopy.kept = kept
+        yield kept.forecast
+
+
+def forecast_keep() -> bool:
+    """Builds and stores a forecast if one is due, and says whether it did."""
+    if _is_small():
+        return False
+    now, rows = timezone.now(), KeptForecast.objects.filter(pk=1)
+    row, _ = KeptForecast.objects.defer("sealed").get_or_create(pk=1)
+    if row.built_at and now - row.built_at < LIFETIME / 2 and row.fingerprint == _fingerprint():
+        return False
+    if not rows.exclude(next_build_at__gt=now).update(next_build_at=now + LEASE):
+        return False
+    kept = _build(now)
+    pickled = pickle.dumps(kept.forecast, pickle.HIGHEST_PROTOCOL)
+    rows.update(
+        built_at=now,
+        build_ms=kept.took // timedelta(milliseconds=1),
+        fingerprint=kept.fingerprint,
+        sealed=_seal(pickled) + pickled,
+        next_build_at=timezone.now() + REST * kept.took,
+    )
+    return True
+
+
+def _is_small() -> bool:
+    nodes = Node.objects.count()
+    return nodes <= SMALL_ESTATE and nodes + Order.objects.live().count() <= SMALL_ESTATE
+
+
+def _fingerprint() -> str:
+    """Every change to an order is an event, and every change to the estate or a hold is audited."""
+    return " ".join(
+        str(model.objects.aggregate(last=Max("pk"))["last"]) for model in (OrderEvent, AuditEvent)
+    )
+
+
+def _build(now: datetime) -> Kept:
+    began, fingerprint = time.perf_counter(), _fingerprint()
+    forecast = Forecast(snapshot_build(now), int(now.timestamp()), finished_runs())
+    return Kept(forecast, now, timedelta(seconds=time.perf_counter() - began), fingerprint)
+
+
+def _will_do(kept: Kept, now: datetime) -> bool:
+    if not -LIFETIME < now - kept.built_at < LIFETIME + 2 * REST * kept.took:
+        return False
+    return kept.took > QUICK_BUILD or kept.fingerprint == _fingerprint()
+
+
+def _seal(pickled: bytes) -> bytes:
+    return salted_hmac(__name__, pickled, algorithm="sha256").digest()
+
+
+def _stored_since(known: Kept | None) -> Kept | None:
+    """Unpickling can run code, so only what this installation sealed is read."""
+    rows = KeptForecast.objects.filter(built_at__gt=known.built_at) if known else KeptForecast.objects.all()
+    row = rows.first()
+    if row is None or row.built_at is None or timezone.now() - row.built_at > LEASE + LIFETIME:
+        return None
+    sealed = bytes(row.sealed)
+    if not hmac.compare_digest(sealed[:SEAL_BYTES], _seal(sealed[SEAL_BYTES:])):
+        return None
+    try:
+        forecast = pickle.loads(sealed[SEAL_BYTES:])
+    except (AttributeError, ImportError, TypeError):  # another version of Berth wrote it
+        return None
+    return Kept(forecast, row.built_at, timedelta(milliseconds=row.build_ms), row.fingerprint)
