@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,6 +9,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from accounts.units import from_thousandths, to_gib
+from catalogue.money import money_text, to_millionths
 
 MOST_UNKNOWN = 10
 
@@ -37,16 +37,19 @@ def validated(serializer: type[serializers.BaseSerializer[Any]], data: Any, **op
     return checked.validated_data
 
 
+def texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), **options)
+
+
 @extend_schema_field({"type": "string", "format": "decimal", "example": "14.40"})
 class MoneyField(serializers.Field[int, Any, str, Any]):
     """Millionths inside; outside, an exact decimal string with at least two decimals."""
 
     def to_representation(self, value: int) -> str:
-        exact = f"{Decimal(value).scaleb(-6):.6f}"
-        return exact[:-4] + exact[-4:].rstrip("0")
+        return money_text(value)
 
     def to_internal_value(self, data: Any) -> int:
-        return int(serializers.DecimalField(max_digits=18, decimal_places=6).run_validation(data).scaleb(6))
+        return to_millionths(data, self.field_name or "amount")
 
 
 @extend_schema_field({"type": "number"})

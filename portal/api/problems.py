@@ -44,8 +44,8 @@ def problem(
     response = JsonResponse(body | extras, status=status, content_type=MEDIA_TYPE)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
-    if status == 503:
-        response["Retry-After"] = "1"
+    if status in (429, 503):
+        response["Retry-After"] = str(extras.get("retry_after", 1))
     return response
 
 
@@ -87,10 +87,7 @@ def exception_handler(error: Exception, context: object) -> JsonResponse | None:
         case exceptions.NotAuthenticated():
             return problem(401, detail="Send an API token as `Authorization: Bearer TOKEN`.")
         case exceptions.APIException():
-            response = problem(error.status_code, detail=str(error.detail))
-            if wait := getattr(error, "wait", None):
-                response["Retry-After"] = str(wait)
-            return response
+            return problem(error.status_code, detail=str(error.detail))
     return None
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
 from accounts.models import User
+from billing.models import BillingSettings
 
 
 def anyone(user: User) -> bool:
@@ -29,15 +30,22 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Home", "home", "home", anyone),
         ("Catalogue", "catalogue", "layout-grid", anyone),
         ("Orders", "orders", "list-details", anyone),
-        ("Reservations", "reservations", "calendar", anyone),
+        ("Calendar", "calendar", "calendar", anyone),
+        ("GPU use", "usage", "activity", anyone),
     ],
     "Organisation": [
         ("Projects", "projects", "folder", anyone),
         ("Fair share", "shares", "scale", anyone),
         ("Rules", "rules", "book", anyone),
     ],
-    "Finance": [("Chargeback", "finance", "receipt", finance)],
-    "Operations": [("Admin", "admin:index", "settings", operator)],
+    "Money": [
+        ("Costs", "costs", "chart-bar", anyone),
+        ("Budgets", "budgets", "wallet", anyone),
+        ("Commitments", "commitments", "file-text", anyone),
+        ("Prices", "prices", "coin", anyone),
+        ("Chargeback", "finance", "receipt", finance),
+    ],
+    "Operations": [("Hosts", "hosts", "server", operator), ("Admin", "admin:index", "settings", operator)],
     "Automation": [
         ("API tokens", "tokens", "key", anyone),
         ("API reference", "api-reference", "code", anyone),
@@ -87,5 +95,6 @@ def shell(request: HttpRequest) -> dict[str, Any]:
         return {}
     return {
         "navigation": partial(menu_for, user, request.path),
+        "currency": cache(lambda: BillingSettings.current().currency),
         "unread_notifications": user.notifications.filter(read_at=None).count,
     }

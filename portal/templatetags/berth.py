@@ -1,7 +1,6 @@
 """The design system's tags and filters."""
 
 from datetime import datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from django import template
@@ -11,6 +10,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from accounts.units import from_thousandths, to_gib
+from catalogue.money import from_millionths, money_text, round_to_cents
 
 register = template.Library()
 
@@ -28,19 +28,15 @@ TONE_OF = {state: tone for tone, states in TONES.items() for state in states}
 @register.filter
 def money(millionths: int | None, currency: str = "") -> str:
     """An amount, rounded to cents."""
-    if not isinstance(millionths, int | float | Decimal):
+    if not isinstance(millionths, int):
         return NOTHING
-    amount = Decimal(millionths).scaleb(-6).quantize(Decimal("0.01"), ROUND_HALF_UP)
-    return f"{amount:,} {currency}".strip()
+    return f"{from_millionths(round_to_cents(millionths)):,.2f} {currency}".strip()
 
 
 @register.filter
 def rate(millionths: int | None, currency: str = "") -> str:
     """A price, with as many decimals as it has."""
-    if not isinstance(millionths, int):
-        return NOTHING
-    exact = f"{Decimal(millionths).scaleb(-6):,.6f}"
-    return f"{exact[:-4]}{exact[-4:].rstrip('0')} {currency}".strip()
+    return f"{money_text(millionths)} {currency}".strip() if isinstance(millionths, int) else NOTHING
 
 
 @register.filter
@@ -155,3 +151,8 @@ def figure(label: str, value: object, note: str = "") -> dict[str, object]:
 @register.inclusion_tag("partials/snippet.html")
 def snippet(text: str) -> dict[str, str]:
     return {"text": text}
+
+
+@register.filter
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

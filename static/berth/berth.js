@@ -25,6 +25,12 @@
       getSelection().selectAllChildren(source);
       await navigator.clipboard?.writeText(source.textContent); // absent over plain HTTP
     },
+    "[data-order-changes]": (button) => {
+      const form = button.closest("form");
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "changes", value: button.dataset.orderChanges }));
+      form.submit();
+      form.lastChild.remove();
+    },
     "[data-check-all]": (box) => {
       for (const other of box.form.querySelectorAll(`[name="${box.dataset.checkAll}"]`)) other.checked = box.checked;
     },
@@ -38,6 +44,13 @@
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm || event.target.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
+  });
+  document.addEventListener("keydown", (event) => {
+    // Enter presses a form's first button, which is not always the one beside the field.
+    const group = event.key === "Enter" && event.target.matches("input") && event.target.closest("[data-enter-presses]");
+    if (!group) return;
+    event.preventDefault();
+    group.querySelector("button").click();
   });
   document.addEventListener("change", (event) => {
     if (event.target.matches("form[data-auto-submit] select")) event.target.form.requestSubmit();

@@ -1,0 +1,1 @@
+"""The order form, the order's page and the list of orders."""
