@@ -1,5 +1,6 @@
 import accounts.encryption
 import accounts.models.base
+import datetime
 import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.comparison
@@ -26,6 +27,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('usage', models.JSONField(null=True)),
+                ('last_starts', models.JSONField(default=dict, help_text='For each kind of waiting work, when the like last began.')),
                 ('cycled_at', models.DateTimeField(null=True)),
             ],
             options={
@@ -296,6 +298,7 @@ class Migration(migrations.Migration):
                 ('released_at', models.DateTimeField(help_text='When the back end confirmed that the work is gone.', null=True)),
                 ('due_at', models.DateTimeField(help_text='When it reaches its time limit, or its lease is renewed.', null=True)),
                 ('grace_ends_at', models.DateTimeField(help_text='When the meter stops even if the work does not.', null=True)),
+                ('clock_offset', models.DurationField(default=datetime.timedelta, help_text="What is added to the back end's times, if its clock differs from ours.")),
                 ('abandoned', models.BooleanField(default=False, help_text='Its node is lost. It keeps its devices, but its order has moved on.')),
                 ('outcome', models.CharField(blank=True, choices=[('awaiting_approval', 'Awaiting approval'), ('queued', 'Queued'), ('starting', 'Starting'), ('running', 'Running'), ('stopping', 'Stopping'), ('stopped', 'Stopped'), ('succeeded', 'Succeeded'), ('failed', 'Failed'), ('cancelled', 'Cancelled'), ('rejected', 'Rejected'), ('expired', 'Expired')], help_text="The order's state once the work is gone.", max_length=20)),
                 ('outcome_reason', models.JSONField(null=True)),
