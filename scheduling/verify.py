@@ -79,4 +79,7 @@ def _meters() -> Iterator[str]:
             if last not in meters:
                 yield f"Placement {last} of order {order} ran, but has no meter."
             elif meters[last] != expected:
-                yield f"Placement {last} of order {order} has (start, end, GPU thousandths) {expected}, but its meter {meters[last]}."
+                yield (
+                    f"Placement {last} of order {order} has (start, end, GPU thousandths) {expected},"
+                    f" but its meter {meters[last]}."
+                )

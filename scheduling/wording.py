@@ -81,7 +81,8 @@ def _commitment(reason: Reason) -> str:
     if not reason["committed"]:
         return "The project has no commitment in force for these GPUs. Choose another plan, or request a commitment."
     used = f"{from_thousandths(reason['used'])} in use, and " if reason["used"] else ""
-    return f"The commitment is for {gpus_text(reason['committed'])}: {used}this order needs {from_thousandths(reason['asked'])}."
+    asked = from_thousandths(reason["asked"])
+    return f"The commitment is for {gpus_text(reason['committed'])}: {used}this order needs {asked}."
 
 
 def _reservation(reason: Reason) -> str:
@@ -106,7 +107,8 @@ def _capacity(reason: Reason) -> str:
         short = {"cpus": "CPUs", "memory": "memory", "rdma": "RDMA devices"}[reason["resource"]]
         return f"No node that could take it has enough free {short}."
     scattered = ", but not enough of them together" if reason["free"] >= reason["asked"] else ""
-    return f"It needs {gpus_text(reason['asked'])}; free where it may run: {from_thousandths(reason['free'])}{scattered}."
+    free = from_thousandths(reason["free"])
+    return f"It needs {gpus_text(reason['asked'])}; free where it may run: {free}{scattered}."
 
 
 def _reserved(reason: Reason) -> str:
@@ -142,7 +144,8 @@ WORDED: dict[str, Callable[[Reason], str]] = {
         f"The organisation's work must stay in {reason['zones']}, and what it asks for is not there."
     ),
     "gpu_memory": lambda reason: (
-        f"It needs {to_gib(reason['asked']):g} GiB of GPU memory, and the most on offer is {to_gib(reason['most']):.0f}."
+        f"It needs {to_gib(reason['asked']):g} GiB of GPU memory,"
+        f" and the most on offer is {to_gib(reason['most']):.0f}."
     ),
     "no_price": lambda reason: (
         f"{reason['what']} has no {reason['plan']} price there. An operator can set one."
@@ -150,7 +153,8 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "backoff": lambda reason: f"Its last try failed. The next is at {_time(reason['until'])}.",
     "preempting": lambda reason: "It starts as soon as the work on its GPUs has stopped.",
     "preempted": lambda reason: (
-        f"It was preempted for {KEPT_FOR.get(reason['by'], 'other work')}, with {reason['notice_s']} seconds to checkpoint, and is queued again."
+        f"It was preempted for {KEPT_FOR.get(reason['by'], 'other work')},"
+        f" with {reason['notice_s']} seconds to checkpoint, and is queued again."
     ),
     "placed": lambda reason: f"It was placed in pool {reason['pool']} at {reason['site']}.",
     "time_limit": lambda reason: f"It reached its time limit of {duration_text(reason['limit_s'])}.",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db import connection
@@ -11,8 +12,9 @@ from accounts.audit import SYSTEM
 from accounts.waking import wake
 from catalogue.models import Kind
 from scheduling import engine
+from scheduling.cycle.snapshot import work_of
 from scheduling.engine.mig import slice_mask
-from scheduling.models import Allocation, Attachment, Order, OrderEvent, Placement, State
+from scheduling.models import Allocation, Attachment, EngineMemory, Order, OrderEvent, Placement, State
 from scheduling.orders.drafting import HOME_PATH
 from scheduling.orders.market import Market
 from scheduling.orders.runs import run_stop
@@ -184,3 +186,14 @@ def _explain(orders: list[Order], reason: StoredReason, explanation: dict[str, A
             for order in batch
             if order.explanation is None
         )
+
+
+def memory_commit(
+    usage: engine.Usage, starts: Sequence[engine.Start], orders: Mapping[int, Order], now: datetime
+) -> None:
+    memory, started = EngineMemory.current(), {start.order for start in starts}
+    waiting = {work_of(order) for order in orders.values() if order.pk not in started}
+    last_starts = memory.last_starts | {work_of(orders[pk]): int(now.timestamp()) for pk in started}
+    memory.last_starts = {work: at for work, at in last_starts.items() if work in waiting}
+    memory.usage, memory.cycled_at = usage.as_json(), now
+    memory.save()

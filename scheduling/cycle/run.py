@@ -5,11 +5,10 @@ from accounts.locking import CAPACITY, lock
 from accounts.waking import wake
 from scheduling import engine
 from scheduling.cycle.budgets import Budgets
-from scheduling.cycle.commit import evictions_commit, starts_commit, waits_commit
+from scheduling.cycle.commit import evictions_commit, memory_commit, starts_commit, waits_commit
 from scheduling.cycle.deadlines import deadlines_enforce
 from scheduling.cycle.nodes import changes_prune
 from scheduling.cycle.snapshot import queued_orders, requests_of, snapshot_build
-from scheduling.models import EngineMemory
 from scheduling.orders.market import Market
 from scheduling.reservations.lifecycle import reservations_advance
 
@@ -32,7 +31,7 @@ def cycle_run() -> engine.Decisions:
         evictions_commit(decisions.evictions)
         starts_commit(starts, orders, market)
         waits_commit(decisions.waits, budgets.held_back, orders)
-        EngineMemory(usage=decisions.usage.as_json(), cycled_at=now).save()
+        memory_commit(decisions.usage, starts, orders, now)
         if len(starts) < len(decisions.starts):
             wake("scheduling.tasks.cycle")
     return decisions

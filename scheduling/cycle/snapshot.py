@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-
-from django.db.models import Max
+from operator import attrgetter
 
 from accounts.models import Organisation, Project
 from accounts.units import WHOLE
@@ -17,7 +16,7 @@ from scheduling.reservations.engine_input import engine_holds, epoch
 
 ARRIVALS_REMEMBERED = 2000
 SHAPE = ("replicas", "gpus", "cpus", "memory_mib", "rdma", "mig_profile", "whole_node", "topology")
-SAME_WORK = ("project_id", "time_limit_s", *SHAPE)
+SAME_WORK = attrgetter("project_id", "time_limit_s", *SHAPE)
 NOT_FOR_THE_ENGINE = ("command", "env", "ssh_key", "access_token", "secrets", "ports")
 
 
@@ -97,15 +96,13 @@ def queued_orders() -> list[Order]:
 def requests_of(market: Market, orders: Sequence[Order]) -> list[engine.Request]:
     if not orders:
         return []
-    since = Placement.objects.filter(placed_at__gte=min(order.queued_at for order in orders)).order_by()
-    rows = since.values_list(*(f"order__{name}" for name in SAME_WORK)).annotate(Max("placed_at"))
-    last_starts = {row[:-1]: epoch(row[-1]) for row in rows}
-    return [
-        market.request_of(
-            order, last_start_at=last_starts.get(tuple(getattr(order, name) for name in SAME_WORK), 0)
-        )
-        for order in orders
-    ]
+    last_starts = EngineMemory.current().last_starts
+    return [market.request_of(order, last_start_at=last_starts.get(work_of(order), 0)) for order in orders]
+
+
+def work_of(order: Order) -> str:
+    """The same for a project's orders of one shape and time limit, whose age counts from the last one's start."""
+    return repr(SAME_WORK(order))
 
 
 def _pool(pool: Pool) -> engine.Pool:

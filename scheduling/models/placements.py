@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Self
 
 from django.db import models
@@ -48,6 +49,9 @@ class Placement(models.Model):
     )
     grace_ends_at = models.DateTimeField(
         null=True, help_text="When the meter stops even if the work does not."
+    )
+    clock_offset = models.DurationField(
+        default=timedelta, help_text="What is added to the back end's times, if its clock differs from ours."
     )
     abandoned = models.BooleanField(
         default=False, help_text="Its node is lost. It keeps its devices, but its order has moved on."

@@ -74,4 +74,7 @@ class EngineMemory(Singleton):
     """What the engine carries from one cycle to the next."""
 
     usage = models.JSONField(null=True)
+    last_starts = models.JSONField(
+        default=dict, help_text="For each kind of waiting work, when the like last began."
+    )
     cycled_at = models.DateTimeField(null=True)

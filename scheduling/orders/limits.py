@@ -36,7 +36,8 @@ def require_room(orders: Sequence[Order]) -> None:
             if amount and limit is not None and used[name] + amount > limit:
                 unit = {"cpus": "CPUs without a GPU", "storage_gib": "GiB of storage"}.get(name, name)
                 scope = "project" if quota.project_id else "organisation"
-                message = f"The {scope}'s quota is {limit:,} {unit}; {used[name]:g} are in use, and this needs {amount:g}."
+                message = f"The {scope}'s quota is {limit:,} {unit}: "
+                message += f"{used[name]:g} in use, and this order needs {amount:g}."
                 raise Refusal(
                     "quota", message, status=409, resource=name, limit=limit, used=used[name], asked=amount
                 )

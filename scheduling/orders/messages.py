@@ -4,7 +4,7 @@ from scheduling.wording import sentence
 
 
 def tell_owner(order: Order, topic: str) -> None:
-    """Says that an order has started, ended or been preempted. A sweep sends one message of each, for all its variants."""
+    """Says that an order has started, ended or been preempted. A sweep sends one message of each."""
     if order.parent_id:
         return
     what = {"started": "has started", "preempted": "was preempted"}.get(

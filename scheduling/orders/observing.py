@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import islice
 
 from django.db import transaction
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 LONGEST_NOTE = 2000
 LONGEST_LOG_TAIL = 64 * 1024
+# If our clock was set back during a run by up to this much, the run is still charged in full.
+CLOCK_STEP = timedelta(minutes=2)
 
 
 def observations_record(observations: Sequence[Observation]) -> None:
@@ -65,6 +68,7 @@ def observation_record(seen: Observation) -> None:
     if seen.started_at and not (placement.started_at or placement.ended_at):
         # Another machine's clock must not bill time from before the placement, or from the future.
         started_at = min(max(seen.started_at, placement.placed_at), now)
+        placement.clock_offset = started_at - seen.started_at
         if placement.stop_requested_at is None or started_at < placement.stop_requested_at:
             run_begin(placement, started_at)
     _record_details(placement, seen)
@@ -97,7 +101,7 @@ def _record_details(placement: Placement, seen: Observation) -> None:
 
 
 def _record_ending(placement: Placement, ending: Ending, gone: bool) -> None:
-    at = min(ending.at, timezone.now())
+    at = _on_our_clock(placement, ending)
     placement.exit_code = ending.exit_code
     if placement.stop_requested_at is None:
         outcome, reason = outcome_of(placement, ending)
@@ -109,3 +113,10 @@ def _record_ending(placement: Placement, ending: Ending, gone: bool) -> None:
         # It had finished before the stop was asked for, so it must not run again.
         placement.outcome, placement.outcome_reason = State.SUCCEEDED, None
     run_end(placement, at)
+
+
+def _on_our_clock(placement: Placement, ending: Ending) -> datetime:
+    """Work that reports its own end is charged for the length that its own clock measured."""
+    if ending.exit_code is None:
+        return min(ending.at, timezone.now())
+    return min(ending.at + placement.clock_offset, timezone.now() + CLOCK_STEP)
