@@ -1,0 +1,28 @@
+"""The finished runs that the forecast learns durations from."""
+
+from operator import itemgetter
+
+from scheduling import engine
+from scheduling.cycle.snapshot import SHAPE
+from scheduling.models import ENDED, Placement
+
+MOST_RUNS = 5000
+
+
+def finished_runs() -> list[engine.Finished]:
+    """Oldest first. A run that was preempted or moved says nothing of how long its work takes."""
+    runs = Placement.objects.filter(outcome__in=ENDED, started_at__isnull=False, ended_at__isnull=False)
+    columns = (f"order__{name}" for name in ("project", "time_limit_s", *SHAPE))
+    rows = runs.order_by("-pk").values_list("ended_at", "started_at", *columns)[:MOST_RUNS]
+    return [
+        engine.Finished(project, _shape(*shape), limit_s, round((ended_at - started_at).total_seconds()))
+        for ended_at, started_at, project, limit_s, *shape in sorted(rows, key=itemgetter(0))
+    ]
+
+
+def _shape(
+    replicas: int, gpus: int, cpus: int, memory_mib: int, rdma: int, profile: str, whole: bool, topology: str
+) -> engine.Shape:
+    return engine.Shape(
+        replicas, gpus, cpus, memory_mib, rdma, profile or None, whole, engine.Topology(topology)
+    )
