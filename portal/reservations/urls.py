@@ -1,4 +1,32 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
+from rest_framework.routers import SimpleRouter
 
-pages: list[URLPattern | URLResolver] = []
-api: list[URLPattern | URLResolver] = []
+from portal.reservations import api as rest
+from portal.reservations import calendar, quotes, rules
+from portal.reservations import pages as hold
+
+pages: list[URLPattern | URLResolver] = [
+    path("calendar/", calendar.calendar, name="calendar"),
+    path("calendar/feed/renew/", calendar.renew_feed, name="calendar-feed-renew"),
+    path("calendar/feed/<slug:secret>.ics", calendar.feed, name="calendar-feed"),
+    path("rules/", rules.rules, name="rules"),
+    path("reservations/new/", hold.book, name="reservation-new"),
+    path("reservations/preview/", hold.preview, name="reservation-preview"),
+    path("reservations/<int:pk>/", hold.detail, name="reservation"),
+    path("reservations/<int:pk>/change/", hold.change, name="reservation-change"),
+    path("reservations/<int:pk>/cancel/", hold.cancel, name="reservation-cancel"),
+    path("reservations/<int:pk>/approve/", hold.approve, name="reservation-approve"),
+    path("reservations/<int:pk>/reject/", hold.reject, name="reservation-reject"),
+]
+
+router = SimpleRouter()
+router.register("reservations", rest.Reservations, basename="api-reservation")
+router.register("maintenance", rest.Maintenance, basename="api-maintenance")
+
+api: list[URLPattern | URLResolver] = [
+    path("quotes/", quotes.Quotes.as_view(), name="api-quotes"),
+    path("orders/<int:pk>/outlook/", quotes.OrderOutlook.as_view(), name="api-order-outlook"),
+    path("calendar/", rest.Timeline.as_view(), name="api-calendar"),
+    path("waste/", rest.Waste.as_view(), name="api-waste"),
+    *router.urls,
+]

@@ -66,12 +66,13 @@ def allowed_seconds(order: Order) -> int:
     return order.time_limit_s or LEASE_S
 
 
-def limits_at(now: datetime) -> Limits:
-    """The hard budgets, counting what placed orders may still cost."""
+def limits_at(now: datetime, organisation: int | None = None) -> Limits:
+    """The hard budgets, counting what placed orders may still cost: everyone's, or one organisation's."""
+    whose = {"order__project__organisation": organisation} if organisation else {}
 
     def placed() -> Iterator[tuple[Consumption, int]]:
         related = ("order__project", "order__service", "pool__site", "gpu_model", "commitment")
-        for run in Placement.objects.live().filter(ended_at=None).select_related(*related):
+        for run in Placement.objects.live().filter(ended_at=None, **whose).select_related(*related):
             left = int((run.due_at - now).total_seconds()) if run.due_at else allowed_seconds(run.order)
             yield run_consumption(run), max(left, 0)
 

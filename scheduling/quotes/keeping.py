@@ -15,15 +15,18 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from accounts.models import AuditEvent
-from scheduling.cycle.snapshot import snapshot_build
+from scheduling.cycle.budgets import Budgets
+from scheduling.cycle.nodes import fleet_now
+from scheduling.cycle.snapshot import queued_orders, requests_of, snapshot_build
 from scheduling.engine import Forecast
 from scheduling.models import Node, Order, OrderEvent
 from scheduling.models.forecasts import KeptForecast
+from scheduling.orders.market import Market
 from scheduling.quotes.history import finished_runs
 
 SMALL_ESTATE = 200  # nodes and live orders; up to this, every quote has a forecast of its own
 QUICK_BUILD = timedelta(milliseconds=500)
-LIFETIME = timedelta(minutes=1)  # time and node health change without a trace in the fingerprint
+LIFETIME = timedelta(minutes=1)  # time passes without a trace in the fingerprint
 REST = 5  # a worker rests this many times as long as a build took
 LEASE = timedelta(minutes=5)
 SEAL_BYTES = hashlib.sha256().digest_size
@@ -45,8 +48,9 @@ class ProcessCopy:
 
 
 @contextmanager
-def forecast_at(now: datetime) -> Iterator[Forecast]:
-    if _is_small():
+def forecast_at(now: datetime, *, fresh: bool = True) -> Iterator[Forecast]:
+    """Pages that poll pass `fresh=False`, and share a forecast on a small estate too."""
+    if fresh and _is_small():
         yield _build(now).forecast
         return
     with ProcessCopy.lock:
@@ -85,15 +89,16 @@ def _is_small() -> bool:
 
 
 def _fingerprint() -> str:
-    """Every change to an order is an event, and every change to the estate or a hold is audited."""
-    return " ".join(
-        str(model.objects.aggregate(last=Max("pk"))["last"]) for model in (OrderEvent, AuditEvent)
-    )
+    """Every change to an order is an event, and every change to a rule or a hold is audited."""
+    lasts = [model.objects.aggregate(last=Max("pk"))["last"] for model in (OrderEvent, AuditEvent)]
+    return hashlib.sha256(repr((lasts, fleet_now().stamp)).encode()).hexdigest()
 
 
 def _build(now: datetime) -> Kept:
     began, fingerprint = time.perf_counter(), _fingerprint()
-    forecast = Forecast(snapshot_build(now), int(now.timestamp()), finished_runs())
+    market, orders = Market(now), {order.pk: order for order in queued_orders()}
+    waiting = Budgets(market, orders).affordable(requests_of(market, list(orders.values())))
+    forecast = Forecast(snapshot_build(now, market, waiting), int(now.timestamp()), finished_runs())
     return Kept(forecast, now, timedelta(seconds=time.perf_counter() - began), fingerprint)
 
 

@@ -1,0 +1,110 @@
+"""The price and the start of one wording of an order."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from accounts.models import Project
+from catalogue.models import GpuModel, Site
+from catalogue.money import divide
+from scheduling import engine
+from scheduling.cycle.snapshot import estate_snapshot
+from scheduling.models import Order
+from scheduling.orders.admission import order_admit
+from scheduling.orders.charging import allowed_seconds, consumption_of, limits_at
+from scheduling.orders.market import Market, Option, fallback_plan
+from scheduling.orders.transitions import StoredReason
+from scheduling.reservations.engine_input import epoch, moment_of
+
+NEWCOMER = 2**62  # an id that puts it behind every order placed in the same second
+
+
+@dataclass(frozen=True)
+class Offer:
+    order: Order  # unsaved
+    site: Site  # where it is expected to run
+    gpu_model: GpuModel | None
+    simulated: bool
+    hourly_price: int  # for the whole order
+    max_cost: int | None  # None if it is open-ended
+    estimated_start: datetime | None  # None if no start is in sight
+    reason: StoredReason | None  # why not at once
+    changes: dict[str, Any] = field(default_factory=dict)  # of an alternative, to the order's body
+
+    def is_sooner_than(self, other: "Offer") -> bool:
+        start, theirs = self.estimated_start, other.estimated_start
+        return start is not None and (theirs is None or start < theirs)
+
+
+class Quoter:
+    """One project's view of the market and the forecast."""
+
+    def __init__(self, project: Project, forecast: engine.Forecast, now: datetime) -> None:
+        self.market, self._forecast, self._now = Market(now), forecast, epoch(now)
+        # A kept forecast may lag, and what can be ordered must not.
+        self._estate = engine.State(estate_snapshot(self.market, project.organisation_id))
+        self._limits = limits_at(now, project.organisation_id)
+
+    def offer(self, order: Order) -> Offer:
+        """Raises the refusal that the order itself would get."""
+        options = order_admit(order, self.market, self._estate)
+        if len(options) > 1:
+            options = [option for option in options if self.admits(order, option)] or options
+        refusals = [self._limits.refusal(option.consumption, allowed_seconds(order)) for option in options]
+        affordable = [option for option, refusal in zip(options, refusals, strict=True) if not refusal]
+        if affordable:
+            estimate = self._estimate(order, affordable if any(refusals) else None)
+        else:
+            estimate = engine.Estimate(None, engine.Reason("budget", refusals[0] or {}))
+        expected = next((option for option in options if _is_where(option, estimate)), options[0])
+        return Offer(
+            order=order,
+            site=expected.pool.site,
+            gpu_model=expected.consumption.gpu_model,
+            simulated=expected.pool.is_simulated,
+            hourly_price=self._price(order, expected, estimate.plan),
+            max_cost=self._max_cost(order, options),
+            estimated_start=None if estimate.start_at is None else moment_of(estimate.start_at),
+            reason=estimate.reason.as_json() if estimate.reason else None,
+        )
+
+    def admits(self, order: Order, option: Option) -> bool:
+        """Whether the order could ever run there. It never could in another tenant's pool."""
+        return not engine.admit(self._estate, self.market.request_of(order, [option]), self._now)
+
+    def _estimate(self, order: Order, options: list[Option] | None) -> engine.Estimate:
+        hold = order.reservation
+        if hold and not self._knows(hold.pk, epoch(hold.starts_at)):
+            start = epoch(hold.starts_at)
+            waiting = engine.Reason("reservation", {"state": "not_started", "starts_at": start})
+            return engine.Estimate(start, waiting) if start > self._now else engine.Estimate(self._now)
+        request = replace(self.market.request_of(order, options), id=NEWCOMER)
+        return self._forecast.estimate(request, self._now)
+
+    def _knows(self, hold: int, starts_at: int) -> bool:
+        known = self._forecast.state.ceilings.holds.get(hold)
+        return known is not None and known.starts_at == starts_at
+
+    def _price(self, order: Order, option: Option, plan: str | None) -> int:
+        if plan is None or plan != fallback_plan(order):
+            return option.price or 0
+        pool, model = option.pool, option.consumption.gpu_model
+        return self.market.prices.hourly_price(consumption_of(order, pool.site, model, plan, pool=pool)) or 0
+
+    def _max_cost(self, order: Order, options: list[Option]) -> int | None:
+        """Every try runs to its limit, at the highest price that it could be placed at."""
+        seconds = order.time_limit_s and order.time_limit_s * (1 + order.max_retries)
+        if hold := order.reservation:
+            left = epoch(hold.ends_at) - max(epoch(hold.starts_at), self._now)
+            seconds = min(seconds or left, left)
+        if seconds is None:
+            return None
+        plans = {order.plan, fallback_plan(order)}
+        return divide(
+            max(self._price(order, option, plan) for option in options for plan in plans) * seconds, 3600
+        )
+
+
+def _is_where(option: Option, estimate: engine.Estimate) -> bool:
+    model = option.consumption.gpu_model
+    return option.pool.pk == estimate.pool and (model is None or model.name == estimate.model)

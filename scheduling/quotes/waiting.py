@@ -1,0 +1,55 @@
+"""What a waiting order can expect: its place, its start, and what would unblock it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.utils import timezone
+
+from scheduling.models import Order, State
+from scheduling.orders.market import Market
+from scheduling.quotes.keeping import forecast_at
+from scheduling.quotes.offers import NEWCOMER
+from scheduling.reservations.engine_input import epoch, moment_of
+
+OTHERWISE = "Fewer GPUs, another site or another model may start sooner."
+REMEDIES = {
+    "quota": "It starts when other work under this quota ends, or when an operator raises the quota.",
+    "budget": "It starts when the budget is raised, or its next period begins. A shorter time limit needs less.",
+    "commitment": "It starts when other work on the commitment ends. Another plan would not wait for that.",
+    "reservation": "It starts when its reservation has begun and has room.",
+    "capacity": f"It starts when enough running work has ended. {OTHERWISE}",
+    "reserved": f"It starts when those GPUs are given back. A shorter time limit may fit in before. {OTHERWISE}",
+    "unhealthy": "It starts when an operator has returned the nodes to service. Another site may start sooner.",
+    "backoff": "It is tried again by itself.",
+    "preempting": "Nothing more is needed.",
+    "preempted": "It starts again when GPUs are idle. On-demand work is never preempted.",
+}
+FOR_THE_OPERATOR = "An operator has to open a pool that can take it."
+
+
+@dataclass(frozen=True)
+class Outlook:
+    place: int | None = None  # in the queue, from 1
+    estimated_start: datetime | None = None
+    remedy: str | None = None
+
+
+def outlook_of(order: Order) -> Outlook:
+    """Empty unless the order waits."""
+    if order.state == State.AWAITING_APPROVAL:
+        return Outlook(remedy="An admin of its project, or an operator, has to approve it.")
+    if order.state != State.QUEUED:
+        return Outlook()
+    code = order.reason["code"] if order.reason else None
+    start = None if code == "budget" else _start_of(order, timezone.now())
+    remedy = REMEDIES.get(code or "") or (FOR_THE_OPERATOR if code and start is None else None)
+    return Outlook(order.rank, start, remedy)
+
+
+def _start_of(order: Order, now: datetime) -> datetime | None:
+    with forecast_at(now, fresh=False) as forecast:
+        start = forecast.start_of(order.pk)
+        if start is None and epoch(order.queued_at) >= forecast.made_at:
+            request = replace(Market(now).request_of(order), id=NEWCOMER)
+            start = forecast.estimate(request, epoch(now)).start_at
+    return None if start is None else moment_of(max(start, epoch(now)))
