@@ -4,6 +4,8 @@ No scalar is guessed at, so `NO` stays Norway and `3.60` stays exact: the schema
 """
 
 import codecs
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +24,8 @@ PLAIN_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "timestamp", "map", "seq")
 }
 MERGE = "<<"
+# JSON escapes a character such as an emoji as two halves, which YAML does not join.
+ESCAPES = re.compile(r"(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ def to_text(content: bytes) -> str:
 
 def parse(content: bytes) -> Document:
     text = to_text(content).lstrip("\ufeff")
+    if text.lstrip().startswith("{"):
+        text = ESCAPES.sub(lambda escape: json.loads(f'"{escape[1]}"') if escape[1] else escape[0], text)
     reader = _Reader(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     try:
         return Document(reader.document(), reader.lines)

@@ -13,12 +13,14 @@ from billing.models import Budget, Bundle, Commitment
 from catalogue.models import Service, Site
 from catalogue.money import to_millionths
 from portal.estate import schema
-from portal.estate.changes import Application, assign, require
+from portal.estate.changes import Application, assign, at, require
 from portal.estate.describe import ROLES
 from portal.estate.problems import Place, refused
 from portal.finance.commitments import commitment_save
 from portal.pages.middleware import known_zones
 from scheduling.models import Quota
+from scheduling.quota_changes import LIMITS
+from scheduling.quotas import quota_check
 
 CONTRACT_KEYS = ("gpu_model", "per_gpu_hour", "starts", "ends")
 
@@ -49,19 +51,23 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         services = [run.find((*place, "services", n), Service, slug) for n, slug in enumerate(entry.services)]
         with run.changing(place, owner):
             relation_set(actor=run.actor, row=owner, name="services", related=services)
-    _tenant(run, place, entry, owner, None)
+    quotas = _tenant(run, place, entry, owner, None)
     for index, listed in enumerate(entry.projects):
         inner = (*place, "projects", index)
         project = run.save(
             inner, run.row_for(inner, Project, listed.slug, organisation=owner), listed.plain()
         )
-        _tenant(run, inner, listed, owner, project)
+        quotas += _tenant(run, inner, listed, owner, project)
     for index, commitment in enumerate(entry.commitments):
         _commitment(run, (*place, "commitments", index), commitment, owner)
     for index, bundle in enumerate(entry.bundles):
         _bundle(run, (*place, "bundles", index), bundle, owner)
     for index, budget in enumerate(entry.budgets):
         _budget(run, (*place, "budgets", index), budget, owner)
+    # Last, so that a quota and the commitment under it can shrink together.
+    for inner, quota in quotas:
+        with at(inner):
+            quota_check(quota)
 
 
 def _tenant(
@@ -70,10 +76,13 @@ def _tenant(
     entry: schema.Organisation | schema.Project,
     organisation: Organisation,
     project: Project | None,
-) -> None:
+) -> list[tuple[Place, Quota]]:
+    """Its quotas and members. Returns the quotas that it lowered."""
     scope = {"organisation": organisation, "project": project}
-    for index, quota in enumerate(entry.quotas):
-        _quota(run, (*place, "quotas", index), quota, scope)
+    lowered = []
+    for index, listed in enumerate(entry.quotas):
+        if quota := _quota(run, (*place, "quotas", index), listed, scope):
+            lowered.append(((*place, "quotas", index), quota))
     for name, role in entry.members.items():
         inner, user = (*place, "members", name), _user_named(name)
         if role and not user.pk:
@@ -83,6 +92,7 @@ def _tenant(
             run.save(inner, membership or Membership(user=user, **scope), {"role": role})
         elif membership:
             _delete(run, membership)
+    return lowered
 
 
 def _delete(run: Application, row: Membership | Quota) -> None:
@@ -91,7 +101,7 @@ def _delete(run: Application, row: Membership | Quota) -> None:
     row.delete()
 
 
-def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str, Any]) -> None:
+def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str, Any]) -> Quota | None:
     model = run.gpu_model((*place, "gpu_model"), entry.gpu_model) if entry.gpu_model else None
     quota = Quota.objects.filter(gpu_model=model, **scope).first() or Quota(gpu_model=model, **scope)
     run.once(place, f"the quota of {quota}")
@@ -100,10 +110,13 @@ def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str,
         values["gpus"] = None if entry.gpus is None else to_thousandths(entry.gpus)
     if not values:
         require(entry, place, "gpus")
-    if any(values.get(limit, getattr(quota, limit)) is not None for limit in ("gpus", *entry.PLAIN)):
-        run.save(place, quota, values)
-    elif quota.pk:
-        _delete(run, quota)
+    if all(values.get(limit, getattr(quota, limit)) is None for limit in LIMITS):
+        if quota.pk:
+            _delete(run, quota)
+        return None
+    before = quota.gpus
+    run.save(place, quota, values)
+    return quota if quota.gpus is not None and (before is None or quota.gpus < before) else None
 
 
 def _contract_values(run: Application, place: Place, entry: Any, owner: Organisation) -> dict[str, Any]:

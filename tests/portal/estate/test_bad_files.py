@@ -102,7 +102,7 @@ def test_a_slip_is_refused_with_its_place_and_cause(apply, example, right, wrong
         ("- a", "Expected keys and values"),
         (BOMB, "aliases expanded"),
         ("sites: &a [*a]", "no complete anchor"),
-        ("sites: " + "[" * 100_000, "nested more than"),
+        ("sites: " + "[" * 100_000, "nested more than|maximum nesting depth"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
     ],
     ids=["empty", "list", "alias bomb", "loop", "deep", "binary"],

@@ -1,0 +1,119 @@
+"""Orders are placed in the portal. Here an operator finds them, and approves, rejects or cancels them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html_join
+
+from accounts.admin.base import ReadOnlyAdmin, badge, operator
+from accounts.units import from_thousandths
+from scheduling.admin.estate import pool_label
+from scheduling.models import Order, OrderEvent, State
+from scheduling.orders.actions import order_approve, order_cancel, order_reject
+from scheduling.wording import sentence
+
+TONES: dict[str, str] = {
+    State.AWAITING_APPROVAL: "purple",
+    State.QUEUED: "yellow",
+    State.STARTING: "blue",
+    State.RUNNING: "green",
+    State.STOPPING: "yellow",
+    State.SUCCEEDED: "blue",
+    State.FAILED: "red",
+    State.REJECTED: "red",
+}
+
+
+class History(admin.TabularInline[OrderEvent, Order]):
+    model = OrderEvent
+    verbose_name_plural = "history"
+    fields = readonly_fields = ["at", "to_state", "actor", "why"]
+
+    @admin.display(description="Reason")
+    def why(self, event: OrderEvent) -> str | None:
+        return event.reason and sentence(event.reason)
+
+
+@admin.register(Order)
+class OrderAdmin(ReadOnlyAdmin):
+    list_display = [
+        "__str__",
+        "status",
+        "project",
+        "plan",
+        "gpu_count",
+        "in_pool",
+        "created_by",
+        "created_at",
+    ]
+    list_filter = ["state", "kind", "plan", "placement__pool", "project__organisation"]
+    search_fields = ["=id", "name", "created_by__username", "project__slug", "image"]
+    actions = ["approve", "reject", "cancel"]
+    inlines = [History]
+    fieldsets = [
+        (None, {"fields": ["status", "why", "project", "created_by", "created_at"]}),
+        ("Request", {"fields": ["service", "plan", "site", "gpu_model", "gpu_count", "replicas", "image"]}),
+        ("Run", {"fields": ["in_pool", "seats", "started_at", "ended_at", "exit_code", "preemptions"]}),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Order]:
+        related = ("project__organisation", "created_by", "placement__pool")
+        return Order.objects.for_user(operator(request)).prefetch_related(*related)
+
+    def get_list_select_related(self, request: HttpRequest) -> Any:
+        return []  # joining before the page is cut would join every order
+
+    def view_on_site(self, order: Order) -> str:  # type: ignore[override]
+        return order.get_absolute_url()
+
+    @admin.display(description="State", ordering="state")
+    def status(self, order: Order) -> str:
+        return badge(order.get_state_display(), TONES.get(order.state, "grey"))
+
+    @admin.display(description="Reason")
+    def why(self, order: Order) -> str | None:
+        return order.reason and sentence(order.reason)
+
+    @admin.display(description="GPUs")
+    def gpu_count(self, order: Order) -> float:
+        return from_thousandths(order.total_gpus)
+
+    @admin.display(description="Pool")
+    def in_pool(self, order: Order) -> str | None:
+        return pool_label(order.placement.pool) if order.placement else None
+
+    @admin.display(description="Nodes and cards")
+    def seats(self, order: Order) -> str | None:
+        seats = order.placement.seats if order.placement else ()
+        return format_html_join(", ", "{} {}", ((seat["node"], seat["devices"]) for seat in seats)) or None
+
+    def _act(
+        self, request: HttpRequest, orders: QuerySet[Order], done: str, act: Callable[..., Order]
+    ) -> None:
+        # Newest first: work goes before the volume that it uses.
+        self.for_each(
+            request, orders.order_by("-pk"), done, lambda one: act(actor=operator(request), order=one)
+        )
+
+    @admin.action(description="Approve")
+    def approve(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        self._act(request, orders, "approved", order_approve)
+
+    @admin.action(description="Reject")
+    def reject(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
+        if "confirmed" not in request.POST:
+            return self.confirmation(request, list(orders), "Reject", "Their owners are told.", asks_why=True)
+        self._act(request, orders, "rejected", partial(order_reject, note=request.POST.get("note", "")))
+        return None
+
+    @admin.action(description="Cancel")
+    def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
+        if "confirmed" not in request.POST:
+            effect = "Running work is stopped, and a volume's data is deleted."
+            return self.confirmation(request, list(orders), "Cancel", effect)
+        self._act(request, orders, "cancelled", order_cancel)
+        return None
