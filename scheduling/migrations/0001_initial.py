@@ -506,6 +506,8 @@ class Migration(migrations.Migration):
                 ('ends_at', models.DateTimeField()),
                 ('workload', models.CharField(blank=True, help_text='The class that its pool must take.', max_length=20)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('idempotency_key', models.CharField(blank=True, editable=False, max_length=255)),
+                ('request_digest', models.CharField(blank=True, editable=False, max_length=64)),
                 ('state', models.CharField(choices=[('awaiting_approval', 'Awaiting approval'), ('booked', 'Booked'), ('active', 'Active'), ('ended', 'Ended'), ('no_show', 'No-show'), ('cancelled', 'Cancelled'), ('rejected', 'Rejected')], db_index=True, default='booked', max_length=20)),
                 ('note', models.CharField(blank=True, help_text='Why it was rejected or cancelled.', max_length=500)),
                 ('free_until', models.DateTimeField(help_text='Until then it can be cancelled or made smaller at no cost.')),
