@@ -463,12 +463,35 @@ class Migration(migrations.Migration):
                 ('cpus', models.PositiveIntegerField(blank=True, help_text='Of orders without a GPU.', null=True, verbose_name='CPUs')),
                 ('storage_gib', models.PositiveIntegerField(blank=True, null=True, verbose_name='storage (GiB)')),
                 ('networks', models.PositiveIntegerField(blank=True, null=True)),
+                ('set_by_tenant', models.BooleanField(default=False, help_text="The organisation's admins may change it. Otherwise only operators may.")),
                 ('gpu_model', models.ForeignKey(blank=True, help_text='Empty counts all models.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.gpumodel', verbose_name='GPU model')),
                 ('organisation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='quotas', to='accounts.organisation')),
                 ('project', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='quotas', to='accounts.project')),
             ],
             options={
                 'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='QuotaRequest',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('resource', models.CharField(choices=[('gpus', 'GPUs'), ('cpus', 'CPUs without a GPU'), ('storage_gib', 'GiB of storage'), ('networks', 'networks')], default='gpus', max_length=20)),
+                ('asked', models.PositiveBigIntegerField(help_text='The whole new ceiling.')),
+                ('reason', models.CharField(max_length=1000)),
+                ('until', models.DateTimeField(help_text='As asked, then as granted. Empty is for good.', null=True)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('state', models.CharField(choices=[('pending', 'Pending'), ('granted', 'Granted'), ('declined', 'Declined'), ('withdrawn', 'Withdrawn'), ('ended', 'Ended')], db_index=True, default='pending', max_length=10)),
+                ('granted', models.PositiveBigIntegerField(null=True)),
+                ('previous', models.PositiveBigIntegerField(help_text='The ceiling that returns at `until`.', null=True)),
+                ('note', models.CharField(blank=True, max_length=500)),
+                ('decided_by', models.CharField(blank=True, max_length=150)),
+                ('decided_at', models.DateTimeField(null=True)),
+                ('created_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('quota', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='requests', to='scheduling.quota')),
+            ],
+            options={
+                'ordering': ['-id'],
             },
         ),
         migrations.CreateModel(
@@ -658,6 +681,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='quota',
             constraint=models.UniqueConstraint(models.F('organisation'), django.db.models.functions.comparison.Coalesce('project', 0, output_field=models.BigIntegerField()), django.db.models.functions.comparison.Coalesce('gpu_model', 0, output_field=models.BigIntegerField()), name='one_quota_a_scope', violation_error_message='This tenant has a quota for that already.'),
+        ),
+        migrations.AddConstraint(
+            model_name='quotarequest',
+            constraint=models.UniqueConstraint(condition=models.Q(('state', 'pending')), fields=('quota', 'resource'), name='one_open_request'),
         ),
         migrations.AddIndex(
             model_name='replica',
