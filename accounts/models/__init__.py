@@ -1,18 +1,27 @@
+from accounts.models.access import GroupRole, Invitation, ServiceAccount, SignInPolicy
 from accounts.models.base import Action, Singleton, TenantQuerySet
 from accounts.models.records import AuditEvent, Notification
-from accounts.models.tenants import Membership, Organisation, Project, Role
+from accounts.models.tenants import Membership, Organisation, Project, Role, Tenant
 from accounts.models.users import ApiToken, User
+from accounts.models.webhooks import Delivery, Webhook
 
 __all__ = [
     "Action",
     "ApiToken",
     "AuditEvent",
+    "Delivery",
+    "GroupRole",
+    "Invitation",
     "Membership",
     "Notification",
     "Organisation",
     "Project",
     "Role",
+    "ServiceAccount",
+    "SignInPolicy",
     "Singleton",
+    "Tenant",
     "TenantQuerySet",
     "User",
+    "Webhook",
 ]

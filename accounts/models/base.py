@@ -7,7 +7,7 @@ from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, Q
 
 if TYPE_CHECKING:
     from accounts.models.users import User
@@ -55,15 +55,19 @@ class TenantQuerySet(models.QuerySet[Row]):
     """
 
     def for_user(self, user: "User", action: Action = Action.VIEW) -> Self:
-        if not user.is_active:
+        if not user.is_active or action > user.most_action:
             return self.none()
         if user.is_operator or (user.is_finance and action == Action.VIEW):
             return self.all()
         organisation, project = getattr(self.model, "TENANT_PATHS", ("project__organisation", "project"))
         held = apps.get_model("accounts", "Membership").objects.filter(user=user, role__in=ROLES_FOR[action])
-        allowed = Q(**{f"{organisation}__in": held.filter(project=None).values("organisation")})
+        whole, single = held.filter(project=None), held.exclude(project=None).values("project")
+        if only := user.only_project:
+            held = held.filter(Q(project=None) | Q(project=only), organisation=only.organisation_id)
+            whole, single = held.none(), type(only).objects.filter(Exists(held), pk=only.pk).values("pk")
+        allowed = Q(**{f"{organisation}__in": whole.values("organisation")})
         if project:
-            allowed |= Q(**{f"{project}__in": held.exclude(project=None).values("project")})
+            allowed |= Q(**{f"{project}__in": single})
         if action == Action.VIEW:
             shared = Q(**{f"{organisation}__in": held.values("organisation")})
             allowed |= shared & Q(**{f"{project}__isnull": True}) if project else shared

@@ -6,6 +6,11 @@ from django.utils import timezone
 from accounts.models.base import TenantQuerySet
 from accounts.models.tenants import Organisation, Project
 from accounts.models.users import User
+from accounts.request_ids import request_id
+
+
+def current_request_id() -> str:
+    return request_id.get()[:64]
 
 
 class AuditEvent(models.Model):
@@ -21,6 +26,7 @@ class AuditEvent(models.Model):
     object_name = models.CharField(max_length=300)
     organisation = models.ForeignKey(Organisation, models.SET_NULL, null=True, related_name="+")
     project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")
+    request_id = models.CharField(max_length=64, blank=True, default=current_request_id)
     before = models.JSONField(null=True, encoder=DjangoJSONEncoder)
     after = models.JSONField(null=True, encoder=DjangoJSONEncoder)
 
@@ -42,9 +48,15 @@ class Notification(models.Model):
     key = models.CharField(max_length=200, blank=True, help_text="A user is told once of each key.")
     created_at = models.DateTimeField(default=timezone.now)
     read_at = models.DateTimeField(null=True, blank=True)
+    in_portal = models.BooleanField(default=True, help_text="Its reader has not muted its topic there.")
+    mail_due_at = models.DateTimeField(null=True, blank=True, help_text="Empty once mailed, or if not to be.")
 
     class Meta:
         ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["mail_due_at"], condition=Q(mail_due_at__isnull=False), name="mail_due"),
+            models.Index(fields=["user"], condition=Q(read_at=None), name="notifications_unread"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["user", "key"], condition=~Q(key=""), name="told_once"),
         ]

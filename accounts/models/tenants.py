@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -66,6 +66,32 @@ class Project(models.Model):
         return f"{self.organisation.slug}/{self.slug}"
 
 
+Tenant = Organisation | Project
+
+
+def scope_of(tenant: Tenant) -> dict[str, Any]:
+    """The two columns that name a tenant."""
+    if isinstance(tenant, Project):
+        return {"organisation": tenant.organisation, "project": tenant}
+    return {"organisation": tenant, "project": None}
+
+
+class TenantOwned(models.Model):
+    TENANT_PATHS = ("organisation", "project")
+
+    organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="+")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, blank=True, related_name="+")
+
+    objects = TenantQuerySet[Any].as_manager()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.project or self.organisation
+
+
 class Role(models.TextChoices):
     VIEWER = "viewer"
     MEMBER = "member"
@@ -81,6 +107,9 @@ class Membership(models.Model):
     organisation = models.ForeignKey(Organisation, models.CASCADE, related_name="memberships")
     project = models.ForeignKey(Project, models.CASCADE, null=True, blank=True, related_name="memberships")
     role = models.CharField(max_length=10, choices=Role, default=Role.MEMBER)
+    from_group = models.BooleanField(
+        default=False, editable=False, help_text="The identity provider's groups give it, and take it away."
+    )
 
     objects = TenantQuerySet["Membership"].as_manager()
 
@@ -93,7 +122,11 @@ class Membership(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.user} in {self.project or self.organisation}"
+        return f"{self.user} in {self.tenant}"
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.project or self.organisation
 
     def clean(self) -> None:
         require_own_project(self.project, self.organisation_id)

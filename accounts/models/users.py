@@ -1,8 +1,14 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from accounts.models.base import Action
+
+if TYPE_CHECKING:
+    from accounts.models.tenants import Project
 
 
 class User(AbstractUser):
@@ -13,8 +19,28 @@ class User(AbstractUser):
         "finance", default=False, help_text="Reads and closes every tenant's books."
     )
     time_zone = models.CharField(max_length=64, blank=True, help_text="Empty follows the browser.")
+    muted_in_portal = models.JSONField(default=list, editable=False, help_text="Notification topics.")
+    muted_by_email = models.JSONField(default=list, editable=False, help_text="Notification topics.")
+    roles_from_groups = models.JSONField(
+        default=list, editable=False, help_text="The global roles that the identity provider's groups gave."
+    )
+    logins_ended = models.PositiveIntegerField(default=0, editable=False, help_text="How many times.")
+
+    # Set for one request by a scoped token. `for_user` applies them.
+    most_action = Action.MANAGE
+    only_project: "Project | None" = None
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        signed = f"{self.password}:{self.logins_ended}"
+        return salted_hmac("berth.logins", signed, secret=secret, algorithm="sha256").hexdigest()
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.most_action < Action.MANAGE or self.only_project is not None
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.is_narrowed and not kwargs.get("update_fields"):
+            raise RuntimeError("A scoped token hides this user's global roles, and saving would drop them.")
         # The admin asks for these two flags; Berth has the one role.
         self.is_operator = self.is_operator or (self._state.adding and self.is_superuser)
         self.is_staff = self.is_superuser = self.is_operator
@@ -22,8 +48,22 @@ class User(AbstractUser):
 
 
 class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        FULL = "full", "Everything"
+        ORDER = "order", "Read, order and book"
+        READ = "read", "Read only"
+
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
+    scope = models.CharField(max_length=10, choices=Scope, default=Scope.FULL)
+    project = models.ForeignKey(
+        "Project",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The only one it reaches.",
+    )
     prefix = models.CharField(max_length=16, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)

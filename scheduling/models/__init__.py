@@ -16,6 +16,7 @@ from scheduling.models.orders import (
 from scheduling.models.placements import GRACE_S, Allocation, Placement
 from scheduling.models.policy import EngineMemory, IdleMode, Policy
 from scheduling.models.quotas import Quota
+from scheduling.models.requests import QuotaRequest
 from scheduling.models.reservations import (
     HOLDING,
     CalendarFeed,
@@ -65,6 +66,7 @@ __all__ = [
     "Policy",
     "Pool",
     "Quota",
+    "QuotaRequest",
     "Repeat",
     "Replica",
     "Reservation",

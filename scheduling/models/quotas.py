@@ -32,6 +32,9 @@ class Quota(models.Model):
     cpus = models.PositiveIntegerField("CPUs", null=True, blank=True, help_text="Of orders without a GPU.")
     storage_gib = models.PositiveIntegerField("storage (GiB)", null=True, blank=True)
     networks = models.PositiveIntegerField(null=True, blank=True)
+    set_by_tenant = models.BooleanField(
+        default=False, help_text="The organisation's admins may change it. Otherwise only operators may."
+    )
 
     objects = TenantQuerySet["Quota"].as_manager()
 

@@ -1,0 +1,40 @@
+"""Puts events in the webhooks' outbox. Call it in the transaction that makes them true."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from accounts.models import Delivery, Webhook
+from accounts.waking import wake
+
+SEND_TASK = "portal.webhooks.tasks.deliveries_send"
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str  # family.what, such as order.running
+    organisation_id: int | None  # None is for operators' webhooks alone
+    project_id: int | None
+    text: str  # one sentence, for a chat
+    data: dict[str, Any]
+    key: str = ""  # an event that repeats a key is dropped
+
+
+def publish(events: Iterable[Event]) -> None:
+    """Pass a generator where events are costly to build: with no webhook, it is never run."""
+    webhooks = Webhook.objects.filter(is_active=True).values_list("pk", "organisation", "project", "events")
+    listeners: dict[tuple[int | None, int | None], list[tuple[int, list[str]]]] = {}
+    for pk, organisation, project, wanted in webhooks:
+        listeners.setdefault((organisation, project), []).append((pk, wanted))
+    if not listeners:
+        return
+    deliveries = [
+        Delivery(webhook_id=pk, type=event.type, text=event.text, data=event.data, key=event.key[:200])
+        for event in events
+        for scope in {(None, None), (event.organisation_id, None), (event.organisation_id, event.project_id)}
+        for pk, wanted in listeners.get(scope, ())
+        if event.type in wanted or event.type.partition(".")[0] in wanted
+    ]
+    if deliveries:
+        Delivery.objects.bulk_create(deliveries, batch_size=500, ignore_conflicts=True)
+        wake(SEND_TASK)

@@ -1,0 +1,54 @@
+"""What webhooks hear of orders and reservations."""
+
+from collections.abc import Iterable, Iterator
+
+from accounts.events import Event, publish
+from scheduling.models import Order, Reservation, State
+from scheduling.wording import sentence
+
+
+def orders_announce(order_ids: Iterable[int]) -> None:
+    """Call it once they are saved in their new states."""
+    publish(_order_events(order_ids))
+
+
+def _order_events(order_ids: Iterable[int]) -> Iterator[Event]:
+    orders = Order.objects.select_related("project__organisation", "service").defer("access_token")
+    for _, order in sorted(orders.in_bulk(list(order_ids)).items()):
+        reason = order.reason and {"code": order.reason["code"], "message": sentence(order.reason)}
+        text = f"{order} of {order.project}: {State(order.state).label.lower()}."
+        data = {
+            "id": order.pk,
+            "name": order.name,
+            "project": order.project.path,
+            "service": order.service.slug,
+            "sweep": order.sweep,
+            "state": order.state,
+            "reason": reason,
+            "exit_code": order.exit_code,
+            "path": order.get_absolute_url(),
+        }
+        text = f"{text} {reason['message']}" if reason else text
+        yield Event(f"order.{order.state}", order.project.organisation_id, order.project_id, text, data)
+
+
+def reservation_announce(reservation: Reservation, what: str = "") -> None:
+    """`what` is its state, unless given."""
+    publish(_reservation_event(row, what or row.state) for row in [reservation])
+
+
+def _reservation_event(row: Reservation, what: str) -> Event:
+    data = {
+        "id": row.pk,
+        "name": row.name,
+        "project": row.project.path,
+        "site": row.site.slug,
+        "gpu_model": row.gpu_model.name,
+        "gpus": row.gpus,
+        "starts_at": row.starts_at,
+        "ends_at": row.ends_at,
+        "state": row.state,
+        "path": row.get_absolute_url(),
+    }
+    text = f"{row} of {row.project}: {what.replace('_', ' ')}."
+    return Event(f"reservation.{what}", row.project.organisation_id, row.project_id, text, data)
