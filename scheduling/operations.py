@@ -1,6 +1,6 @@
 """What an operator does to pools and nodes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,95 +11,92 @@ from accounts.errors import Refusal, invalid
 from accounts.locking import CAPACITY, lock
 from accounts.notifications import notify
 from accounts.waking import wake
-from billing.models import Commitment
 from catalogue.saving import save_audited, stored_twin
+from scheduling.impact import Equipment, work_on
 from scheduling.inventory import AS_REPORTED, CardReport, NodeReport, nodes_record
-from scheduling.models import Device, Health, Lifecycle, Node, Placement, Pool, Reservation, State
+from scheduling.models import Device, Health, Lifecycle, Node, Pool, State
 from scheduling.orders.kinds import KINDS
+from scheduling.orders.runs import run_stop
 
 
 @dataclass(frozen=True)
 class Operation:
+    code: str
     name: str
     values: dict[str, Any]
     effect: str
     disturbs: bool = True
 
+    def applies_to(self, kind: type[Equipment]) -> bool:
+        return all(hasattr(kind, name) for name in self.values)
 
-CORDON = Operation("cordon", {"cordoned": True}, "No new work goes there. What runs is left alone.")
-UNCORDON = Operation("uncordon", {"cordoned": False}, "New work may go there again.", disturbs=False)
+    def would_change(self, target: Equipment) -> bool:
+        first = next(iter(self.values))
+        return bool(getattr(target, first) != self.values[first])
+
+
+TAKES_WORK = "It takes work again, unless something else keeps it closed."
+CORDON = Operation("cordon", "cordon", {"cordoned": True}, "No new work goes there. What runs is left alone.")
+UNCORDON = Operation("uncordon", "uncordon", {"cordoned": False}, TAKES_WORK, disturbs=False)
 DRAIN = Operation(
-    "drain", {"lifecycle": Lifecycle.DRAINING}, "No new work goes there, and what runs may finish."
+    "drain",
+    "drain",
+    {"lifecycle": Lifecycle.DRAINING},
+    "No new work goes there, and what runs may finish. The inbox tells you when it is empty.",
 )
 MAINTAIN = Operation(
+    "maintain",
     "start maintenance",
     {"lifecycle": Lifecycle.MAINTENANCE},
     "What runs there is stopped with 60 seconds' notice and queued again, and its owners are told.",
 )
 RETIRE = Operation(
     "retire",
+    "retire",
     {"lifecycle": Lifecycle.RETIRED},
     "It leaves the fleet, and its history stays. It must be empty.",
 )
 ACTIVATE = Operation(
-    "return to service", {"lifecycle": Lifecycle.ACTIVE}, "It takes work again.", disturbs=False
+    "activate", "return to service", {"lifecycle": Lifecycle.ACTIVE}, TAKES_WORK, disturbs=False
 )
 RELEASE = Operation(
-    "release from quarantine", {"quarantined": False, "failures": 0}, "It takes work again.", disturbs=False
+    "release", "release from quarantine", {"quarantined": False, "failures": 0}, TAKES_WORK, disturbs=False
 )
 MARK_UNHEALTHY = Operation(
+    "mark_unhealthy",
     "mark unhealthy",
     {"health": Health.UNHEALTHY, "health_reason": "An operator marked it unhealthy."},
     "Its work fails over, and it takes no more until it is healthy again.",
 )
 MARK_HEALTHY = Operation(
-    "mark healthy", {"health": Health.HEALTHY, "health_reason": ""}, "It takes work again.", disturbs=False
+    "mark_healthy",
+    "mark healthy",
+    {"health": Health.HEALTHY, "health_reason": ""},
+    TAKES_WORK,
+    disturbs=False,
 )
+OPERATIONS = {
+    operation.code: operation
+    for operation in (
+        CORDON,
+        UNCORDON,
+        DRAIN,
+        MAINTAIN,
+        ACTIVATE,
+        RETIRE,
+        RELEASE,
+        MARK_UNHEALTHY,
+        MARK_HEALTHY,
+    )
+}
 
-Equipment = Pool | Node | Device
 
-
-@dataclass(frozen=True)
-class Impact:
-    runs: list[Placement]
-    holds: list[Reservation]
-    commitments: list[Commitment]
+def operations_for(kind: type[Equipment]) -> list[Operation]:
+    return [operation for operation in OPERATIONS.values() if operation.applies_to(kind)]
 
 
 def _in_use(message: str, field: str | None = None) -> Refusal:
     return Refusal("in_use", message, field=field, status=409)
-
-
-def work_on(targets: Iterable[Equipment]) -> list[Placement]:
-    """The runs that hold any part of these pools, nodes or devices."""
-    targets = list(targets)
-    pools = {target.pk for target in targets if isinstance(target, Pool)}
-    nodes = {target.pk: target.pool_id for target in targets if isinstance(target, Node)}
-    cards = {(card.node_id, card.index): card.node.pool_id for card in targets if isinstance(card, Device)}
-    live = Placement.objects.live().filter(pool__in={*pools, *nodes.values(), *cards.values()})
-    return [
-        placement
-        for placement in live.select_related("order__project__organisation", "order__created_by")
-        if placement.pool_id in pools
-        or any(
-            seat["node_id"] in nodes or any((seat["node_id"], index) in cards for index in seat["devices"])
-            for seat in placement.seats
-        )
-    ]
-
-
-def impact_of(targets: Sequence[Equipment]) -> Impact:
-    """Who would notice if these left service."""
-    way = {Pool: "node__pool", Node: "node", Device: "pk"}[type(targets[0])]
-    devices = Device.objects.filter(**{f"{way}__in": [target.pk for target in targets]})
-    supplied = set(devices.order_by().values_list("node__pool__site", "node__gpu_model").distinct())
-    holds = Reservation.objects.holding().filter(held__device__in=devices).distinct()
-    commitments = Commitment.objects.binding().select_related("organisation", "site", "gpu_model")
-    return Impact(
-        work_on(targets),
-        list(holds.select_related("project__organisation", "gpu_model")),
-        [one for one in commitments if (one.site_id, one.gpu_model_id) in supplied],
-    )
 
 
 @transaction.atomic
@@ -108,6 +105,8 @@ def equipment_operate(*, actor: Actor, operation: Operation, targets: Iterable[E
     lock(CAPACITY)
     changed = 0
     for target in targets:
+        if not operation.applies_to(type(target)):
+            raise invalid("operation", f"A {target._meta.verbose_name} cannot be given `{operation.code}`.")
         target.refresh_from_db()
         before = audit_state(target)
         if equipment_set(actor=actor, target=target, values=operation.values):
@@ -130,12 +129,10 @@ def equipment_set(*, actor: Actor, target: Equipment, values: dict[str, Any]) ->
 
 
 def _lifecycle_enter(actor: Actor, target: Pool | Node) -> None:
-    if target.lifecycle == Lifecycle.RETIRED and work_on([target]):
+    if target.lifecycle == Lifecycle.RETIRED and work_on([target]).exists():
         raise _in_use(f"Work still runs on {target}. Drain it first.", "lifecycle")
     if target.lifecycle != Lifecycle.MAINTENANCE:
         return
-    from scheduling.orders.runs import run_stop
-
     reason = {"code": "maintenance", "message": "Its node is under maintenance."}
     for run in work_on([target]):
         order = run.order
@@ -173,7 +170,7 @@ def require_free_cards(node: Node, wanted: NodeReport) -> None:
         "cpus": wanted.cpus < now.cpus,
         "memory_mib": wanted.memory_mib < now.memory_mib,
     }
-    if any(shrunk.values()) and work_on([node]):
+    if any(shrunk.values()) and work_on([node]).exists():
         field = next(name for name, is_less in shrunk.items() if is_less)
         raise _in_use(f"Work runs on {node}. Drain it before taking hardware away.", field)
 

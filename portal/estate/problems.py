@@ -44,7 +44,6 @@ def refused(place: Place, cause: str, line: int | None = None) -> EstateError:
 def suggestion(name: str, known: Iterable[str]) -> str:
     spellings = {option.lower(): option for option in known}
     typed = name[:100].lower()
-    close = [one for one in spellings if one.startswith(f"{typed}-")] or get_close_matches(
-        typed, spellings, n=1
-    )
+    longer = sorted((one for one in spellings if one.startswith(f"{typed}-")), key=len)
+    close = longer or get_close_matches(typed, spellings, n=1)
     return f" Did you mean {spellings[close[0]]}?" if close else ""

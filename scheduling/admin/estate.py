@@ -17,16 +17,14 @@ from accounts.admin.units import gib_field, thousandths_field
 from accounts.errors import Refusal
 from accounts.units import from_thousandths, to_gib
 from catalogue.models import Workload
-from scheduling import operations
 from scheduling.backends.kubernetes.options import Options
+from scheduling.impact import impact_of
 from scheduling.kubeconfigs import kubeconfig_inline
 from scheduling.models import Allocation, BackendName, Device, Health, Lifecycle, Node, Pool
-from scheduling.operations import Operation, equipment_operate, impact_of, pool_save, simulated_node_save
+from scheduling.operations import Operation, equipment_operate, operations_for, pool_save, simulated_node_save
 from scheduling.replay.trace import MOST_GPUS_A_NODE
 
 LIFECYCLE_TONES = {"active": "green", "provisioning": "blue", "draining": "yellow", "maintenance": "yellow"}
-LIFECYCLE_OPERATIONS = (operations.DRAIN, operations.MAINTAIN, operations.RETIRE, operations.ACTIVATE)
-HEALTH_OPERATIONS = (operations.MARK_UNHEALTHY, operations.MARK_HEALTHY)
 
 
 def action_for(operation: Operation) -> Callable[..., HttpResponse | None]:
@@ -42,7 +40,7 @@ def action_for(operation: Operation) -> Callable[..., HttpResponse | None]:
             pages.message_user(request, f"{title}: {pages.counted(count)} changed.", messages.SUCCESS)
         return None
 
-    act.__name__ = operation.name.replace(" ", "_")
+    act.__name__ = operation.code
     return admin.action(act, description=operation.name.capitalize())
 
 
@@ -107,7 +105,7 @@ class PoolAdmin(AuditedAdmin):
     list_select_related = ["site", "dedicated_to"]
     search_fields = ["slug", "site__slug", "site__name"]
     ordering = ["slug"]
-    actions = [action_for(operation) for operation in LIFECYCLE_OPERATIONS]
+    actions = [action_for(operation) for operation in operations_for(Pool)]
     fixed_fields = ("slug",)
     readonly_fields = ["status", "fault", "synced_at"]
     fieldsets = [
@@ -168,16 +166,7 @@ class NodeAdmin(AuditedAdmin):
     list_select_related = ["pool", "gpu_model"]
     search_fields = ["name", "rack", "fabric", "address", "pool__slug"]
     ordering = ["pool__slug", "name"]
-    actions = [
-        action_for(operation)
-        for operation in (
-            operations.CORDON,
-            operations.UNCORDON,
-            *LIFECYCLE_OPERATIONS,
-            operations.RELEASE,
-            *HEALTH_OPERATIONS,
-        )
-    ]
+    actions = [action_for(operation) for operation in operations_for(Node)]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Node]:
         cards = Count("devices", filter=Q(devices__present=True))
@@ -257,7 +246,7 @@ class DeviceAdmin(ReadOnlyAdmin):
     list_select_related = ["node__pool", "node__gpu_model"]
     search_fields = ["node__name", "uuid"]
     fields = ["node", "index", "in_pool", "status", "health_reason", "in_use", "nvlink", "socket", "uuid"]
-    actions = [action_for(operation) for operation in HEALTH_OPERATIONS]
+    actions = [action_for(operation) for operation in operations_for(Device)]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
         return super().get_queryset(request).annotate(allocated=_allocated("device"))

@@ -1,0 +1,119 @@
+"""Who would notice if pools, nodes or cards left service."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count, Q, QuerySet
+
+from billing.models import Commitment
+from scheduling.models import (
+    Allocation,
+    Device,
+    Health,
+    Lifecycle,
+    Node,
+    Order,
+    Placement,
+    Pool,
+    Reservation,
+    State,
+)
+
+Equipment = Pool | Node | Device
+WAY_FROM_CARD = {Pool: "node__pool", Node: "node", Device: "pk"}
+# Why a pool can never take an order, as against why it cannot take it now.
+NEVER = ("no_capable_pool", "residency", "too_large", "gpu_memory", "no_price", "retired")
+TAKES_WORK = Q(
+    present=True,
+    health=Health.HEALTHY,
+    node__lifecycle=Lifecycle.ACTIVE,
+    node__health=Health.HEALTHY,
+    node__cordoned=False,
+    node__quarantined=False,
+    node__unschedulable="",
+    node__pool__lifecycle=Lifecycle.ACTIVE,
+)
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The cards of one model at one site that take work."""
+
+    site: str
+    gpu_model: str
+    before: int
+    after: int
+    committed: int  # by every commitment that has not ended
+
+    @property
+    def is_short(self) -> bool:
+        return self.after < self.committed
+
+
+@dataclass(frozen=True)
+class Impact:
+    runs: QuerySet[Placement]
+    stranded: QuerySet[Order]  # waiting, with no other pool that could take them
+    holds: QuerySet[Reservation]
+    commitments: list[Commitment]
+    capacity: list[Capacity]
+
+
+def _cards_of(targets: Sequence[Equipment]) -> Q:
+    return Q(**{f"{WAY_FROM_CARD[type(targets[0])]}__in": [target.pk for target in targets]})
+
+
+def work_on(targets: Sequence[Equipment]) -> QuerySet[Placement]:
+    """The runs that hold any part of them. Here and below, the targets are all of one kind."""
+    live = Placement.objects.live().select_related("order__project__organisation", "order__created_by")
+    if isinstance(targets[0], Pool):
+        return live.filter(pool__in=targets)
+    cards = Device.objects.filter(_cards_of(targets))
+    there = Q(pk__in=Allocation.objects.filter(device__in=cards).values("placement"))
+    if nodes := {target.pk: target.pool_id for target in targets if isinstance(target, Node)}:
+        cardless = live.filter(pool__in=set(nodes.values()), gpu_model=None).values_list("pk", "seats")
+        there |= Q(pk__in=[pk for pk, seats in cardless if any(seat["node_id"] in nodes for seat in seats)])
+    return live.filter(there)
+
+
+def impact_of(targets: Sequence[Equipment]) -> Impact:
+    theirs = _cards_of(targets)
+    supply = (
+        Device.objects.order_by()
+        .values_list("node__pool__site__slug", "node__gpu_model__name")
+        .annotate(
+            named=Count("pk", filter=theirs),
+            working=Count("pk", filter=TAKES_WORK),
+            leaving=Count("pk", filter=TAKES_WORK & theirs),
+        )
+    )
+    lanes = {
+        (site, model): (working, working - leaving)
+        for site, model, named, working, leaving in supply
+        if named
+    }
+    binding = Commitment.objects.binding().select_related("organisation", "site", "gpu_model")
+    commitments = [one for one in binding if (one.site.slug, one.gpu_model.name) in lanes]
+    committed: Counter[tuple[str, str]] = Counter()
+    for commitment in commitments:
+        committed[commitment.site.slug, commitment.gpu_model.name] += commitment.gpus
+    holds = Reservation.objects.holding().filter(held__device__in=Device.objects.filter(theirs)).distinct()
+    return Impact(
+        runs=work_on(targets),
+        stranded=_stranded({target.pk for target in targets if isinstance(target, Pool)}),
+        holds=holds.select_related("project__organisation", "gpu_model"),
+        commitments=commitments,
+        capacity=[Capacity(*lane, *lanes[lane], committed[lane]) for lane in sorted(lanes)],
+    )
+
+
+def _stranded(pools: set[int]) -> QuerySet[Order]:
+    """Read from the engine's last word on each pool, so that no rule is stated twice."""
+    queued = Order.objects.filter(state=State.QUEUED) if pools else Order.objects.none()
+    stranded = []
+    for pk, verdicts in queued.order_by().values_list("pk", "explanation__passed_over"):
+        possible = {verdict["pool"] for verdict in verdicts or () if verdict["code"] not in NEVER}
+        if possible and possible <= pools:
+            stranded.append(pk)
+    return Order.objects.filter(pk__in=stranded).select_related("project__organisation", "created_by")
