@@ -9,7 +9,8 @@ from django.db.models import F, Max, Min, Q
 from django.utils import timezone
 
 from accounts.errors import Refusal
-from billing.ledger import RELATED, Ledger, bundle_drawn, bundle_worth
+from accounts.locking import lock
+from billing.ledger import LEDGER, RELATED, Ledger, bundle_drawn, bundle_worth
 from billing.models import Bundle, Charge, LedgerLine, Meter, Repricing
 from billing.months import to_seconds
 from billing.units import GPU_HOUR
@@ -80,6 +81,8 @@ def _reprice() -> list[str]:
     new = Price.objects.filter(pk__gt=seen.last_price_id).aggregate(last=Max("pk"), since=Min("valid_from"))
     if not new["last"]:
         return []
+    with transaction.atomic():
+        lock(LEDGER)  # waits for a writer that read the prices before these were set
     since_s = to_seconds(new["since"])
     wrong = [meter.pk for meter, _ in wrong_meters(Meter.objects.filter(through_s__gt=since_s))]
     note = "A price was set for a time that had been charged."

@@ -3,15 +3,18 @@
 from datetime import datetime, timedelta
 
 from accounts.notifications import admins_of, notify, operators
+from billing.budgets import BudgetUse, budget_uses
 from billing.models import BillingSettings, Budget, Bundle, Commitment
-from billing.spend import budget_use, bundle_hours_left
+from billing.spend import bundle_hours_left
 from catalogue.money import MILLION, from_millionths
 
 
 def alerts_send(now: datetime) -> None:
     settings = BillingSettings.current()
-    for budget in Budget.objects.select_related("organisation", "project__organisation"):
-        _budget_alert(budget, settings.currency, now)
+    budgets = Budget.objects.select_related("organisation", "project__organisation")
+    uses = budget_uses(budgets, now)
+    for budget in budgets:
+        _budget_alert(budget, uses[budget.pk], settings.currency)
     soon = now + timedelta(days=settings.commitment_notice_days)
     for commitment in Commitment.objects.binding(now).filter(starts_at__lte=now, ends_at__lte=soon):
         notify(
@@ -22,8 +25,10 @@ def alerts_send(now: datetime) -> None:
             link=commitment.get_absolute_url(),
             key=f"commitment:{commitment.pk}:{commitment.ends_at.isoformat()}",
         )
-    for bundle in Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now):
-        left = bundle_hours_left(bundle)
+    bundles = Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now)
+    hours_left = bundle_hours_left(bundles)
+    for bundle in bundles:
+        left = hours_left[bundle.pk]
         if not left:
             event, news = "empty", "is used up"
         elif bundle.ends_at <= soon:
@@ -44,8 +49,7 @@ def _day(moment: datetime, settings: BillingSettings) -> str:
     return f"{moment.astimezone(settings.zone):%Y-%m-%d}"
 
 
-def _budget_alert(budget: Budget, currency: str, now: datetime) -> None:
-    use = budget_use(budget, now)
+def _budget_alert(budget: Budget, use: BudgetUse, currency: str) -> None:
     unit = currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
 
     def tell(event: object, news: str, amount: int) -> None:

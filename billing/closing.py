@@ -40,7 +40,7 @@ def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
                 total=totals[organisation.pk],
             )
             subject = f"The statement of {organisation.name} for {month.name} is ready"
-            link = f"/statements/{month.label}/{organisation.slug}/"
+            link = statement.get_absolute_url()
             notify(
                 admins_of(organisation), topic="statement", subject=subject, link=link, key=statement.number
             )

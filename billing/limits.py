@@ -1,52 +1,23 @@
 """Hard budgets and bundles with a hard stop: may this work start?"""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime, tzinfo
+from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
+from billing.budgets import budget_months, budget_uses
 from billing.consumption import Consumption
 from billing.ledger import bundle_drawn
-from billing.models import Budget, Bundle, Charge, LedgerLine, Meter
+from billing.models import Budget, Bundle, Meter
 from billing.months import Month, to_seconds
 from billing.pricebook import sizes
 from billing.rating import Rater
-from billing.units import GPU_HOUR, UNITS
+from billing.units import GPU_HOUR, UNITS, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 from catalogue.money import MILLION, divide, money_text, round_to_cents
 
 Placed = Callable[[], Iterable[tuple[Consumption, int]]]
-MONTHS: dict[str, int] = {Budget.Window.MONTH: 1, Budget.Window.QUARTER: 3, Budget.Window.YEAR: 12}
-
-
-def budget_months(budget: Budget, now_s: int, zone: tzinfo) -> tuple[Month, Month]:
-    """The first and last month of the window that now is in."""
-    month, length = Month.at(now_s, zone), MONTHS[budget.window]
-    first = Month(month - (month % 100 - 1) % length)
-    return first, Month(first + length - 1)
-
-
-def in_gpu_hours(quantity: int) -> int:
-    return divide(quantity * MILLION, GPU_HOUR)
-
-
-def budget_lines(budget: Budget, now_s: int, zone: tzinfo) -> QuerySet[LedgerLine]:
-    lines = LedgerLine.objects.filter(
-        item__organisation=budget.organisation_id, period__range=budget_months(budget, now_s, zone)
-    )
-    return lines.filter(item__project=budget.project_id) if budget.project_id else lines
-
-
-def budget_total(budget: Budget, lines: QuerySet[LedgerLine]) -> int:
-    """In millionths of the budget's unit."""
-    if budget.unit == Budget.Unit.MONEY:
-        return lines.aggregate(total=Sum("amount"))["total"] or 0
-    held = lines.filter(item__meter__in=GPU_MEASURES).exclude(
-        item__charge__in=[Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED]
-    )
-    return in_gpu_hours(held.aggregate(total=Sum("quantity"))["total"] or 0)
 
 
 class Limits:
@@ -66,13 +37,9 @@ class Limits:
         if not self._limited:
             return
         self._rater = Rater(now)
-        zone = self._rater.zone
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
         unsettled = list(Meter.objects.filter(is_settled=False, organisation__in=self._limited))
-        self._used = {
-            budget.pk: budget_total(budget, budget_lines(budget, self._now_s, zone))
-            for budget in self._budgets
-        }
+        self._used = {pk: use.used for pk, use in budget_uses(self._budgets, now).items()}
         self._hours_left: dict[int, int] = {}
         for meter in unsettled:
             self._count_unposted(meter)

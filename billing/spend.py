@@ -1,23 +1,21 @@
 """Figures for pages and alerts, read from the ledger."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import astuple, dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import pairwise
 
 from django.db.models import BigIntegerField, ExpressionWrapper, F, QuerySet, Sum
-from django.utils import timezone
 
-from billing.ledger import bundle_drawn
-from billing.limits import budget_lines, budget_months, budget_total, in_gpu_hours
-from billing.models import BillingSettings, Budget, Bundle, Charge, Commitment, Item, LedgerLine
+from billing.models import Bundle, Charge, Commitment, Item, LedgerLine
 from billing.months import Month, to_seconds
-from billing.units import GPU_HOUR, HOUR_S
+from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
 DAY_S = 24 * HOUR_S
 SLOT_S = 900  # every time zone's midnight falls on a quarter of an hour
+ONE_OFF = (Charge.BUNDLE_BOUGHT, Charge.CREDIT)
 
 
 def month_days(month: Month) -> list[date]:
@@ -50,7 +48,7 @@ def daily_spend(
 
 def steady(lines: QuerySet[LedgerLine]) -> QuerySet[LedgerLine]:
     """Without what will not happen again: purchases, credits, and corrections of earlier months."""
-    return lines.filter(is_late=False).exclude(item__charge__in=[Charge.BUNDLE_BOUGHT, Charge.CREDIT])
+    return lines.filter(is_late=False).exclude(item__charge__in=ONE_OFF)
 
 
 def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int) -> int | None:
@@ -60,24 +58,11 @@ def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int)
     return total + steady_part * max(end_s - now_s, 0) // (now_s - start_s)
 
 
-@dataclass(frozen=True)
-class BudgetUse:
-    used: int
-    forecast: int | None
-    since: Month
-
-
-def budget_use(budget: Budget, now: datetime | None = None) -> BudgetUse:
-    now_s, zone = to_seconds(now or timezone.now()), BillingSettings.current().zone
-    first, last = budget_months(budget, now_s, zone)
-    lines = budget_lines(budget, now_s, zone)
-    used, steady_part = budget_total(budget, lines), budget_total(budget, steady(lines))
-    return BudgetUse(used, forecast(used, steady_part, first.start_s(zone), last.end_s(zone), now_s), first)
-
-
-def bundle_hours_left(bundle: Bundle) -> int:
+def bundle_hours_left(bundles: Collection[Bundle]) -> dict[int, int]:
     """In millionths of an hour."""
-    return in_gpu_hours(bundle.gpu_hours * GPU_HOUR - bundle_drawn(bundle))
+    lines = LedgerLine.objects.filter(item__bundle__in=bundles).exclude(item__charge=Charge.BUNDLE_BOUGHT)
+    drawn = dict(lines.values_list("item__bundle").annotate(Sum("quantity")))
+    return {each.pk: in_gpu_hours(each.gpu_hours * GPU_HOUR - drawn.get(each.pk, 0)) for each in bundles}
 
 
 @dataclass
@@ -95,20 +80,25 @@ class CommitmentUse:
         return self.used_hours / hours if hours else None
 
 
-def commitment_use(commitment: Commitment) -> dict[Month, CommitmentUse]:
-    """By month, the latest first. Hours that a hold drew count as used."""
-    months: dict[Month, CommitmentUse] = defaultdict(CommitmentUse)
-    lines = LedgerLine.objects.filter(item__commitment=commitment, item__meter__in=GPU_MEASURES)
-    sums = lines.values_list("period", "item__charge").annotate(Sum("quantity"), Sum("amount"))
-    for period, charge, quantity, amount in sums.order_by("-period"):
-        use = months[Month(period)]
+def commitment_months(commitments: Collection[Commitment]) -> dict[int, dict[Month, CommitmentUse]]:
+    """Each one's use by month, the latest first. Hours that a hold drew count as used."""
+    found: dict[int, dict[Month, CommitmentUse]] = {each.pk: {} for each in commitments}
+    lines = LedgerLine.objects.filter(item__commitment__in=commitments, item__meter__in=GPU_MEASURES)
+    sums = lines.values_list("item__commitment", "period", "item__charge")
+    for pk, period, charge, quantity, amount in sums.annotate(Sum("quantity"), Sum("amount")).order_by(
+        "-period"
+    ):
+        use = found[pk].setdefault(Month(period), CommitmentUse())
         if charge == Charge.COMMITMENT_UNUSED:
             use.unused_hours, use.unused_cost = in_gpu_hours(quantity), amount
         else:
             use.used_hours, use.used_cost = use.used_hours + in_gpu_hours(quantity), use.used_cost + amount
-    return dict(months)
+    return found
 
 
-def commitment_use_in_all(commitment: Commitment) -> CommitmentUse:
-    months = [astuple(use) for use in commitment_use(commitment).values()]
-    return CommitmentUse(*map(sum, zip(*months, strict=True)))
+def commitment_uses(commitments: Collection[Commitment]) -> dict[int, CommitmentUse]:
+    return {pk: _in_all(months.values()) for pk, months in commitment_months(commitments).items()}
+
+
+def _in_all(months: Iterable[CommitmentUse]) -> CommitmentUse:
+    return CommitmentUse(*map(sum, zip(*map(astuple, months), strict=True)))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from accounts.units import MIB_PER_GIB, WHOLE
 from catalogue.models import Measure
+from catalogue.money import MILLION, divide
 
 HOUR_S = 3600
 MONTH_S = 730 * HOUR_S
@@ -26,6 +27,11 @@ UNITS: dict[str, Unit] = {
     Measure.EGRESS: Unit("GB", 10**9),
     "": Unit("", 1),
 }
+
+
+def in_gpu_hours(quantity: int) -> int:
+    """In millionths of an hour."""
+    return divide(quantity * MILLION, GPU_HOUR)
 
 
 def cost_between(meter: str, rate: int, size: int, start_s: int, end_s: int) -> int:

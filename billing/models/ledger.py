@@ -170,6 +170,9 @@ class Statement(AppendOnly):
     def __str__(self) -> str:
         return self.number
 
+    def get_absolute_url(self) -> str:
+        return f"/statements/{self.month.label}/{self.organisation.slug}/"
+
     @property
     def month(self) -> Month:
         return Month(self.closing_id)

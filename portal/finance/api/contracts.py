@@ -1,5 +1,6 @@
 """Prices, commitments, bundles and budgets."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import QuerySet
@@ -12,9 +13,10 @@ from rest_framework.response import Response
 
 from accounts.errors import forbidden
 from accounts.models import Organisation, Project
+from billing.budgets import budget_uses
 from billing.contracts import bundle_save
 from billing.models import Budget, Bundle, Commitment
-from billing.spend import budget_use, bundle_hours_left, commitment_use_in_all
+from billing.spend import bundle_hours_left, commitment_uses
 from catalogue.models import GpuModel, Measure, Plan, Price, Site
 from catalogue.pricing import price_set, price_withdraw
 from portal.api.access import caller
@@ -75,7 +77,7 @@ class CommitmentFields(StrictSerializer):
 
     @extend_schema_field(CommitmentUseOutput)
     def get_use(self, commitment: Commitment) -> Any:
-        return CommitmentUseOutput(commitment_use_in_all(commitment)).data
+        return CommitmentUseOutput(self.context["uses"][commitment.pk]).data
 
 
 class ApprovalInput(StrictSerializer):
@@ -99,7 +101,7 @@ class BundleFields(StrictSerializer):
     gpu_hours_left = serializers.SerializerMethodField()
 
     def get_gpu_hours_left(self, bundle: Bundle) -> str:
-        return MoneyField().to_representation(bundle_hours_left(bundle))
+        return MoneyField().to_representation(self.context["uses"][bundle.pk])
 
 
 class BudgetUseOutput(serializers.Serializer[Any]):
@@ -125,7 +127,7 @@ class BudgetFields(BudgetChange):
 
     @extend_schema_field(BudgetUseOutput)
     def get_use(self, budget: Budget) -> Any:
-        return BudgetUseOutput(budget_use(budget)).data
+        return BudgetUseOutput(self.context["uses"][budget.pk]).data
 
 
 class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
@@ -133,6 +135,16 @@ class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
 
     def get_queryset(self) -> QuerySet[Any]:
         return super().get_queryset().for_user(caller(self.request))  # type: ignore[attr-defined]
+
+    def uses_of(self, rows: list[Any]) -> Mapping[int, object]:
+        """What the ledger says of these rows, read for a whole page at once."""
+        return {}
+
+    def get_serializer(self, instance: Any = None, **options: Any) -> Any:
+        rows = instance if options.get("many") else [instance]
+        uses = self.uses_of(rows) if instance is not None else {}
+        options["context"] = self.get_serializer_context() | {"uses": uses}
+        return super().get_serializer(instance, **options)
 
     def answer(self, row: object, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status=status)
@@ -171,6 +183,7 @@ class Prices(Readable):
 class Commitments(Readable):
     queryset = Commitment.objects.select_related(*OWNED, "site", "gpu_model")
     serializer_class = CommitmentFields
+    uses_of = staticmethod(commitment_uses)
 
     @extend_schema(summary="Request a commitment")
     def create(self, request: Request) -> Response:
@@ -200,6 +213,7 @@ class Commitments(Readable):
 class Bundles(Readable):
     queryset = Bundle.objects.select_related(*OWNED, "gpu_model")
     serializer_class = BundleFields
+    uses_of = staticmethod(bundle_hours_left)
 
     @extend_schema(summary="Sell an hour bundle, which is billed at once")
     def create(self, request: Request) -> Response:
@@ -214,6 +228,7 @@ class Bundles(Readable):
 class Budgets(Readable):
     queryset = Budget.objects.select_related(*OWNED)
     serializer_class = BudgetFields
+    uses_of = staticmethod(budget_uses)
 
     @extend_schema(summary="Set a budget")
     def create(self, request: Request) -> Response:

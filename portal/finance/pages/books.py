@@ -23,9 +23,9 @@ from billing.months import Month
 from billing.postings import credit_post
 from billing.summary import Books, unit_of
 from billing.units import UNITS
+from catalogue.fields import MillionthsField
 from catalogue.money import MILLION, divide
 from portal.finance.access import current_month, download, export_action, keeps_books, owners_for
-from portal.finance.fields import MillionthsField
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest, finance_required
 from portal.pages.paging import paginate

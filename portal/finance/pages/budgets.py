@@ -9,11 +9,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from billing.budgets import budget_uses
 from billing.models import Budget
-from billing.spend import budget_use
+from catalogue.fields import MillionthsField
 from portal.finance.access import may_export, owners_for
 from portal.finance.budgets import budget_create, budget_remove, budget_update, editable_budgets
-from portal.finance.fields import MillionthsField
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest
 from portal.pages.paging import paginate
@@ -49,10 +49,13 @@ class BudgetForm(forms.ModelForm[Budget]):
 
 @login_required
 def budgets(request: PageRequest) -> HttpResponse:
-    page = paginate(request, Budget.objects.for_user(request.user).select_related("organisation", "project"))
+    page = paginate(
+        request, Budget.objects.for_user(request.user).select_related("organisation", "project__organisation")
+    )
+    uses = budget_uses(list(page))
     context = {
         "page": page,
-        "rows": [(budget, budget_use(budget)) for budget in page],
+        "rows": [(budget, uses[budget.pk]) for budget in page],
         "editable": set(editable_budgets(request.user).values_list("pk", flat=True)),
         "may_add": may_export(request.user),
     }

@@ -13,7 +13,8 @@ from django.utils import timezone
 from accounts.models import Action, Project, User
 from billing.models import BillingSettings, Bundle, Commitment, CommitmentState
 from billing.pricebook import PriceBook
-from billing.spend import bundle_hours_left, commitment_use, commitment_use_in_all
+from billing.spend import bundle_hours_left, commitment_months, commitment_uses
+from catalogue.fields import MillionthsField
 from catalogue.models import GpuModel, Site
 from catalogue.money import MILLION
 from portal.finance.commitments import (
@@ -23,7 +24,6 @@ from portal.finance.commitments import (
     commitment_withdraw,
     offered_rate,
 )
-from portal.finance.fields import MillionthsField
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest
 from portal.pages.paging import paginate
@@ -70,8 +70,8 @@ def _term_cost(gpus: int, rate: int, starts_at: datetime, ends_at: datetime) -> 
     return gpus * rate * (ends_at - starts_at) // timedelta(hours=1)
 
 
-def _drawdown(bundle: Bundle) -> tuple[Bundle, int, int, int]:
-    left, bought = bundle_hours_left(bundle), bundle.gpu_hours * MILLION
+def _drawdown(bundle: Bundle, left: int) -> tuple[Bundle, int, int, int]:
+    bought = bundle.gpu_hours * MILLION
     return bundle, left, bought - left, bought
 
 
@@ -81,11 +81,12 @@ def commitments(request: PageRequest) -> HttpResponse:
     page = paginate(
         request, Commitment.objects.for_user(user).select_related(*RELATED, "site").order_by("-pk")
     )
-    bundles = Bundle.objects.for_user(user).select_related(*RELATED).order_by("-ends_at")[:100]
+    bundles = list(Bundle.objects.for_user(user).select_related(*RELATED).order_by("-ends_at")[:100])
+    uses, hours_left = commitment_uses(list(page)), bundle_hours_left(bundles)
     context = {
         "page": page,
-        "commitments": [(commitment, commitment_use_in_all(commitment)) for commitment in page],
-        "bundles": [_drawdown(bundle) for bundle in bundles],
+        "commitments": [(commitment, uses[commitment.pk]) for commitment in page],
+        "bundles": [_drawdown(bundle, hours_left[bundle.pk]) for bundle in bundles],
         "may_request": Project.objects.for_user(user, Action.MANAGE).exists(),
         "now": timezone.now(),
     }
@@ -133,8 +134,8 @@ def detail(request: PageRequest, pk: int) -> HttpResponse:
         "commitment": commitment,
         "form": form,
         "cost": _term_cost(commitment.gpus, commitment.rate, charged_from, commitment.ends_at),
-        "use": commitment_use_in_all(commitment),
-        "months": commitment_use(commitment).items(),
+        "use": commitment_uses([commitment])[pk],
+        "months": commitment_months([commitment])[pk].items(),
         "may_decide": is_waiting and user.is_operator,
         "may_withdraw": is_waiting
         and Commitment.objects.for_user(user, Action.MANAGE).filter(pk=pk).exists(),

@@ -22,3 +22,9 @@ class MillionthsField(forms.Field):
             return to_millionths(value)
         except Refusal as refusal:
             raise ValidationError(refusal.message) from None
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        try:
+            return self.to_python(data) != initial
+        except ValidationError:
+            return True

@@ -1,0 +1,88 @@
+"""Bundles, budgets and the settings. Commitments need the fleet, so theirs is in portal/admin."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from accounts.admin.base import AuditedAdmin, operator
+from billing.contracts import PAID_FOR, billing_settings_save, budget_save, bundle_save
+from billing.models import BillingSettings, Budget, Bundle
+from catalogue.fields import MillionthsField
+from catalogue.money import money_text
+
+
+class OwnedAdmin(AuditedAdmin):
+    list_select_related = ["organisation", "project__organisation"]
+    search_fields = ["slug", "organisation__slug", "project__slug"]
+    autocomplete_fields = ["organisation", "project"]
+
+
+class RateForm(forms.ModelForm[Any]):
+    rate = MillionthsField(help_text="For each GPU-hour, such as 2.40.")
+
+
+class ContractAdmin(OwnedAdmin):
+    form = RateForm
+    list_select_related = [*OwnedAdmin.list_select_related, "gpu_model"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @admin.display(description="Rate", ordering="rate")
+    def hourly_rate(self, contract: Any) -> str:
+        return money_text(contract.rate)
+
+
+@admin.register(Bundle)
+class BundleAdmin(ContractAdmin):
+    list_display = ["slug", "owner", "gpu_model", "gpu_hours", "hourly_rate", "ends_at", "hard_stop"]
+    list_filter = ["gpu_model", "hard_stop"]
+    fixed_fields = ("slug", "hourly_rate", *PAID_FOR)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        terms = ["gpu_model", "gpu_hours", "hourly_rate" if obj else "rate", "starts_at", "ends_at"]
+        return ["slug", "organisation", "project", *terms, "hard_stop"]
+
+    def save_model(self, request: HttpRequest, obj: Bundle, form: Any, change: bool) -> None:
+        bundle_save(actor=operator(request), bundle=obj)
+
+
+class BudgetForm(forms.ModelForm[Budget]):
+    limit = MillionthsField(help_text="In the budget's unit.")
+
+
+@admin.register(Budget)
+class BudgetAdmin(OwnedAdmin):
+    form = BudgetForm
+    list_display = ["slug", "owner", "amount", "unit", "window", "hard", "set_by_tenant"]
+    list_filter = ["unit", "window", "hard"]
+
+    @admin.display(description="Limit", ordering="limit")
+    def amount(self, budget: Budget) -> str:
+        return money_text(budget.limit)
+
+    def save_model(self, request: HttpRequest, obj: Budget, form: Any, change: bool) -> None:
+        budget_save(actor=operator(request), budget=obj)
+
+
+@admin.register(BillingSettings)
+class BillingSettingsAdmin(AuditedAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect("admin:billing_billingsettings_change", 1)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> BillingSettings:
+        settings = BillingSettings.current()
+        settings.pk = 1
+        return settings
+
+    def save_model(self, request: HttpRequest, obj: BillingSettings, form: Any, change: bool) -> None:
+        billing_settings_save(actor=operator(request), settings=obj)

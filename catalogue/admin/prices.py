@@ -1,0 +1,59 @@
+"""Prices. They are added and, until they are in force, withdrawn; never edited."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.widgets import AdminSplitDateTime
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from accounts.admin.base import AuditedAdmin, operator
+from catalogue.fields import MillionthsField
+from catalogue.models import Price
+from catalogue.money import money_text
+from catalogue.pricing import price_set, price_withdraw
+
+SCOPE = ("meter", "gpu_model", "mig_profile", "plan", "site", "organisation", "burst_pool")
+
+
+class PriceForm(forms.ModelForm[Price]):
+    rate = MillionthsField(required=False, help_text="Such as 3.60. Empty ends a negotiated rate.")
+    valid_from = forms.SplitDateTimeField(
+        required=False,
+        widget=AdminSplitDateTime,
+        help_text="Empty is now. A time in the past corrects what has been charged since.",
+    )
+
+
+@admin.register(Price)
+class PriceAdmin(AuditedAdmin):
+    form = PriceForm
+    list_display = ["meter", "gpu_model", "plan", "price", "site", "organisation", "valid_from"]
+    list_filter = ["meter", "plan", "gpu_model", "site"]
+    list_select_related = ["gpu_model", "site", "organisation"]
+    search_fields = ["gpu_model__name", "organisation__slug", "mig_profile", "burst_pool"]
+    actions = ["withdraw"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [*SCOPE, "price" if obj else "rate", "valid_from"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @admin.display(ordering="rate")
+    def price(self, price: Price) -> str:
+        return "List price again" if price.rate is None else money_text(price.rate)
+
+    @admin.action(description="Withdraw, if not yet in force")
+    def withdraw(self, request: HttpRequest, prices: QuerySet[Price]) -> None:
+        self.for_each(
+            request, prices, "withdrawn", lambda price: price_withdraw(actor=operator(request), price=price)
+        )
+
+    def save_model(self, request: HttpRequest, obj: Price, form: Any, change: bool) -> None:
+        saved, _ = price_set(actor=operator(request), **form.cleaned_data)
+        obj.pk, obj.valid_from = saved.pk, saved.valid_from
