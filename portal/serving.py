@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -13,9 +14,10 @@ from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from celery.signals import task_prerun
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
-from django.db import connection, connections
+from django.db import close_old_connections, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
@@ -53,9 +55,8 @@ def serve(
         parts["beat"] = _beat
     # Children are forked, so what is imported here is imported once. They must share no connection.
     get_resolver().check()
+    app.loader.import_default_modules()
     connections.close_all()
-    if connection.vendor == "postgresql":
-        connection.close_pool()  # type: ignore[attr-defined]
     _supervise([Child(name, target) for name, target in parts.items()])
 
 
@@ -85,6 +86,9 @@ class WebServer(BaseApplication):
 
 def _work(queue: str) -> None:
     threads = THREADS_OF_QUEUES[queue]
+    # Celery would connect to the database anew for each task. This keeps a connection while it is sound.
+    app.conf.CELERY_DB_REUSE_MAX = sys.maxsize
+    task_prerun.connect(lambda **_: close_old_connections(), weak=False)
     app.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
         queues=[queue],

@@ -61,7 +61,7 @@ class Portal:
         return self.run("apply", estate).stdout
 
     def connect(self, plane: ControlPlane) -> Path:
-        """A kubeconfig with only the rights that `berth kubernetes-rbac` prints."""
+        """A kubeconfig with only the rights that `berth kubernetes_rbac` prints."""
         plane.apply(*yaml.safe_load_all(self.run("kubernetes_rbac").stdout))
         return plane.service_account_kubeconfig("berth-system", "berth")
 

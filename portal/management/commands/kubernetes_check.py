@@ -27,4 +27,4 @@ class Command(BaseCommand):
         for level, finding in findings:
             self.stdout.write(f"{level:<8} {finding}")
         if any(level == "missing" for level, _ in findings):
-            raise CommandError(f"Pool {pool} cannot run work yet. `berth kubernetes-rbac` prints the rights.")
+            raise CommandError(f"Pool {pool} cannot run work yet. `berth kubernetes_rbac` prints the rights.")

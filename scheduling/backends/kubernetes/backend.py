@@ -59,7 +59,7 @@ class KubernetesBackend(Backend):
             for guardrail in cluster_guardrails(self.options.prefix):
                 self.cluster.ensure(guardrail)
         except RefusedError as error:
-            raise UnreachableError(f"{error}. Run `berth kubernetes-check {self.pool}`.") from None
+            raise UnreachableError(f"{error}. Run `berth kubernetes_check {self.pool}`.") from None
         return Scene(self.pool, self.options, self.cluster)
 
     def inventory(self) -> Sequence[NodeReport] | None:
