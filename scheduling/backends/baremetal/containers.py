@@ -7,6 +7,7 @@ from scheduling.engine.mig import mig_profile
 from scheduling.models import Device, Placement, Replica
 
 Goal, State = Replica.Goal, Replica.State
+TERMINATED = 128 + 15
 
 
 def containers_converge(placement: Placement, now: datetime) -> Observation:
@@ -101,5 +102,8 @@ def _endpoints(placement: Placement, replicas: list[Replica]) -> list[dict[str, 
 def _log_tail(replicas: list[Replica]) -> str:
     """That of the first replica to fail, else of the first."""
     failed = [replica for replica in replicas if replica.exit_code and replica.ended_at]
-    telling = sorted(failed, key=lambda replica: replica.ended_at or 0) or replicas
+    # Hosts' clocks differ, so a peer that Berth stopped can seem to have ended first.
+    telling = (
+        sorted(failed, key=lambda replica: (replica.exit_code == TERMINATED, replica.ended_at)) or replicas
+    )
     return telling[0].log if telling else ""

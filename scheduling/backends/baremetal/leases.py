@@ -23,6 +23,7 @@ STEPS: dict[str, tuple[str, ...]] = {
 def machine_enter(machine: Machine, state: str, now: datetime) -> None:
     """Saves a locked machine at the first step of that state."""
     machine.state, machine.step, machine.step_since = state, STEPS.get(state, ("",))[0], now
+    machine.asked_at = None
     machine.save()
     availability_refresh(Node.objects.filter(pk=machine.node_id), now)
 

@@ -76,7 +76,7 @@ def _step(machine: Machine, now: datetime) -> bool:
 
 
 def _power(machine: Machine, now: datetime) -> bool:
-    asked_at = machine.asked_at if machine.asked_at and machine.asked_at >= machine.step_since else None
+    asked_at = machine.asked_at
     if machine.step == "shut-down" and now - machine.step_since >= timedelta(seconds=GRACE_S):
         return True
     with _controller(machine) as controller:
@@ -92,7 +92,7 @@ def _power(machine: Machine, now: datetime) -> bool:
                 controller.reset("ForceRestart" if controller.power == "On" else "On")
             else:
                 controller.reset("GracefulShutdown" if machine.step == "shut-down" else "ForceOff")
-            Machine.objects.filter(pk=machine.pk).update(asked_at=now)
+            Machine.objects.filter(pk=machine.pk, state=machine.state, step=machine.step).update(asked_at=now)
     return False
 
 
@@ -140,6 +140,7 @@ def _complete_step(machine: Machine, now: datetime) -> None:
     steps = STEPS[machine.state]
     if machine.step != steps[-1]:
         machine.step, machine.step_since = steps[steps.index(machine.step) + 1], now
+        machine.asked_at = None
     elif machine.state == State.PROVISIONING:
         machine.leased_at = now
         machine_enter(machine, State.LEASED, now)
