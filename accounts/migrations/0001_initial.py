@@ -265,6 +265,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(condition=models.Q(('project', None)), fields=('user', 'organisation'), name='one_role_an_organisation'),
         ),
         migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['object_type', 'object_id'], name='accounts_au_object__95e488_idx'),
+        ),
+        migrations.AddIndex(
             model_name='delivery',
             index=models.Index(condition=models.Q(('state', 'pending')), fields=['webhook', 'due_at'], name='deliveries_pending'),
         ),
