@@ -13,6 +13,8 @@ from rest_framework.response import Response
 from accounts.errors import Refusal, invalid
 from portal.api.access import IsOperator, caller
 from portal.api.fields import validated
+from portal.api.filtering import IdFilter, ProjectFilter
+from portal.api.orders import KEY
 from portal.api.paging import OnePage
 from portal.reservations import serializers as shapes
 from scheduling.models import Node, Pool, Reservation
@@ -35,12 +37,8 @@ ID = "[0-9]{1,18}"
 
 class ReservationFilter(filters.FilterSet):
     state = filters.MultipleChoiceFilter(choices=HoldState.choices, distinct=False)
-    project = filters.CharFilter(method="of_project", help_text="As organisation/project.")
-    series = filters.NumberFilter(field_name="series_id")
-
-    def of_project(self, rows: QuerySet[Reservation], name: str, path: str) -> QuerySet[Reservation]:
-        organisation, _, project = path.partition("/")
-        return rows.filter(project__organisation__slug=organisation, project__slug=project)
+    project = ProjectFilter()
+    series = IdFilter()
 
 
 @extend_schema_view(
@@ -63,10 +61,15 @@ class Reservations(viewsets.ReadOnlyModelViewSet[Reservation]):
         description="A series is booked whole or not at all, and the answer is its first hold."
         " A 409 carries `earliest_window`.",
         request=shapes.ReservationInput,
+        responses={201: shapes.ReservationOutput},
+        parameters=[KEY],
     )
     def create(self, request: Request) -> Response:
         wish = HoldRequest(**validated(shapes.ReservationInput, request.data))
-        return self._answer(reservation_book(actor=caller(request), request=wish)[0], 201)
+        key = request.headers.get(KEY.name, "")
+        return self._answer(
+            reservation_book(actor=caller(request), request=wish, idempotency_key=key)[0], 201
+        )
 
     @extend_schema(summary="Change or extend a reservation", request=shapes.ReservationChange)
     def partial_update(self, request: Request, pk: str) -> Response:
@@ -148,7 +151,11 @@ class Maintenance(
     def get_queryset(self) -> QuerySet[MaintenanceWindow]:
         return maintenance_for(caller(self.request))
 
-    @extend_schema(summary="Schedule maintenance (operators)", request=shapes.MaintenanceInput)
+    @extend_schema(
+        summary="Schedule maintenance (operators)",
+        request=shapes.MaintenanceInput,
+        responses={201: shapes.MaintenanceOutput},
+    )
     def create(self, request: Request) -> Response:
         body = validated(shapes.MaintenanceInput, request.data)
         if (pool := Pool.objects.filter(slug=body.pop("pool")).first()) is None:

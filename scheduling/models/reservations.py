@@ -96,6 +96,8 @@ class Reservation(models.Model):
     )
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="reservations")
     created_at = models.DateTimeField(default=timezone.now)
+    idempotency_key = models.CharField(max_length=255, blank=True, editable=False)
+    request_digest = models.CharField(max_length=64, blank=True, editable=False)
 
     state = models.CharField(max_length=20, choices=HoldState, default=HoldState.BOOKED, db_index=True)
     note = models.CharField(max_length=500, blank=True, help_text="Why it was rejected or cancelled.")

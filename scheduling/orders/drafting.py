@@ -46,8 +46,8 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
         created_by=user,
         plan=request.plan,
         beyond_commitment=request.beyond_commitment,
-        site=_named(Site.objects.all(), "slug", request.site, "site"),
-        gpu_model=_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model"),
+        site=row_named(Site.objects.all(), "slug", request.site, "site"),
+        gpu_model=row_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model"),
         burst=request.burst,
         topology=request.topology,
         cost_tags=request.cost_tags,
@@ -90,7 +90,7 @@ def _check_fields(request: OrderRequest, service: Service) -> None:
         raise invalid("plan", f"A {Kind(service.kind).label.lower()} is always on-demand.")
 
 
-def _named(rows: models.QuerySet[Row], column: str, name: str | None, field: str) -> Row | None:
+def row_named(rows: models.QuerySet[Row], column: str, name: str | None, field: str) -> Row | None:
     if not name:
         return None
     by_name = {getattr(row, column).casefold(): row for row in rows}

@@ -1,5 +1,6 @@
 """Booking a hold, finding a window for one, and the operator's answer to a large one."""
 
+import hashlib
 from datetime import datetime
 
 from django.db import transaction
@@ -36,12 +37,15 @@ def whole_now() -> datetime:
 
 
 @transaction.atomic
-def reservation_book(*, actor: User, request: HoldRequest) -> list[Reservation]:
-    """One hold, or all of a series or none of it."""
+def reservation_book(*, actor: User, request: HoldRequest, idempotency_key: str = "") -> list[Reservation]:
+    """One hold, or all of a series or none of it. Repeating a key returns what it booked."""
+    lock(CAPACITY)
     project, policy, now = project_to_book(actor, request.project), Policy.current(), whole_now()
+    digest = hashlib.sha256(repr(request).encode()).hexdigest()
+    if earlier := _booked_with(actor, idempotency_key, digest):
+        return earlier
     windows, zone = windows_of(request, actor, policy, now), _zone_name(request, actor)
     terms = terms_of(project, request)
-    lock(CAPACITY)
     planner = Planner(now)
     series = (
         ReservationSeries.objects.create(repeat=request.repeat, time_zone=zone) if request.repeat else None
@@ -69,6 +73,8 @@ def reservation_book(*, actor: User, request: HoldRequest) -> list[Reservation]:
             series=series,
             created_by=actor,
             created_at=now,
+            idempotency_key=idempotency_key,
+            request_digest=digest,
             state=HoldState.AWAITING_APPROVAL if pending else HoldState.BOOKED,
             charged=not pending,
             free_until=free_until(window.starts_at, policy, now),
@@ -160,6 +166,19 @@ def budget_check(reservations: list[Reservation], now: datetime, *, paid_gpu_s: 
         if numbers := limits.refusal(consumption, seconds):
             raise Refusal("budget", budget_sentence(numbers), status=409)
         limits.add(consumption, seconds)
+
+
+def _booked_with(actor: User, key: str, digest: str) -> list[Reservation]:
+    if len(key) > 255 or not key.isprintable():
+        raise invalid("idempotency_key", "An idempotency key is text of at most 255 characters.")
+    rows = (
+        list(Reservation.objects.filter(created_by=actor, idempotency_key=key).order_by("pk")) if key else []
+    )
+    if rows and rows[0].request_digest != digest:
+        raise Refusal(
+            "idempotency_key_reused", "This idempotency key was used for another request.", status=422
+        )
+    return rows
 
 
 def _zone_name(request: HoldRequest, user: User) -> str:

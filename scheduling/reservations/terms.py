@@ -10,6 +10,7 @@ from billing.models import Commitment
 from billing.pricebook import PriceBook
 from catalogue.models import GpuModel, Plan, Service, Site, Workload
 from scheduling.models import Node, Pool, Reservation
+from scheduling.orders.drafting import row_named
 from scheduling.reservations.request import HoldRequest
 
 MOST_GPUS = 1_000_000
@@ -104,10 +105,8 @@ def _commitment(project: Project, slug: str | None) -> Commitment | None:
 
 def _places(project: Project, request: HoldRequest, commitment: Commitment | None) -> list[Place]:
     sites, models = Site.objects.in_bulk(), GpuModel.objects.in_bulk()
-    if request.site and all(site.slug != request.site for site in sites.values()):
-        raise invalid("site", f"There is no site {request.site}.")
-    if request.gpu_model and all(model.name != request.gpu_model for model in models.values()):
-        raise invalid("gpu_model", f"There is no GPU model {request.gpu_model}.")
+    at = row_named(Site.objects.all(), "slug", request.site, "site")
+    of = row_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model")
     if commitment:
         pairs = [(commitment.site_id, commitment.gpu_model_id)]
     else:
@@ -119,8 +118,7 @@ def _places(project: Project, request: HoldRequest, commitment: Commitment | Non
     places = [
         Place(sites[site], models[model])
         for site, model in pairs
-        if (request.site or sites[site].slug) == sites[site].slug
-        and (request.gpu_model or models[model].name) == models[model].name
+        if at in (None, sites[site]) and of in (None, models[model])
     ]
     if not places and commitment:
         message = f"The commitment {commitment} is for {commitment.gpu_model} at {commitment.site}."

@@ -1,0 +1,156 @@
+"""Holds and maintenance windows. Every change goes through the same services as a customer's."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from accounts.admin.base import AuditedAdmin, badge, operator
+from scheduling.models import HoldState, MaintenanceWindow, Repeat, Reservation
+from scheduling.reservations.booking import reservation_approve, reservation_book, reservation_reject
+from scheduling.reservations.changing import reservation_cancel, reservation_change
+from scheduling.reservations.maintenance import maintenance_cancel, maintenance_schedule
+from scheduling.reservations.request import HoldRequest
+
+TERMS = ("name", "site", "gpu_model", "gpus", "starts_at", "ends_at")
+TONES: dict[str, str] = {
+    HoldState.AWAITING_APPROVAL: "purple",
+    HoldState.BOOKED: "blue",
+    HoldState.ACTIVE: "green",
+    HoldState.NO_SHOW: "red",
+    HoldState.REJECTED: "red",
+}
+
+
+class BookingForm(forms.ModelForm[Reservation]):
+    repeat = forms.ChoiceField(choices=[("", "Once"), *Repeat.choices], required=False)
+    occurrences = forms.IntegerField(initial=1, min_value=1, help_text="Of a series, the first included.")
+    time_zone = forms.CharField(
+        required=False, max_length=64, help_text="The zone whose local time a series keeps."
+    )
+
+
+@admin.register(Reservation)
+class ReservationAdmin(AuditedAdmin):
+    list_display = ["__str__", "project", "gpus", "gpu_model", "site", "starts_at", "ends_at", "status"]
+    list_filter = ["state", "site", "gpu_model", "project__organisation"]
+    list_select_related = ["project__organisation", "site", "gpu_model"]
+    search_fields = ["name", "project__slug", "project__organisation__slug"]
+    ordering = ["-starts_at"]
+    autocomplete_fields = ["project"]
+    fixed_fields = (
+        *("project", "status", "pool", "cards", "commitment", "series", "created_by"),
+        *("free_until", "first_used_at", "short_since", "note"),
+    )
+    actions = ["approve", "reject", "cancel", "waive"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if obj:
+            return [*self.fixed_fields[:2], *TERMS, *self.fixed_fields[2:]]
+        return ["project", *TERMS, "commitment", *BookingForm.declared_fields]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        return super().get_form(request, obj, change, **kwargs, **({} if obj else {"form": BookingForm}))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Reservation, form: Any, change: bool) -> None:
+        terms = {name: getattr(obj, name) for name in TERMS}
+        terms |= {"site": obj.site.slug, "gpu_model": obj.gpu_model.name}
+        if change:
+            reservation_change(actor=operator(request), reservation=obj, **terms)
+            return
+        wish = HoldRequest(
+            project=obj.project.path,
+            commitment=obj.commitment.slug if obj.commitment else None,
+            **terms,
+            **{name: form.cleaned_data[name] for name in BookingForm.declared_fields},
+        )
+        obj.pk = reservation_book(actor=operator(request), request=wish)[0].pk
+
+    @admin.display(description="State", ordering="state")
+    def status(self, reservation: Reservation) -> str:
+        return badge(reservation.get_state_display(), TONES.get(reservation.state, "grey"))
+
+    @admin.display(description="Cards")
+    def cards(self, reservation: Reservation) -> str | None:
+        nodes = reservation.cards_by_node().items()
+        return "; ".join(f"{node}: {', '.join(map(str, cards))}" for node, cards in nodes) or None
+
+    @admin.action(description="Approve")
+    def approve(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:
+        self.for_each(
+            request,
+            _one_of_each_series(rows),
+            "approved",
+            lambda row: reservation_approve(actor=operator(request), reservation=row),
+        )
+
+    @admin.action(description="Reject")
+    def reject(self, request: HttpRequest, rows: QuerySet[Reservation]) -> HttpResponse | None:
+        effect = "Their cards return to the pool. A series is rejected whole."
+        return self._end(request, _one_of_each_series(rows), "Reject", "rejected", effect, reservation_reject)
+
+    @admin.action(description="Cancel")
+    def cancel(self, request: HttpRequest, rows: QuerySet[Reservation]) -> HttpResponse | None:
+        effect = "Their orders are cancelled too. Past its cut-off, a hold's whole window stays charged."
+        return self._end(request, list(rows), "Cancel", "cancelled", effect, reservation_cancel)
+
+    @admin.action(description="Cancel without charge")
+    def waive(self, request: HttpRequest, rows: QuerySet[Reservation]) -> HttpResponse | None:
+        effect = "Their orders are cancelled too. Nothing is charged from now on."
+        return self._end(
+            request, list(rows), "Cancel", "cancelled", effect, partial(reservation_cancel, waive=True)
+        )
+
+    def _end(
+        self,
+        request: HttpRequest,
+        rows: list[Reservation],
+        title: str,
+        done: str,
+        effect: str,
+        service: Callable[..., object],
+    ) -> HttpResponse | None:
+        if "confirmed" not in request.POST:
+            return self.confirmation(request, rows, title, effect, asks_why=True)
+        note = request.POST.get("note", "").replace("\0", "")
+        self.for_each(
+            request, rows, done, lambda row: service(actor=operator(request), reservation=row, note=note)
+        )
+        return None
+
+
+def _one_of_each_series(rows: QuerySet[Reservation]) -> list[Reservation]:
+    return list({row.series_id or -row.pk: row for row in rows}.values())
+
+
+@admin.register(MaintenanceWindow)
+class MaintenanceWindowAdmin(AuditedAdmin):
+    list_display = ["reason", "starts_at", "ends_at", "node_count"]
+    fields = ["reason", "starts_at", "ends_at", "nodes"]
+    filter_horizontal = ["nodes"]
+    search_fields = ["reason"]
+    ordering = ["-starts_at"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[MaintenanceWindow]:
+        return super().get_queryset(request).annotate(node_count=Count("nodes"))
+
+    @admin.display(description="Nodes", ordering="node_count")
+    def node_count(self, window: Any) -> int:
+        return int(window.node_count)
+
+    def save_model(self, request: HttpRequest, obj: MaintenanceWindow, form: Any, change: bool) -> None:
+        window = obj if change else None
+        obj.pk = maintenance_schedule(actor=operator(request), window=window, **form.cleaned_data).pk
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        """The service has set the nodes."""
+
+    def delete_model(self, request: HttpRequest, obj: MaintenanceWindow) -> None:
+        maintenance_cancel(actor=operator(request), window=obj)

@@ -1,0 +1,177 @@
+"""What a hold does to other work, and what it costs, as time passes."""
+
+import pytest
+from django.db.models import Sum
+
+from billing.models import LedgerLine
+from billing.tasks import meter
+from scheduling.models import Node
+from scheduling.reservations.changing import reservation_cancel
+from scheduling.reservations.figures import pool_figures, project_show_ups
+from scheduling.reservations.maintenance import maintenance_cancel, maintenance_schedule
+from scheduling.reservations.timeline import timeline_for
+from scheduling.reservations.windows import Window
+from scheduling.verify import mismatches
+from tests.builders import make_pool, settle
+from tests.scheduling.reservations.holds import HOUR, at, book, cards, refused, seats, set_policy, told
+
+L40S = {"gpu_model": "L40S", "gpus": 4}
+
+
+def charged(project):
+    meter()
+    lines = LedgerLine.objects.filter(item__project=project).values_list("item__charge")
+    return {charge: total / 1e6 for charge, total in lines.annotate(Sum("amount")) if total}
+
+
+def run_for(clock, seconds, *rows):
+    clock.shift(seconds)
+    return settle(*rows)
+
+
+def test_only_work_that_ends_in_time_or_can_be_evicted_uses_cards_that_will_be_held(halls, clock):
+    set_policy(hold_cap_percent=100)
+    hold = book(halls, 2, 4, gpu_model="L40S")
+    long = halls.order(halls.imaging, **L40S, time_limit_s=3 * HOUR)
+    assert settle(long)[0].reason["code"] == "reserved"
+    short = halls.order(halls.imaging, **L40S, time_limit_s=HOUR)
+    lent = halls.order(halls.imaging, **L40S, plan="preemptible")
+    inside = halls.order(reservation=hold.pk, gpus=4)
+    settle(long, short, lent, inside)
+    assert [row.state for row in (long, short, lent, inside)] == ["queued", "running", "running", "queued"]
+
+    run_for(clock, 2 * HOUR - 100)
+    for _ in range(10):
+        run_for(clock, 10, long, lent, inside)
+
+    assert [row.state for row in (long, lent, inside)] == ["queued", "queued", "running"]
+    assert inside.started_at == hold.starts_at
+    assert seats(inside) < cards(hold)
+
+
+def test_orders_are_warned_and_then_stopped_and_the_window_is_charged_in_two_parts(halls, clock):
+    hold = book(halls, 0, 2)
+    (order,) = settle(halls.order(reservation=hold.pk, gpus=2))
+
+    run_for(clock, 2 * HOUR - 900, order)
+    assert order.events.last().reason["code"] == "hold_ending"
+    assert "ends at 2027-03-01 10:00 UTC" in told(halls.vision_dev)
+    run_for(clock, 900)
+    run_for(clock, 120, order, hold)
+
+    assert (order.state, hold.state) == ("expired", "ended")
+    assert charged(halls.vision) == {"reservation-used": 14.40, "reservation-unused": 43.20}
+    assert not list(mismatches())
+
+
+def test_a_no_show_returns_to_the_pool_and_pays_for_the_whole_window(halls, clock):
+    set_policy(hold_cap_percent=100)
+    hold = book(halls, 0, 2, gpu_model="L40S")
+    waiting = halls.order(halls.imaging, **L40S)
+
+    run_for(clock, 30 * 60 - 1, hold, waiting)
+    assert (hold.state, waiting.state) == ("active", "queued")
+    run_for(clock, 1, hold, waiting)
+    assert (hold.state, waiting.state) == ("no_show", "running")
+
+    clock.shift(3 * HOUR)
+    assert charged(halls.vision) == {"reservation-unused": 31.20}
+    ((project, show_ups),) = project_show_ups(halls.vision_dev, at(0))
+    assert (project, show_ups.no_shows, show_ups.rate) == (halls.vision, 1, 0)
+    assert project_show_ups(halls.imaging_dev, at(0)) == []
+
+
+def test_a_hold_on_a_commitment_is_not_charged_twice(halls, clock):
+    hold = book(halls, 0, 2, project=halls.language, commitment="language-2026")
+    with refused("commitment", 409):
+        book(halls, 1, 3, gpus=1, project=halls.language, commitment="language-2026")
+    settle(halls.order(halls.language, reservation=hold.pk, gpus=4))
+
+    run_for(clock, 2 * HOUR)
+
+    assert sum(charged(halls.language).values()) == pytest.approx(8 * 2.40 * 2)
+
+
+@pytest.mark.parametrize(
+    ("start", "waive", "cost"), [(30, False, 0), (2, False, 57.60), (2, True, 0), (0, True, 28.80)]
+)
+def test_cancelling_is_free_until_the_cut_off(halls, clock, start, waive, cost):
+    hold = book(halls, start, start + 2)
+    clock.shift(HOUR)
+
+    reservation_cancel(actor=halls.operator if waive else halls.vision_dev, reservation=hold, waive=waive)
+
+    clock.shift(40 * HOUR)
+    assert not cards(hold)
+    assert sum(charged(halls.vision).values()) == cost
+
+
+def test_waste_counts_unused_held_hours_and_idle_hours(halls, clock):
+    hold = book(halls, 0, 4)
+    settle(halls.order(reservation=hold.pk, gpus=2), halls.order(gpu_model="H100-80GB", gpus=4))
+    run_for(clock, 2 * HOUR)
+
+    row = next(row for row in pool_figures(halls.imaging_dev, at(0)) if row.pool == halls.pool_b)
+
+    assert (row.held_now, row.held_hours, row.unused_held_hours, row.idle_hours) == (8, 16, 12, 40)
+    assert row.show_ups.rate == 1
+
+
+def test_the_timeline_shows_others_only_as_totals(halls):
+    make_pool("private", halls.hall_a, halls.h100, dedicated_to=halls.clinic)
+    book(halls, 1, 3, gpus=4)
+    book(halls, 2, 4, gpus=6, project=halls.language, commitment="language-2026")
+
+    lanes = timeline_for(halls.vision_dev, Window(at(0), at(5)))
+
+    assert [(lane.site.slug, lane.gpus) for lane in lanes] == [("hall-a", 8), ("hall-b", 32)]
+    assert [(row.yours, row.held, row.committed, row.free) for row in lanes[1].periods] == [
+        (0, 0, 8, 24),
+        (4, 0, 8, 20),
+        (4, 6, 2, 20),
+        (0, 6, 2, 24),
+        (0, 0, 8, 24),
+    ]
+
+
+class TestMaintenance:
+    def schedule(self, halls, nodes, actor=None):
+        return maintenance_schedule(
+            actor=actor or halls.operator, nodes=nodes, starts_at=at(2), ends_at=at(3), reason="Firmware"
+        )
+
+    def test_nodes_drain_ahead_of_it_and_what_still_runs_is_queued_again(self, halls, clock):
+        (earlier,) = settle(halls.order(halls.imaging, **L40S))
+        self.schedule(halls, halls.pool_a.nodes.all())
+        assert "planned maintenance" in told(halls.imaging_dev)
+        long, short = settle(halls.order(**L40S), halls.order(**L40S, time_limit_s=HOUR))
+        assert (long.state, short.state) == ("queued", "running")
+        assert told(halls.vision_dev).count("maintenance") == 0
+
+        for seconds in (2 * HOUR, 2, 2):
+            run_for(clock, seconds, earlier, long)
+        assert (earlier.state, long.state) == ("queued", "queued")
+        run_for(clock, HOUR, earlier, long)
+        assert (earlier.state, long.state) == ("running", "running")
+
+    def test_a_hold_on_its_nodes_gets_other_cards(self, halls):
+        hold = book(halls, 1, 4)
+        (node,) = hold.cards_by_node()
+
+        self.schedule(halls, Node.objects.filter(name=node))
+        settle()
+
+        assert len(cards(hold)) == 8
+        assert node not in hold.cards_by_node()
+        assert "has cards with planned maintenance" in told(halls.vision_dev)
+
+    def test_only_operators_schedule_it_and_calling_it_off_frees_the_nodes(self, halls):
+        with refused("forbidden"):
+            self.schedule(halls, halls.pool_a.nodes.all(), halls.vision_dev)
+        window = self.schedule(halls, halls.pool_a.nodes.all())
+        with refused("capacity"):
+            book(halls, **L40S)
+
+        maintenance_cancel(actor=halls.operator, window=window)
+
+        assert book(halls, **L40S)
