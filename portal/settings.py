@@ -160,6 +160,7 @@ SECONDS_BETWEEN_RUNS = {
     "portal.finance.tasks.verify": 3600,
 }
 CELERY_IMPORTS = sorted({task.rpartition(".")[0] for task in SECONDS_BETWEEN_RUNS})
+CELERY_BEAT_SCHEDULER = "portal.beat:SteadyScheduler"
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()

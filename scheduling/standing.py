@@ -1,5 +1,6 @@
 """Where a tenant stands: idle cards, its quotas and its fair share. Nothing here names another tenant."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def availability_for(user: User) -> list[Availability]:
     for site, model, _, foreign, count in vacant.values_list(
         "node__pool__site", "node__gpu_model", "node", "node__foreign_gpus"
     ).annotate(Count("pk")):
-        idle[site, model] += max(0, count - foreign)
+        idle[site, model] += max(0, count - math.ceil(foreign / WHOLE))
     promised = (
         Placement.objects.live().filter(pool__in=pools).exclude(commitment=None, order__reservation=None)
     )

@@ -1,0 +1,27 @@
+"""Beat's timetable, on a clock that cannot be stepped. Celery's own sends nothing while the time is set back."""
+
+import time
+from typing import Any
+
+from celery.beat import Scheduler
+
+# Nothing is kept across a restart, so a rare task runs this soon after one.
+FIRST_RUN_WITHIN_S = 600
+
+
+class SteadyScheduler(Scheduler):
+    def setup_schedule(self) -> None:
+        self.merge_inplace(self.app.conf.beat_schedule)
+        now = time.monotonic()
+        self._due = {name: now + min(self._interval(name), FIRST_RUN_WITHIN_S) for name in self.schedule}
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        """Sends what is due, and says how long to sleep."""
+        for name, due in self._due.items():
+            if due <= time.monotonic():
+                self._due[name] = time.monotonic() + self._interval(name)
+                self.apply_entry(self.schedule[name])
+        return min(self.max_interval, max(0, min(self._due.values()) - time.monotonic()))
+
+    def _interval(self, name: str) -> float:
+        return self.schedule[name].schedule.seconds
