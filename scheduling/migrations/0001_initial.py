@@ -39,6 +39,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('token', models.IntegerField()),
+                ('node_id', models.BigIntegerField()),
             ],
         ),
         migrations.CreateModel(
