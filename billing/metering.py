@@ -1,8 +1,9 @@
 """Starting and stopping meters. Each function is idempotent, and joins its caller's transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Max, QuerySet, Sum
@@ -23,28 +24,54 @@ Kind = Meter.Kind
 TERMS = ("organisation_id", "project_id", "site_id", "gpu_model_id", "gpus", "rate", "commitment_id")
 
 
-@transaction.atomic
-def meter_open(*, placement_id: int, order_id: int, consumption: Consumption, at: datetime) -> None:
-    if Meter.objects.filter(placement_id=placement_id).exists():
-        return
-    meter = consumption.as_meter(to_seconds(at))
-    meter.placement_id, meter.order_id = placement_id, order_id
-    meter.save()
-    if meter.commitment_id or meter.reservation_id:
-        _covers_correct(Ledger(), meter, meter.start_s, f"The start of {meter} was reported late.")
+class RunStart(NamedTuple):
+    placement_id: int
+    order_id: int
+    consumption: Consumption
+    at: datetime
 
 
-@transaction.atomic
-def meter_close(*, placement_id: int, at: datetime) -> None:
-    """Writes the run's last line. Does nothing if it never ran, or has been closed at or before `at`."""
-    if not Meter.objects.filter(placement_id=placement_id).exists():
+@transaction.atomic(savepoint=False)
+def meters_open(starts: Sequence[RunStart]) -> None:
+    known = Meter.objects.filter(placement_id__in=[start.placement_id for start in starts])
+    opened = set(known.values_list("placement_id", flat=True))
+    meters = []
+    for start in starts:
+        if start.placement_id not in opened:
+            meter = start.consumption.as_meter(to_seconds(start.at))
+            meter.placement_id, meter.order_id = start.placement_id, start.order_id
+            meters.append(meter)
+    Meter.objects.bulk_create(meters, batch_size=500)
+    if covered := [meter for meter in meters if meter.commitment_id or meter.reservation_id]:
+        ledger = Ledger()
+        for meter in covered:
+            _covers_correct(ledger, meter, meter.start_s, f"The start of {meter} was reported late.")
+
+
+@transaction.atomic(savepoint=False)
+def meters_close(ends: Mapping[int, datetime]) -> None:
+    """Writes each placement's last line. Skips one that never ran, or was closed at or before that time."""
+    meters = Meter.objects.filter(placement_id__in=ends)
+    if not meters.exists():
         return
     ledger = Ledger()
-    meter = Meter.objects.select_related(*RELATED).get(placement_id=placement_id)
-    end_s = meter.until(to_seconds(at))
-    if end_s != meter.end_s:
-        _end_move(ledger, meter, end_s, f"The end of {meter} was reported late.")
-        ledger.accrue(meter, end_s)
+    for meter in meters.select_related(*RELATED).order_by("through_s", "pk"):
+        end_s = meter.until(to_seconds(ends[meter.placement_id or 0]))
+        if end_s != meter.end_s:
+            note, meter.end_s = f"The end of {meter} was reported late.", end_s
+            if end_s < meter.through_s:
+                ledger.correct(meter, end_s, note)
+            else:
+                ledger.accrue(meter, end_s)
+            _covers_correct(ledger, meter, end_s, note)
+
+
+def meter_open(*, placement_id: int, order_id: int, consumption: Consumption, at: datetime) -> None:
+    meters_open([RunStart(placement_id, order_id, consumption, at)])
+
+
+def meter_close(*, placement_id: int, at: datetime) -> None:
+    meters_close({placement_id: at})
 
 
 def open_placement_ids() -> set[int]:

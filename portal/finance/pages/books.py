@@ -15,11 +15,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from accounts.models import Organisation
+from billing.accrual import metering_catch_up
 from billing.closing import month_close, oldest_open
 from billing.exports import DIALECTS
 from billing.health import accounting_problems
-from billing.models import Charge, Item, LedgerLine, TaskStatus
-from billing.months import Month
+from billing.ledger import last_closed
+from billing.models import BillingSettings, Charge, Item, LedgerLine, TaskStatus
+from billing.months import Month, to_moment
 from billing.postings import credit_post
 from billing.summary import Books, unit_of
 from billing.units import UNITS
@@ -55,7 +57,10 @@ def export_context(books: Books) -> dict[str, Any]:
 @finance_required
 def finance(request: PageRequest) -> HttpResponse:
     context = month_context(request)
-    books = Books(context["month"])
+    month = context["month"]
+    if (last_closed() or 0) < month < current_month():  # what is reviewed is what closing will issue
+        metering_catch_up(to_moment(month.end_s(BillingSettings.current().zone)))
+    books = Books(month)
     totals = books.totals()
     unused: Counter[int] = Counter()
     adjusted: Counter[int] = Counter()
