@@ -28,6 +28,7 @@ from scheduling.models.reservations import (
     ReservationSeries,
 )
 from scheduling.models.secrets import Secret
+from scheduling.models.supply import NodeGroup, NodeGroupStatus, ReplicaScaling, ScaleUp
 from scheduling.models.telemetry import Activity, GpuUse, IdleNotice, TelemetrySource
 from scheduling.models.templates import OrderTemplate
 
@@ -59,6 +60,8 @@ __all__ = [
     "Machine",
     "MaintenanceWindow",
     "Node",
+    "NodeGroup",
+    "NodeGroupStatus",
     "Order",
     "OrderEvent",
     "OrderTemplate",
@@ -69,9 +72,11 @@ __all__ = [
     "QuotaRequest",
     "Repeat",
     "Replica",
+    "ReplicaScaling",
     "Reservation",
     "ReservationSeries",
     "Revision",
+    "ScaleUp",
     "Secret",
     "State",
     "TelemetrySource",

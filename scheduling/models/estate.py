@@ -65,6 +65,9 @@ class Pool(models.Model):
     time_slicing = models.BooleanField(default=False, help_text="Cards may be shared within an organisation.")
     mig = models.BooleanField("MIG", default=False, help_text="Idle cards may be cut into MIG slices.")
     burst = models.BooleanField(default=False, help_text="Rented capacity, for orders that opt in.")
+    spending_cap = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The most that a rented pool may charge in a month. Empty is no cap."
+    )
     kubeconfig = EncryptedTextField(blank=True, help_text="The only credentials that the pool uses.")
     options = models.JSONField(default=dict, blank=True, help_text="Settings of its back end.")
 
@@ -83,6 +86,8 @@ class Pool(models.Model):
     def clean(self) -> None:
         if isinstance(self.workloads, list) and any(name not in Workload.values for name in self.workloads):
             raise ValidationError({"workloads": f"The workload classes are {', '.join(Workload.values)}."})
+        if self.spending_cap is not None and not self.burst:
+            raise ValidationError({"spending_cap": "Only a burst pool has a spending cap."})
         if self.required_tag and self.required_tag not in (self.tags or []):
             raise ValidationError({"required_tag": "The pool's tags must include its required tag."})
         if self.backend == BackendName.KUBERNETES and not self.kubeconfig:
@@ -189,6 +194,7 @@ class EstateChange(models.Model):
     """Triggers add a row whenever a node or device changes, so that a process can tell if its copy is current."""
 
     token = models.IntegerField()
+    node_id = models.BigIntegerField()
 
     def __str__(self) -> str:
         return str(self.token)

@@ -1,0 +1,1 @@
+"""Adding and removing capacity. `presets`, `lookahead`, `sizing` and `simulated` need no Django."""
