@@ -30,24 +30,26 @@ ALLOCATIONS_FIT = {
         " FOR EACH ROW EXECUTE FUNCTION allocation_fits()",
     ],
 }
-ESTATE_TABLES = ("scheduling_node", "scheduling_device")
+NODE_COLUMNS = {"scheduling_node": "id", "scheduling_device": "node_id"}
+NOTE = "INSERT INTO scheduling_estatechange (token, node_id) VALUES"
 CHANGES_NOTED = {
     "sqlite": [
         f"CREATE TRIGGER IF NOT EXISTS {table}_{event}_noted AFTER {event} ON {table}"
-        " BEGIN INSERT INTO scheduling_estatechange (token) VALUES (abs(random() % 1000000000)); END"
-        for table in ESTATE_TABLES
-        for event in ("insert", "update", "delete")
+        f" BEGIN {NOTE} (abs(random() % 1000000000), {row}.{column}); END"
+        for table, column in NODE_COLUMNS.items()
+        for event, row in (("insert", "NEW"), ("update", "NEW"), ("delete", "OLD"))
     ],
     "postgresql": [
-        """CREATE OR REPLACE FUNCTION note_estate_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            INSERT INTO scheduling_estatechange (token) VALUES (random() * 1000000000);
-            RETURN NULL;
-        END $$""",
-        *(
+        statement
+        for table, column in NODE_COLUMNS.items()
+        for statement in (
+            f"""CREATE OR REPLACE FUNCTION {table}_noted() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                {NOTE} (random() * 1000000000, COALESCE(NEW.{column}, OLD.{column}));
+                RETURN NULL;
+            END $$""",
             f"CREATE OR REPLACE TRIGGER change_noted AFTER INSERT OR UPDATE OR DELETE ON {table}"
-            " FOR EACH ROW EXECUTE FUNCTION note_estate_change()"
-            for table in ESTATE_TABLES
-        ),
+            f" FOR EACH ROW EXECUTE FUNCTION {table}_noted()",
+        )
     ],
 }
 

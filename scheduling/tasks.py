@@ -1,5 +1,6 @@
 """Messages only wake a worker. Losing or repeating one changes nothing."""
 
+import threading
 import time
 
 from celery import Task, shared_task
@@ -10,27 +11,36 @@ from scheduling.backends.sync import pool_sync
 from scheduling.cycle.run import cycle_run
 from scheduling.models import BackendName, Lifecycle, Placement, Pool
 
-_last_started: dict[str, float] = {}
+# Under a stream of wake-ups, work is gathered for this long, since much of a run's cost is fixed.
+CYCLE_SPACING_S = 0.2
+PASS_SPACING_S = 0.3
+
+_next_starts: dict[str, float] = {}
+_claiming = threading.Lock()
 
 
-def _is_answered(task: Task, subject: str) -> bool:
-    """Whether this process began the same work after the message was sent: a burst of them needs one run."""
-    sent_at, now = task.request.get("sent_at"), time.time()
-    if sent_at and sent_at < _last_started.get(subject, 0) <= now:
-        return True
-    _last_started[subject] = now
-    return False
+def _takes_turn(task: Task, subject: str, spacing_s: float) -> bool:
+    """False if this process has begun, or will begin, the same work after the message was sent."""
+    with _claiming:
+        sent_at, now, latest = task.request.get("sent_at"), time.time(), _next_starts.get(subject, 0)
+        if latest > now + 2 * spacing_s:  # the clock was set back
+            latest = 0
+        if now < latest or (sent_at and sent_at < latest):
+            return False
+        start = _next_starts[subject] = max(now, latest + spacing_s)
+    time.sleep(start - now)
+    return True
 
 
 @shared_task(bind=True)
 def cycle(task: Task) -> None:
-    if not _is_answered(task, "cycle"):
+    if _takes_turn(task, "cycle", CYCLE_SPACING_S):
         cycle_run()
 
 
 @shared_task(bind=True)
 def pool(task: Task, pool_id: int) -> None:
-    if not _is_answered(task, f"pool {pool_id}"):
+    if _takes_turn(task, f"pool {pool_id}", PASS_SPACING_S):
         pool_sync(pool_id)
 
 

@@ -49,6 +49,8 @@ class Observation:
 
 
 class Backend(ABC):
+    inventory_is_complete = True  # False if `inventory` gave only the nodes that have changed
+
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
 

@@ -34,7 +34,7 @@ def _converge(pool: Pool, lease: PoolLease) -> None:
     backend = backend_for(pool)
     reports = backend.inventory()
     if reports is not None and lease.renew():
-        nodes_record(pool=pool, reports=reports, complete=True)
+        nodes_record(pool=pool, reports=reports, complete=backend.inventory_is_complete)
     if not lease:
         return
     placements = pool.placements.live().select_related(

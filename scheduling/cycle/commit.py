@@ -14,6 +14,7 @@ from catalogue.models import Kind
 from scheduling import engine
 from scheduling.cycle.snapshot import work_of
 from scheduling.engine.mig import slice_mask
+from scheduling.events import orders_announce
 from scheduling.models import Allocation, Attachment, EngineMemory, Order, OrderEvent, Placement, State
 from scheduling.orders.drafting import HOME_PATH
 from scheduling.orders.market import Market
@@ -91,6 +92,7 @@ def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], market: 
         )
         for start in starts
     )
+    orders_announce(start.order for start in starts)
     for start in starts:
         order = orders[start.order]
         if order.kind == Kind.NOTEBOOK and order.storage_gib and not order.has_home:

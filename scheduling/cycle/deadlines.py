@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
-from django.db import transaction
 from django.db.models import Q
 
 from scheduling.backends.interface import Blame, Ending, Observation
@@ -12,8 +11,8 @@ from scheduling.models import PLACED, Allocation, Health, Node, Order, Placement
 from scheduling.orders.actions import order_end
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.leases import lease_renew
-from scheduling.orders.observing import observation_record
-from scheduling.orders.runs import locked_run, run_abandon, run_end, run_stop
+from scheduling.orders.observing import run_observe
+from scheduling.orders.runs import run_abandon, run_end, run_stop, runs_changing
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +41,8 @@ def deadlines_enforce(now: datetime) -> None:
 def _each(runs: Iterable[Placement], step: Callable[[Placement, datetime], object], now: datetime) -> None:
     for run in runs:
         try:
-            with transaction.atomic():
-                if not (placement := locked_run(run.pk)).released_at:
+            with runs_changing(run.pk) as locked:
+                if not (placement := locked[run.pk]).released_at:
                     step(placement, now)
         except Exception:
             logger.exception("%s is due, but could not be handled; the next cycle tries again.", run)
@@ -57,7 +56,9 @@ def _expire(placement: Placement, now: datetime) -> None:
 def _withdraw(placement: Placement, now: datetime) -> None:
     if not placement.started_at:
         message = f"It did not start in time. {placement.note}".strip()
-        observation_record(Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message=message)))
+        run_observe(
+            placement, Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message=message))
+        )
 
 
 def _fail_over(now: datetime) -> None:
@@ -73,17 +74,19 @@ def _fail_over(now: datetime) -> None:
 
 
 def _leave_card(placement: Placement, now: datetime) -> None:
-    observation_record(
-        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its GPUs failed."))
+    run_observe(
+        placement,
+        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its GPUs failed.")),
     )
 
 
 def _leave_node(placement: Placement, now: datetime) -> None:
-    observation_record(
-        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its nodes failed."))
+    run_observe(
+        placement,
+        Observation(placement.pk, ending=Ending(now, Blame.TRANSIENT, message="One of its nodes failed.")),
     )
     if not placement.pool.is_simulated:
-        run_abandon(locked_run(placement.pk))
+        run_abandon(placement)
 
 
 def _end_orphaned_replicas() -> None:

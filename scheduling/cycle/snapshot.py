@@ -8,14 +8,24 @@ from operator import attrgetter
 
 from accounts.models import Organisation, Project
 from accounts.units import WHOLE
-from catalogue.models import Service
+from catalogue.models import Kind, Plan, Service
 from scheduling import engine
-from scheduling.models import GRACE_S, BackendName, EngineMemory, Order, Placement, Policy, Pool, Quota, State
-from scheduling.orders.market import Market, shape_of
+from scheduling.models import (
+    GRACE_S,
+    BackendName,
+    EngineMemory,
+    Order,
+    Placement,
+    Policy,
+    Pool,
+    Quota,
+    State,
+    Topology,
+)
+from scheduling.orders.market import SHAPE, Market, shape_from
 from scheduling.reservations.engine_input import engine_holds, epoch
 
 ARRIVALS_REMEMBERED = 2000
-SHAPE = ("replicas", "gpus", "cpus", "memory_mib", "rdma", "mig_profile", "whole_node", "topology")
 SAME_WORK = attrgetter("project_id", "time_limit_s", *SHAPE)
 NOT_FOR_THE_ENGINE = ("command", "env", "ssh_key", "access_token", "secrets", "ports")
 
@@ -47,27 +57,48 @@ def snapshot_build(
 
 
 def estate_snapshot(market: Market, organisation: int | None = None) -> engine.Snapshot:
-    """What admission needs: the estate and the promises made on it, without any work."""
+    """The estate and the promises made on it, without any work."""
+    hardware = _hardware(market, market.fleet.nodes, organisation)
+    return replace(hardware, commitments=_commitments(market), holds=engine_holds(market.now))
+
+
+def admission_snapshot(market: Market, order: Order) -> engine.Snapshot:
+    """As little of that as decides whether this order could ever run."""
+    organisation = order.project.organisation_id
+    if (
+        order.reservation_id
+        or order.avoid_nodes
+        or order.kind == Kind.MACHINE
+        or order.topology == Topology.REQUIRED
+    ):
+        return estate_snapshot(market, organisation)
+    hardware = _hardware(market, market.fleet.specimens(order.replicas), organisation)
+    return replace(hardware, commitments=_commitments(market)) if order.plan == Plan.COMMITTED else hardware
+
+
+def _hardware(market: Market, nodes: Sequence[engine.Node], organisation: int | None) -> engine.Snapshot:
     return engine.Snapshot(
         pools=[_pool(pool) for pool in market.pools.values()],
-        nodes=[node for node in market.fleet.nodes if node.pool in market.pools],
+        nodes=[node for node in nodes if node.pool in market.pools],
         models=[engine.GpuModel(model.name, model.memory_mib) for model in market.models.values()],
         quotas=_quotas(elastic=False, organisation=organisation) if organisation else (),
-        commitments=[
-            engine.Commitment(
-                row.pk,
-                row.organisation_id,
-                row.site_id,
-                row.gpu_model.name,
-                row.gpus * WHOLE,
-                row.project_id,
-                epoch(row.starts_at),
-                epoch(row.ends_at),
-            )
-            for row in market.commitments.values()
-        ],
-        holds=engine_holds(market.now),
     )
+
+
+def _commitments(market: Market) -> list[engine.Commitment]:
+    return [
+        engine.Commitment(
+            row.pk,
+            row.organisation_id,
+            row.site_id,
+            row.gpu_model.name,
+            row.gpus * WHOLE,
+            row.project_id,
+            epoch(row.starts_at),
+            epoch(row.ends_at),
+        )
+        for row in market.commitments.values()
+    ]
 
 
 def engine_policy(policy: Policy) -> engine.Policy:
@@ -135,42 +166,42 @@ def _quotas(*, elastic: bool, organisation: int | None = None) -> list[engine.Qu
 
 def _running(now: datetime, estate: engine.Snapshot) -> list[engine.Running]:
     hold_ends = {hold.id: hold.ends_at for hold in estate.holds}
-    runs = Placement.objects.live().filter(abandoned=False).select_related("order__project")
-    order_fields = (*SHAPE, "time_limit_s", "reservation", "project__organisation")
-    own_fields = (
-        "seats",
-        "plan",
-        "placed_at",
-        "started_at",
-        "stop_requested_at",
-        "commitment",
-        "evicted_for",
+    own = ("order_id", "seats", "plan", "placed_at", "started_at", "stop_requested_at")
+    links = (
+        "commitment_id",
+        "evicted_for_id",
+        "order__reservation",
+        "order__project",
+        "order__project__organisation",
     )
+    # Plain rows: making models of them would take most of a cycle's time.
+    rows = Placement.objects.live().filter(abandoned=False).order_by()
     running = []
-    for run in runs.only(*own_fields, *(f"order__{name}" for name in order_fields)):
-        order = run.order
+    for row in rows.values_list(*own, *links, "order__time_limit_s", *(f"order__{name}" for name in SHAPE)):
+        order, seats, plan, placed_at, started_at, stop_requested_at = row[:6]
+        commitment, evicted_for, hold, project, organisation, limit_s = row[6:12]
         ends = [
-            order.time_limit_s and epoch(run.started_at or now) + order.time_limit_s,
-            run.stop_requested_at and epoch(run.stop_requested_at) + GRACE_S,
-            order.reservation_id and hold_ends.get(order.reservation_id),
+            limit_s and epoch(started_at or now) + limit_s,
+            stop_requested_at and epoch(stop_requested_at) + GRACE_S,
+            hold_ends.get(hold),
         ]
         running.append(
             engine.Running(
-                id=order.pk,
-                organisation=order.project.organisation_id,
-                project=order.project_id,
-                shape=shape_of(order),
+                id=order,
+                organisation=organisation,
+                project=project,
+                shape=shape_from(*row[12:]),
                 seats=tuple(
                     engine.Seat(seat["node_id"], tuple(seat["devices"]), seat["share"], seat["mig_start"])
-                    for seat in run.seats
+                    for seat in seats
                 ),
-                plan=engine.Plan(run.plan),
-                started_at=epoch(run.started_at or run.placed_at),
-                ends_at=min((end for end in ends if end), default=None),
-                commitment=run.commitment_id,
-                hold=order.reservation_id,
-                stopping=run.must_stop,
-                evicted_for=run.evicted_for_id,
+                plan=engine.Plan(plan),
+                started_at=epoch(started_at or placed_at),
+                ends_at=min(filter(None, ends), default=None),
+                commitment=commitment,
+                hold=hold,
+                stopping=stop_requested_at is not None,
+                evicted_for=evicted_for,
             )
         )
     return running

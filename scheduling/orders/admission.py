@@ -6,7 +6,7 @@ from accounts.errors import Refusal
 from billing.limits import Limits
 from catalogue.models import Plan
 from scheduling import engine
-from scheduling.cycle.snapshot import estate_snapshot
+from scheduling.cycle.snapshot import admission_snapshot
 from scheduling.models import Order
 from scheduling.orders.charging import allowed_seconds
 from scheduling.orders.market import Market, Option, fallback_plan
@@ -23,7 +23,7 @@ def order_admit(
     """Raises a Refusal, or gives the options that have a price. `state` saves reading the estate again."""
     market = market or Market(timezone.now())
     _require_catalogue(order, market)
-    snapshot = state or estate_snapshot(market, order.project.organisation_id)
+    snapshot = state or admission_snapshot(market, order)
     now = int(market.now.timestamp())
     priced = market.sellable(order)
     if reason := engine.admit(snapshot, market.request_of(order), now):

@@ -1,11 +1,11 @@
 """What billing is told about orders and their runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from billing.consumption import Consumption
 from billing.limits import Limits
-from billing.metering import meter_close, meter_open
+from billing.metering import RunStart, meters_close, meters_open
 from billing.models import Commitment
 from catalogue.models import GpuModel, Kind, Site
 from scheduling.engine import mig_profile
@@ -51,14 +51,18 @@ def run_consumption(placement: Placement) -> Consumption:
     )
 
 
-def charge_begin(placement: Placement, at: datetime) -> None:
-    meter_open(
-        placement_id=placement.pk, order_id=placement.order_id, consumption=run_consumption(placement), at=at
+def charges_begin(runs: Sequence[Placement]) -> None:
+    meters_open(
+        [
+            RunStart(run.pk, run.order_id, run_consumption(run), run.started_at)
+            for run in runs
+            if run.started_at
+        ]
     )
 
 
-def charge_end(placement: Placement, at: datetime) -> None:
-    meter_close(placement_id=placement.pk, at=at)
+def charges_end(runs: Sequence[Placement]) -> None:
+    meters_close({run.pk: run.ended_at for run in runs if run.started_at and run.ended_at})
 
 
 def allowed_seconds(order: Order) -> int:

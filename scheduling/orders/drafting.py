@@ -69,13 +69,12 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
 
 
 def _project(user: User, path: str) -> Project:
-    project = Project.objects.for_user(user).at_path(path).first()
-    if project is None:
-        message = f"You have no project {path[:130]}. A project is written as organisation/project."
-        raise Refusal("not_found", message, field="project", status=404)
-    if not Project.objects.for_user(user, Action.ORDER).filter(pk=project.pk).exists():
+    if project := Project.objects.for_user(user, Action.ORDER).at_path(path).first():
+        return project
+    if Project.objects.for_user(user).at_path(path).exists():
         raise forbidden(f"Your role in {path} does not allow ordering.")
-    return project
+    message = f"You have no project {path[:130]}. A project is written as organisation/project."
+    raise Refusal("not_found", message, field="project", status=404)
 
 
 def _check_fields(request: OrderRequest, service: Service) -> None:

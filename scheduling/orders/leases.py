@@ -23,7 +23,6 @@ def lease_renew(placement: Placement, now: datetime) -> None:
         )
     else:
         placement.due_at = now + timedelta(seconds=LEASE_S)
-        placement.save(update_fields=["due_at"])
 
 
 def _obstacle(placement: Placement, now: datetime) -> dict[str, Any] | None:

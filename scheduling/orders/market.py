@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from accounts.models import Project
@@ -19,6 +20,7 @@ from scheduling.orders.kinds import KINDS
 
 # After its backoff an order keeps off the nodes where it failed for this long, and then takes what there is.
 AVOIDANCE = timedelta(minutes=1)
+SHAPE = ("replicas", "gpus", "cpus", "memory_mib", "rdma", "mig_profile", "whole_node", "topology")
 
 
 class Option(NamedTuple):
@@ -28,15 +30,22 @@ class Option(NamedTuple):
 
 
 def shape_of(order: Order) -> engine.Shape:
+    return shape_from(*attrgetter(*SHAPE)(order))
+
+
+@lru_cache(maxsize=4096)
+def shape_from(
+    replicas: int,
+    gpus: int,
+    cpus: int,
+    memory_mib: int,
+    rdma: int,
+    profile: str,
+    whole_node: bool,
+    topology: str,
+) -> engine.Shape:
     return engine.Shape(
-        order.replicas,
-        order.gpus,
-        order.cpus,
-        order.memory_mib,
-        order.rdma,
-        order.mig_profile or None,
-        order.whole_node,
-        engine.Topology(order.topology),
+        replicas, gpus, cpus, memory_mib, rdma, profile or None, whole_node, engine.Topology(topology)
     )
 
 

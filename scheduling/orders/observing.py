@@ -1,11 +1,11 @@
 """Turns what a back end sees into rows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from accounts.notifications import notify, operators
@@ -13,11 +13,13 @@ from accounts.waking import wake
 from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.models import Placement, State
 from scheduling.orders.failures import outcome_of
-from scheduling.orders.runs import locked_run, run_begin, run_end, run_release, stop_request
+from scheduling.orders.runs import run_begin, run_end, run_release, runs_changing, stop_request
 from scheduling.orders.transitions import order_move, order_note
 
 logger = logging.getLogger(__name__)
 
+BATCH = 25
+DETAILS = ("note", "teardown_error", "endpoints", "log_tail")
 LONGEST_NOTE = 2000
 LONGEST_LOG_TAIL = 64 * 1024
 # If our clock was set back during a run by up to this much, the run is still charged in full.
@@ -25,20 +27,32 @@ CLOCK_STEP = timedelta(minutes=2)
 
 
 def observations_record(observations: Sequence[Observation]) -> None:
-    """Each in a transaction of its own, so that one which fails holds up no other."""
-    remaining = iter(observations)
-    while batch := list(islice(remaining, 500)):
-        known = (
-            Placement.objects.live().defer("explanation", "seats").in_bulk([seen.placement for seen in batch])
-        )
-        for seen in batch:
-            if seen.placement in known and _is_news(known[seen.placement], seen):
+    """A few to a transaction. If one fails, the others are recorded without it."""
+    news = list(_news(observations))
+    for first in range(0, len(news), BATCH):
+        batch = news[first : first + BATCH]
+        try:
+            observation_record(*batch)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:
+            for seen in batch:
                 try:
                     observation_record(seen)
                 except Exception:
                     logger.exception(
                         "Run %s could not be recorded; the next pass tries again.", seen.placement
                     )
+
+
+def _news(observations: Sequence[Observation]) -> Iterator[Observation]:
+    telling = (seen for seen in observations if seen != Observation(seen.placement))
+    runs = Placement.objects.live().only("started_at", "ended_at", *DETAILS)
+    while batch := list(islice(telling, 500)):
+        known = runs.in_bulk([seen.placement for seen in batch])
+        yield from (
+            seen for seen in batch if seen.placement in known and _is_news(known[seen.placement], seen)
+        )
 
 
 def _storable(text: str) -> str:
@@ -60,9 +74,15 @@ def _is_news(placement: Placement, seen: Observation) -> bool:
     return bool(seen.gone or (starts_or_ends and not placement.ended_at) or _details(placement, seen))
 
 
-@transaction.atomic
-def observation_record(seen: Observation) -> None:
-    placement, now = locked_run(seen.placement), timezone.now()
+def observation_record(*observations: Observation) -> None:
+    with runs_changing(*(seen.placement for seen in observations)) as runs:
+        for seen in observations:
+            run_observe(runs[seen.placement], seen)
+
+
+def run_observe(placement: Placement, seen: Observation) -> None:
+    """For a placement from `runs_changing`."""
+    now = timezone.now()
     if placement.released_at:
         return
     if seen.started_at and not (placement.started_at or placement.ended_at):
@@ -85,7 +105,6 @@ def _record_details(placement: Placement, seen: Observation) -> None:
     details = _details(placement, seen)
     for name, value in details.items():
         setattr(placement, name, value)
-    placement.save(update_fields=list(details))
     if "note" in details and not placement.abandoned:
         order_note(placement.order, {"code": "note", "message": placement.note})
     if "teardown_error" in details:

@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from scheduling import engine
-from scheduling.cycle.snapshot import estate_snapshot
+from scheduling.cycle.snapshot import admission_snapshot
 from scheduling.models import Order
 from scheduling.orders.charging import run_consumption
 from scheduling.orders.market import Market
@@ -15,7 +15,7 @@ def hourly_price(order: Order) -> int | None:
     options = market.sellable(order)
     if len({option.price for option in options}) > 1:
         state, now = (
-            engine.State(estate_snapshot(market, order.project.organisation_id)),
+            engine.State(admission_snapshot(market, order)),
             int(market.now.timestamp()),
         )
         options = [

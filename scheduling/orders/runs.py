@@ -1,8 +1,10 @@
 """The steps of one run: it starts, is asked to stop, stops being charged, and gives its devices back.
 
-All but `run_stop` expect a transaction, and a placement from `locked_run`.
+All but `run_stop` expect a placement from `runs_changing`, which saves it.
 """
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -11,19 +13,45 @@ from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor
 from accounts.waking import wake
-from scheduling.models import ENDED, GRACE_S, Order, Placement, State
+from scheduling.models import ENDED, GRACE_S, Allocation, Order, Placement, State
 from scheduling.orders import charging
 from scheduling.orders.messages import tell_owner
-from scheduling.orders.transitions import StoredReason, locked, order_move
+from scheduling.orders.transitions import StoredReason, locked_orders, order_move
 
 GRACE = timedelta(seconds=GRACE_S)
+COLUMNS = [field.attname for field in Placement._meta.fields]
 
 
 def locked_run(placement_id: int) -> Placement:
-    order = locked(Placement.objects.values_list("order", flat=True).get(pk=placement_id))
-    placement = Placement.objects.select_related("pool__site", "gpu_model").get(pk=placement_id)
-    placement.order = order
-    return placement
+    return _locked_runs([placement_id])[placement_id]
+
+
+def _locked_runs(placement_ids: Collection[int]) -> dict[int, Placement]:
+    runs = Placement.objects.filter(pk__in=placement_ids)
+    orders = locked_orders(runs.values("order"))
+    placements = runs.select_related("pool__site", "gpu_model").defer("explanation", "pool__kubeconfig")
+    for placement in placements:
+        placement.order = orders[placement.order_id]
+    return {placement.pk: placement for placement in placements}
+
+
+@contextmanager
+def runs_changing(*placement_ids: int) -> Iterator[dict[int, Placement]]:
+    """One transaction, at whose end the runs' changes are written, and their meters and devices follow."""
+    with transaction.atomic():
+        runs = _locked_runs(placement_ids)
+        before = {pk: dict(vars(run)) for pk, run in runs.items()}
+        yield runs
+        changed = {
+            run: [name for name in COLUMNS if vars(run).get(name) != before[pk].get(name)]
+            for pk, run in runs.items()
+        }
+        for run, names in changed.items():
+            run.save(update_fields=names)
+        charging.charges_begin([run for run, names in changed.items() if "started_at" in names])
+        charging.charges_end([run for run, names in changed.items() if "ended_at" in names])
+        if released := [run for run, names in changed.items() if "released_at" in names]:
+            Allocation.objects.filter(placement__in=released).delete()
 
 
 def run_begin(placement: Placement, at: datetime) -> None:
@@ -31,8 +59,6 @@ def run_begin(placement: Placement, at: datetime) -> None:
     placement.started_at = at
     placement.due_at = at + timedelta(seconds=charging.allowed_seconds(order))
     placement.note = ""
-    placement.save()
-    charging.charge_begin(placement, at)
     order.started_at = order.started_at or at
     if order.state == State.STARTING:
         order_move(order, State.RUNNING, at=at)
@@ -41,7 +67,6 @@ def run_begin(placement: Placement, at: datetime) -> None:
         order.save(update_fields=["started_at"])
 
 
-@transaction.atomic
 def run_stop(
     *,
     placement_id: int,
@@ -56,19 +81,29 @@ def run_stop(
     A run that is stopping already keeps its outcome, unless that would bring the order back.
     Returns whether anything changed.
     """
-    placement = locked_run(placement_id)
+    with runs_changing(placement_id) as runs:
+        return _stop(runs[placement_id], outcome, reason, actor, at or timezone.now(), evicted_for)
+
+
+def _stop(
+    placement: Placement,
+    outcome: str,
+    reason: StoredReason,
+    actor: Actor,
+    at: datetime,
+    evicted_for: int | None,
+) -> bool:
     if placement.released_at or placement.abandoned:
         return False
     if placement.must_stop:
         if placement.outcome in ENDED or outcome in (placement.outcome, State.QUEUED):
             return False
         placement.outcome, placement.outcome_reason = outcome, reason
-        placement.save()
         placement.order.reason = reason
         placement.order.save(update_fields=["reason"])
         return True
     placement.evicted_for_id = evicted_for
-    stop_request(placement, outcome, reason, at or timezone.now())
+    stop_request(placement, outcome, reason, at)
     order_move(placement.order, State.STOPPING, actor=actor, reason=reason)
     if reason["code"] == "preempted":
         Order.objects.filter(pk=placement.order_id).update(preemptions=F("preemptions") + 1)
@@ -80,28 +115,23 @@ def run_stop(
 def stop_request(placement: Placement, outcome: str, reason: StoredReason | None, at: datetime) -> None:
     placement.outcome, placement.outcome_reason = outcome, reason
     placement.stop_requested_at, placement.grace_ends_at = at, timezone.now() + GRACE
-    placement.save()
 
 
 def run_end(placement: Placement, at: datetime) -> None:
-    """The customer pays until `at`, and for no more than the grace after a stop or the time limit."""
+    """The customer pays until `at`, but not past the time limit, nor for more than the grace after a stop."""
     if placement.ended_at:
         return
     limit = placement.due_at if placement.order.time_limit_s else None
-    at = min([at, *(moment + GRACE for moment in (placement.stop_requested_at, limit) if moment)])
+    grace = placement.stop_requested_at and placement.stop_requested_at + GRACE
+    at = min(filter(None, (at, limit, grace)))
     placement.ended_at = max(at, placement.started_at or placement.placed_at)
-    placement.save()
-    if placement.started_at:
-        charging.charge_end(placement, placement.ended_at)
 
 
 def run_release(placement: Placement) -> None:
     """Only for work that the back end has confirmed to be gone."""
     now = timezone.now()
     run_end(placement, now)
-    placement.allocations.all().delete()
     placement.released_at, placement.teardown_error = now, ""
-    placement.save()
     if not placement.abandoned:
         _conclude(placement)
 
@@ -110,7 +140,6 @@ def run_abandon(placement: Placement) -> None:
     """Lets the order move on from a lost node, where the end of its work cannot be confirmed."""
     run_end(placement, timezone.now())
     placement.abandoned = True
-    placement.save()
     _conclude(placement)
 
 

@@ -17,6 +17,7 @@ from accounts.models import User
 from accounts.notifications import admins_of, notify, operators
 from accounts.waking import wake
 from catalogue.models import Kind
+from scheduling.events import orders_announce
 from scheduling.models import Attachment, Order, OrderEvent, State
 from scheduling.orders.admission import order_admit
 from scheduling.orders.contents import check_contents
@@ -74,11 +75,12 @@ def _submit(
 
 
 def _made_with(user: User, key: str, digest: str) -> list[Order]:
-    orders = Order.objects.for_user(user).filter(created_by=user)
-    first = orders.filter(idempotency_key=key).exclude(idempotency_key="").first() if key else None
-    if first is None:
+    used = Order.objects.filter(created_by=user, idempotency_key=key).exclude(idempotency_key="")
+    if not key or not used.exists():
         return []
-    if first.request_digest != digest:
+    orders = Order.objects.for_user(user).filter(created_by=user)
+    first = orders.filter(pk__in=used).first()
+    if first is None or first.request_digest != digest:
         raise Refusal(
             "idempotency_key_reused", "This idempotency key was used for another request.", status=422
         )
@@ -124,6 +126,7 @@ def _save(user: User, draft: Draft, orders: list[Order]) -> None:
         OrderEvent(order=order, at=order.created_at, to_state=order.state, actor=str(user))
         for order in orders
     )
+    orders_announce(order.pk for order in orders)
     first = orders[0]
     audit_record(actor=user, action="sweep" if first.sweep else "create", target=first)
     if first.state == State.AWAITING_APPROVAL:

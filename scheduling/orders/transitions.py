@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor
@@ -10,6 +11,7 @@ from accounts.errors import Refusal
 from accounts.locking import lock
 from accounts.waking import wake
 from billing.ledger import LEDGER
+from scheduling.events import orders_announce
 from scheduling.models import ENDED, Order, OrderEvent, State
 
 StoredReason = dict[str, Any]  # {"code": ..., and its numbers}
@@ -23,6 +25,10 @@ ALLOWED: dict[str, set[State]] = {
     State.STOPPING: AFTER_A_RUN,
     State.STOPPED: {State.QUEUED, State.CANCELLED, State.EXPIRED},
 }
+PROGRESS = (
+    *("state", "reason", "explanation", "rank", "placement", "queued_at", "not_before", "claiming"),
+    *("avoid_nodes", "failed_starts", "retries", "started_at", "ended_at", "exit_code"),
+)
 
 
 def locked(order_id: int) -> Order:
@@ -30,6 +36,13 @@ def locked(order_id: int) -> Order:
     # Any change to an order may end a run and write to the ledger, so that lock always comes first.
     lock(LEDGER)
     return Order.objects.select_for_update(no_key=True).get(pk=order_id)
+
+
+def locked_orders(ids: QuerySet[Any, Any]) -> dict[int, Order]:
+    """As `locked`, with what their meters and messages need."""
+    lock(LEDGER)
+    orders = Order.objects.filter(pk__in=ids).select_related("project", "service", "created_by")
+    return orders.select_for_update(no_key=True, of=["self"]).in_bulk()
 
 
 def order_move(
@@ -40,7 +53,7 @@ def order_move(
     reason: StoredReason | None = None,
     at: datetime | None = None,
 ) -> None:
-    """Saves a `locked` order in its next state."""
+    """Moves a `locked` order to its next state, and saves its `PROGRESS`."""
     if state not in ALLOWED.get(order.state, ()):
         raise wrong_state(order, f"become {state}")
     at = at or timezone.now()
@@ -52,7 +65,8 @@ def order_move(
         order.queued_at, order.placement, order.explanation, order.claiming = at, None, None, False
     if state in ENDED:
         order.ended_at = at
-    order.save()
+    order.save(update_fields=PROGRESS)
+    orders_announce([order.pk])
     if state in AFTER_A_RUN:
         wake("scheduling.tasks.cycle")
 
