@@ -183,6 +183,48 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='NodeGroup',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('preset', models.CharField(choices=[('hybrid', 'Hybrid'), ('cost-first', 'Cost first'), ('latency-first', 'Latency first')], default='hybrid', max_length=20)),
+                ('min_nodes', models.PositiveIntegerField(blank=True, help_text="Empty is the preset's baseline.", null=True)),
+                ('max_nodes', models.PositiveIntegerField(validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(2000)])),
+                ('paused', models.BooleanField(default=False, help_text='Berth neither adds nor removes nodes.')),
+                ('provision_minutes', models.PositiveIntegerField(default=10, help_text='How long a new node usually takes.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1440)])),
+                ('timeout_minutes', models.PositiveIntegerField(default=20, help_text='After this, a request for nodes is withdrawn.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(2880)])),
+                ('gpus', models.PositiveIntegerField(default=8, help_text='Of a node.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(64)], verbose_name='GPUs')),
+                ('cpus', models.PositiveIntegerField(help_text='That orders can have.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='CPUs')),
+                ('memory_gib', models.PositiveIntegerField(help_text='That orders can have.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000)], verbose_name='memory (GiB)')),
+                ('rdma', models.PositiveIntegerField(default=0, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(10000)], verbose_name='RDMA devices')),
+                ('method', models.CharField(choices=[('cluster-api', 'Cluster API'), ('provisioning-request', 'ProvisioningRequest')], default='cluster-api', max_length=20)),
+                ('namespace', models.CharField(blank=True, help_text='Of the MachineDeployment, or for the ProvisioningRequests.', max_length=63, validators=[django.core.validators.RegexValidator('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\\Z', 'Use lower-case letters, digits, hyphens and dots.')])),
+                ('machine_deployment', models.CharField(blank=True, max_length=63, validators=[django.core.validators.RegexValidator('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\\Z', 'Use lower-case letters, digits, hyphens and dots.')])),
+                ('provisioning_class', models.CharField(default='best-effort-atomic-scale-up.autoscaling.x-k8s.io', max_length=253, validators=[django.core.validators.RegexValidator('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\\Z', 'Use lower-case letters, digits, hyphens and dots.')])),
+                ('kubeconfig', accounts.encryption.EncryptedTextField(blank=True, help_text="Of the management cluster. Empty uses the pool's.")),
+                ('gpu_model', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalogue.gpumodel', verbose_name='GPU model')),
+            ],
+            options={
+                'ordering': ['pool_id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='NodeGroupStatus',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('members', models.JSONField(help_text='By id, each node that has arrived, and since when it is empty, or null.', null=True)),
+                ('unsettled', models.BooleanField(default=False, help_text='The cluster has yet to follow a decision.')),
+                ('failures', models.PositiveIntegerField(default=0, help_text='Requests in a row that brought no nodes.')),
+                ('not_before', models.DateTimeField(help_text='No nodes are asked for until then.', null=True)),
+                ('busy_until', models.DateTimeField(default=django.utils.timezone.now, help_text='A worker has it.')),
+                ('checked_at', models.DateTimeField(null=True)),
+                ('fault', models.TextField(blank=True)),
+                ('group', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='status', to='scheduling.nodegroup')),
+            ],
+            options={
+                'verbose_name_plural': 'node group statuses',
+            },
+        ),
+        migrations.CreateModel(
             name='Order',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -396,6 +438,7 @@ class Migration(migrations.Migration):
                 ('time_slicing', models.BooleanField(default=False, help_text='Cards may be shared within an organisation.')),
                 ('mig', models.BooleanField(default=False, help_text='Idle cards may be cut into MIG slices.', verbose_name='MIG')),
                 ('burst', models.BooleanField(default=False, help_text='Rented capacity, for orders that opt in.')),
+                ('spending_cap', models.PositiveIntegerField(blank=True, help_text='The most that a rented pool may charge in a month. Empty is no cap.', null=True)),
                 ('kubeconfig', accounts.encryption.EncryptedTextField(blank=True, help_text='The only credentials that the pool uses.')),
                 ('options', models.JSONField(blank=True, default=dict, help_text='Settings of its back end.')),
                 ('fault', models.TextField(blank=True, editable=False, help_text='Why its back end does not answer.')),
@@ -417,6 +460,11 @@ class Migration(migrations.Migration):
             model_name='order',
             name='pinned_pool',
             field=models.ForeignKey(help_text='Where its volumes and network are.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='scheduling.pool'),
+        ),
+        migrations.AddField(
+            model_name='nodegroup',
+            name='pool',
+            field=models.OneToOneField(limit_choices_to=models.Q(('backend', 'baremetal'), _negated=True), on_delete=django.db.models.deletion.CASCADE, related_name='autoscaling', to='scheduling.pool'),
         ),
         migrations.AddField(
             model_name='node',
@@ -521,6 +569,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='ReplicaScaling',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('max_replicas', models.PositiveIntegerField(validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='most replicas')),
+                ('target_queue', models.PositiveIntegerField(default=5, help_text='Replicas are added while more than this wait for each.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000)], verbose_name='waiting requests a replica')),
+                ('cooldown_s', models.PositiveIntegerField(default=300, help_text='A replica goes once it has not been needed for this long.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(86400)], verbose_name='cool-down (seconds)')),
+                ('metric', models.CharField(default='vllm:num_requests_waiting', help_text='A gauge of waiting requests, which each replica exports.', max_length=200, validators=[django.core.validators.RegexValidator('^[a-zA-Z_:][a-zA-Z0-9_:]*\\Z', 'Give the name of one metric.')])),
+                ('queue', models.FloatField(editable=False, help_text='Its last reading, over all replicas.', null=True)),
+                ('polled_at', models.DateTimeField(editable=False, null=True)),
+                ('needed_at', models.DateTimeField(default=django.utils.timezone.now, editable=False, help_text="The cool-down's start.")),
+                ('fault', models.TextField(blank=True, editable=False, help_text='Why the metric is missing.')),
+                ('obstacle', models.TextField(blank=True, editable=False, help_text='Why a replica could not be added.')),
+                ('order', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='autoscaling', to='scheduling.order')),
+            ],
+            options={
+                'verbose_name': 'inference autoscaling',
+                'verbose_name_plural': 'inference autoscaling',
+                'ordering': ['-order_id'],
+            },
+        ),
+        migrations.CreateModel(
             name='Reservation',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -583,6 +652,25 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-number'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ScaleUp',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('nodes', models.PositiveIntegerField()),
+                ('outstanding', models.PositiveIntegerField(help_text='Those that have neither arrived nor been withdrawn.')),
+                ('arrived', models.PositiveIntegerField(default=0)),
+                ('orders', models.JSONField(default=list, help_text='The ids of those that it was made for.')),
+                ('state', models.CharField(choices=[('waiting', 'Waiting'), ('arrived', 'Arrived'), ('withdrawn', 'Withdrawn'), ('timed_out', 'Timed out'), ('failed', 'Failed')], default='waiting', max_length=20)),
+                ('cause', models.TextField(blank=True)),
+                ('asked_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ('ended_at', models.DateTimeField(null=True)),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='scale_ups', to='scheduling.pool')),
+            ],
+            options={
+                'verbose_name': 'scale-up',
+                'ordering': ['-id'],
             },
         ),
         migrations.CreateModel(
