@@ -111,18 +111,15 @@ class ControlPlane:
 
     def clear(self) -> None:
         """Removes all work and nodes. Namespaces stay, since deleting one takes many seconds."""
-        for namespace in self.items("/api/v1/namespaces"):
-            name = namespace["metadata"]["name"]
-            if name.startswith("kube-"):
-                continue
-            for group, plural in (
-                ("apis/apps/v1", "deployments"),
-                ("apis/apps/v1", "replicasets"),
-                ("apis/batch/v1", "jobs"),
-                ("api/v1", "pods"),
-                ("api/v1", "persistentvolumeclaims"),
-            ):
-                path = f"/{group}/namespaces/{name}/{plural}"
+        for group, plural in (
+            ("apis/apps/v1", "deployments"),
+            ("apis/apps/v1", "replicasets"),
+            ("apis/batch/v1", "jobs"),
+            ("api/v1", "pods"),
+            ("api/v1", "persistentvolumeclaims"),
+        ):
+            for namespace in {each["metadata"]["namespace"] for each in self.items(f"/{group}/{plural}")}:
+                path = f"/{group}/namespaces/{namespace}/{plural}"
                 self.delete(path, gracePeriodSeconds="0", propagationPolicy="Background")
         self.delete("/api/v1/nodes")
 

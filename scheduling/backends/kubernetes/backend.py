@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
 
+from django.db.models import QuerySet
 from pydantic import ValidationError
 
 from accounts.errors import Refusal
 from catalogue.models import Kind
 from scheduling.backends.interface import Backend, Blame, Observation, UnreachableError
 from scheduling.backends.kubernetes import containers, names, networks, vms, volumes, workspaces
+from scheduling.backends.kubernetes.agenda import Entry
 from scheduling.backends.kubernetes.api import RefusedError
 from scheduling.backends.kubernetes.cluster import Cluster, connect
-from scheduling.backends.kubernetes.inventory import node_reports
+from scheduling.backends.kubernetes.inventory import Survey
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.policies import cluster_guardrails
 from scheduling.backends.kubernetes.runs import Run, namespace_of, runs_of
@@ -62,39 +64,49 @@ class KubernetesBackend(Backend):
             raise UnreachableError(f"{error}. Run `berth kubernetes_check {self.pool}`.") from None
         return Scene(self.pool, self.options, self.cluster)
 
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self.scene)
+
+    @cached_property
+    def _due(self) -> dict[int, Entry]:
+        return self.scene.memory.agenda.due(self.scene.entries, self.scene.pods_by_owner)
+
     def inventory(self) -> Sequence[NodeReport] | None:
-        placements = self.pool.placements.live().select_related("order").defer("explanation", "log_tail")
-        reports = node_reports(self.scene, runs_of(self.scene, list(placements)))
-        latest = self.cluster.periodically(f"nodes of pool {self.pool.pk}", lambda: reports, given=reports)
-        return reports if latest is reports else None
+        self.inventory_is_complete = self._survey.is_complete
+        reports = self._survey.reports()
+        return reports if reports or self.inventory_is_complete else None
+
+    def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
+        return placements.filter(pk__in=self._due).prefetch_related("order__attachments__resource")
 
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
-        runs = runs_of(self.scene, placements)
-        resume_after = self.cluster.resume_after.pop(self.pool.pk, 0)
+        self._survey.recorded()
+        runs = {run.placement.pk: run for run in runs_of(self.scene, placements)}
         deadline, observations = time.monotonic() + PASS_BUDGET_S, []
-        for run in sorted(runs, key=lambda run: (run.placement.pk <= resume_after, run.placement.pk)):
-            self.cluster.resume_after[self.pool.pk] = run.placement.pk
-            observations.append(self._converge(run))
+        for run in (runs[placement] for placement in self._due if placement in runs):
+            observations.append(seen := self._converge(run))
+            self.scene.memory.agenda.visited(
+                self._due[seen.placement], run.pods, settled=_is_settled(run, seen)
+            )
             if time.monotonic() > deadline:
                 break
-        sweep(self.scene, runs)
+        sweep(self.scene)
         return observations
 
     def logs(self, placement: Placement, *, replica: int = 0, lines: int = 1000) -> str:
         order = placement.order
         if order.kind in DRIVERS:
             return ""
-        namespace, pod = (
-            namespace_of(order, self.options.prefix),
-            names.pod_name(order.pk, placement.pk, replica),
-        )
+        namespace = namespace_of(placement, self.options.prefix)
+        pod = names.pod_name(order.pk, placement.pk, replica)
         text = self.cluster.api.log(namespace, pod, container=names.CONTAINER, tailLines=lines)
         if text is None and placement.started_at and not placement.must_stop:
             raise UnreachableError("The pod's log cannot be read.")
         return placement.log_tail if text is None else text
 
     def kubeconfig(self, placement: Placement) -> str:
-        namespace = namespace_of(placement.order, self.options.prefix)
+        namespace = namespace_of(placement, self.options.prefix)
         try:
             return workspaces.kubeconfig(self.cluster.api, self.options, namespace)
         except RefusedError as error:
@@ -128,3 +140,10 @@ class KubernetesBackend(Backend):
         if run.placement.started_at:
             return run.seen(note=f"The cluster refused a change to it: {error}")
         return run.failed(Blame.TRANSIENT, f"The cluster refused it: {error}")
+
+
+def _is_settled(run: Run, seen: Observation) -> bool:
+    """Whether nothing more will come of it until a pod or a row changes."""
+    if not run.placement.started_at or run.placement.must_stop or seen.ending or seen.gone or seen.note:
+        return False
+    return run.order.kind == Kind.WORKSPACE or all(pod.phase == "Running" for pod in run.pods)

@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 from scheduling.backends.kubernetes.api import KINDS, Api, path_of
-from scheduling.backends.kubernetes.gpus import gpus_of
 from scheduling.backends.kubernetes.inventory import why_unschedulable
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.rbac import CORE, missing_rights
@@ -46,10 +45,9 @@ def check_cluster(api: Api, options: Options) -> list[Finding]:
 
 def _check_nodes(api: Api, options: Options) -> list[Finding]:
     nodes = [node for node in map(view_node, api.items(path_of("Node"))) if options.selects(node.labels)]
-    gpus = [gpus_of(node) for node in nodes]
-    count = sum(len(each.cards) for each in gpus)
+    count = sum(len(node.gpus.cards) for node in nodes)
     findings: list[Finding] = [("ok" if nodes else "note", f"{len(nodes):,} nodes with {count:,} GPUs")]
-    for node, its_gpus in zip(nodes, gpus, strict=True):
-        if why := why_unschedulable(node, its_gpus, options.tolerated):
+    for node in nodes:
+        if why := why_unschedulable(node, options.tolerated):
             findings.append(("note", f"{node.name} takes no work. {why}"))
     return findings

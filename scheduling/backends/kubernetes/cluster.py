@@ -26,9 +26,7 @@ class Cluster:
     def __init__(self, kubeconfig: str) -> None:
         self.api = Api(kubeconfig)
         self.used_at = time.monotonic()
-        self.resume_after: dict[
-            int, int
-        ] = {}  # by pool: the placement at which its last pass ran out of time
+        self.memories: dict[int, object] = {}  # by pool
         self._recent: dict[str, tuple[float, object, object]] = {}
         self._mirrors: tuple[Mirror[NodeView], Mirror[PodView]] | None = None
         self._lock = threading.Lock()

@@ -8,7 +8,6 @@ from fractions import Fraction
 from accounts.units import WHOLE
 from catalogue.products import known_model_name
 from scheduling.backends.kubernetes.resources import GPU, MIG, NVIDIA, SHARED_GPU
-from scheduling.backends.kubernetes.views import NodeView
 from scheduling.engine.mig import mig_profile
 
 # KubeVirt's device plugin names the resource after the PCI device, such as GH100_H100_SXM5_80GB.
@@ -38,11 +37,11 @@ class Gpus:
         return {self.resources.get("whole", GPU): cards} if cards else {}
 
 
-def gpus_of(node: NodeView) -> Gpus:
-    advertised = {name: count for name, count in (node.capacity | node.allocatable).items() if NVIDIA in name}
-    product, _, single = node.labels.get(f"{GPU}.product", "").removesuffix("-SHARED").partition("-MIG-")
-    gpus = Gpus(product, 0 if single else _number(node, f"{GPU}.memory"))
-    replicas = _number(node, f"{GPU}.replicas") or 1
+def gpus_of(labels: dict[str, str], resources: dict[str, int]) -> Gpus:
+    advertised = {name: count for name, count in resources.items() if NVIDIA in name}
+    product, _, single = labels.get(f"{GPU}.product", "").removesuffix("-SHARED").partition("-MIG-")
+    gpus = Gpus(product, 0 if single else _number(labels, f"{GPU}.memory"))
+    replicas = _number(labels, f"{GPU}.replicas") or 1
     if single == "INVALID":
         gpus.problem = "Its MIG configuration is invalid."
     elif single:
@@ -58,7 +57,7 @@ def gpus_of(node: NodeView) -> Gpus:
         if shared:
             gpus.resources["share"], gpus.units[shared] = shared, Fraction(1, replicas)
             gpus.cards += [((), replicas)] * (advertised.get(shared, 0) // replicas)
-        _add_mixed_slices(gpus, node, advertised)
+        _add_mixed_slices(gpus, labels, advertised)
     if gpus.cards and not gpus.product:
         return Gpus(problem=f"It has GPUs but no {GPU}.product label: run GPU feature discovery.")
     return gpus
@@ -75,17 +74,17 @@ def _add_uniform_slices(gpus: Gpus, profile: str, count: int, replicas: int) -> 
     gpus.cards = [((profile,) * min(per_card, slices - first), 0) for first in range(0, slices, per_card)]
 
 
-def _add_mixed_slices(gpus: Gpus, node: NodeView, advertised: dict[str, int]) -> None:
+def _add_mixed_slices(gpus: Gpus, labels: dict[str, str], advertised: dict[str, int]) -> None:
     """The cluster does not say which card a slice is on, so they are dealt out, the largest first."""
     slices: list[str] = []
     for name, count in advertised.items():
         profile = name.removeprefix(MIG).replace(".me", "+me")
         if SLICE.fullmatch(profile):
-            replicas = _number(node, f"{name}.replicas") or 1
+            replicas = _number(labels, f"{name}.replicas") or 1
             gpus.resources[profile], gpus.units[name] = name, _part_of_card(gpus, profile) / replicas
             slices += [profile] * (count // replicas)
     needed = math.ceil(sum(_part_of_card(gpus, profile) for profile in slices))
-    sliced = min(len(slices), max(needed, _number(node, f"{GPU}.count") - len(gpus.cards)))
+    sliced = min(len(slices), max(needed, _number(labels, f"{GPU}.count") - len(gpus.cards)))
     cards: list[list[str]] = [[] for _ in range(sliced)]
     for profile in sorted(slices, key=lambda profile: (-_part_of_card(gpus, profile), profile)):
         min(cards, key=lambda card: sum(_part_of_card(gpus, held) for held in card)).append(profile)
@@ -97,6 +96,6 @@ def _part_of_card(gpus: Gpus, profile: str) -> Fraction:
     return Fraction(known.share, WHOLE) if known else Fraction(min(int(profile[0]), 7), 7)
 
 
-def _number(node: NodeView, label: str) -> int:
-    value = node.labels.get(label, "")
+def _number(labels: dict[str, str], label: str) -> int:
+    value = labels.get(label, "")
     return int(value) if value.isdecimal() else 0

@@ -1,49 +1,87 @@
 """A pool's nodes as Berth records them, with what others' pods use on each."""
 
 import math
+import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import cached_property
 
 from accounts.units import WHOLE
 from catalogue.models import Kind
-from scheduling.backends.kubernetes.gpus import Gpus
 from scheduling.backends.kubernetes.resources import MIB
-from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.runs import Run, runs_of
 from scheduling.backends.kubernetes.scene import Scene
-from scheduling.backends.kubernetes.views import NodeView
+from scheduling.backends.kubernetes.views import NodeView, PodView
 from scheduling.inventory import CardReport, NodeReport
-from scheduling.models import Allocation, Device
+from scheduling.models import Allocation, Device, Placement
 
 LOST = "The device plugin reports a failed card on its node."
+REPORT_ALL_EVERY_S = 300.0
 
 
-def node_reports(scene: Scene, runs: Sequence[Run]) -> list[NodeReport]:
-    foreign = _foreign_use(scene, runs)
-    marked: dict[str, set[int]] = defaultdict(set)
-    lost = Device.objects.filter(node__pool=scene.pool, health_reason=LOST)
-    for name, index in lost.values_list("node__name", "index"):
-        marked[name].add(index)
-    return [_report(scene, node, foreign[name], marked[name]) for name, node in sorted(scene.nodes.items())]
+class Survey:
+    """Reports on the nodes that have changed since a survey was last recorded. Now and then, on all."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, memory = scene, scene.memory
+        self._guests = _guests(scene)
+        self._workspaces = [entry.placement for entry in scene.entries if entry.kind == Kind.WORKSPACE]
+        self._grounds: dict[str, object] = {**scene.nodes.selected}
+        for name in self._guests.keys() & self._grounds.keys():
+            self._grounds[name] = scene.nodes.all[name], self._guests[name], self._workspaces
+        self.is_complete = time.monotonic() - memory.recorded_all_at > REPORT_ALL_EVERY_S or bool(
+            memory.recorded.keys() - self._grounds.keys()
+        )
+
+    def reports(self) -> list[NodeReport]:
+        scene = self._scene
+        known = {} if self.is_complete else scene.memory.recorded
+        changed = sorted(name for name, grounds in self._grounds.items() if known.get(name) != grounds)
+        if not changed:
+            return []
+        marked: dict[str, set[int]] = defaultdict(set)
+        lost = Device.objects.filter(node__pool=scene.pool, health_reason=LOST)
+        for name, index in lost.values_list("node__name", "index"):
+            marked[name].add(index)
+        return [
+            _report(scene, scene.nodes.all[name], self._foreign_use(name), marked[name]) for name in changed
+        ]
+
+    def recorded(self) -> None:
+        self._scene.memory.recorded = self._grounds
+        if self.is_complete:
+            self._scene.memory.recorded_all_at = time.monotonic()
+
+    def _foreign_use(self, node: str) -> Counter[str]:
+        """Pods that no placement accounts for, and whatever a workspace uses beyond its seats on the node."""
+        use: dict[str, Counter[str]] = defaultdict(Counter)
+        for pod in self._guests.get(node, ()):
+            use[pod.namespace].update(pod.requests)
+        for run in self._workspace_runs if use else ():
+            if node in run.nodes:
+                use[run.namespace] -= run.allotment(node)
+        return sum(use.values(), Counter())
+
+    @cached_property
+    def _workspace_runs(self) -> list[Run]:
+        placements = Placement.objects.filter(pk__in=self._workspaces).select_related("order")
+        return runs_of(self._scene, list(placements.defer("explanation")))
 
 
-def _foreign_use(scene: Scene, runs: Sequence[Run]) -> dict[str, Counter[str]]:
-    """Pods that no placement accounts for, and whatever a workspace uses on a node beyond its seats there."""
-    use: dict[str, Counter[str]] = defaultdict(Counter)
-    placed = {(pod.namespace, pod.name) for run in runs for pod in run.pods}
-    for pod in scene.pods:
-        if pod.node and not pod.ended and (pod.namespace, pod.name) not in placed:
-            use[pod.node].update(pod.requests)
-    for run in runs:
-        if run.order.kind == Kind.WORKSPACE:
-            for node in set(run.nodes):
-                pods = (pod.requests for pod in run.pods if pod.node == node and not pod.ended)
-                use[node].update(sum(pods, Counter[str]()) - run.allotment(node))
-    return use
+def _guests(scene: Scene) -> dict[str, list[PodView]]:
+    """By node, the pods that take room there and that Berth did not make for a live placement."""
+    guests = defaultdict(list)
+    for owner, pods in scene.pods_by_owner.items():
+        if owner is None or not owner[1] or owner not in scene.owners:
+            for pod in pods:
+                if pod.node and not pod.ended:
+                    guests[pod.node].append(pod)
+    return guests
 
 
 def _report(scene: Scene, node: NodeView, foreign: Counter[str], marked: set[int]) -> NodeReport:
-    gpus, options, rdma = scene.gpus(node.name), scene.options, scene.rdma_resource(node.name)
-    lost = _lost_slots(scene, node, gpus, marked)
+    gpus, options, rdma = node.gpus, scene.options, scene.rdma_resource(node.name)
+    lost = _lost_slots(scene, node, marked)
     cards = tuple(
         CardReport(
             index,
@@ -64,7 +102,7 @@ def _report(scene: Scene, node: NodeView, foreign: Counter[str], marked: set[int
         rack=node.labels.get(options.rack_label),
         fabric=node.labels.get(options.fabric_label),
         fault="" if node.ready else "Kubernetes reports it as not ready.",
-        unschedulable=why_unschedulable(node, gpus, options.tolerated),
+        unschedulable=why_unschedulable(node, options.tolerated),
         foreign_gpus=math.ceil(gpus.in_cards(foreign) * WHOLE) if foreign else 0,
         foreign_cpus=foreign["cpu"],
         foreign_memory_mib=math.ceil(foreign["memory"] / MIB),
@@ -72,7 +110,8 @@ def _report(scene: Scene, node: NodeView, foreign: Counter[str], marked: set[int
     )
 
 
-def why_unschedulable(node: NodeView, gpus: Gpus, tolerated: Collection[str]) -> str:
+def why_unschedulable(node: NodeView, tolerated: Collection[str]) -> str:
+    gpus = node.gpus
     if node.cordoned:
         return "It is cordoned in Kubernetes."
     if taints := sorted(node.taints.difference(tolerated)):
@@ -82,9 +121,9 @@ def why_unschedulable(node: NodeView, gpus: Gpus, tolerated: Collection[str]) ->
     return gpus.problem
 
 
-def _lost_slots(scene: Scene, node: NodeView, gpus: Gpus, marked: set[int]) -> set[int]:
+def _lost_slots(scene: Scene, node: NodeView, marked: set[int]) -> set[int]:
     """The cluster says how many cards failed, not which. Idle slots stand for them, as far as those go."""
-    count = scene.lost_cards(node.name)
+    gpus, count = node.gpus, scene.lost_cards(node.name)
     if not count:
         return set()
     in_use = Allocation.objects.filter(device__node__pool=scene.pool, device__node__name=node.name)

@@ -23,6 +23,7 @@ class Mirror(Generic[T]):
         self._path = path_of(kind)
         self._summarise = summarise
         self._objects: dict[str, T] = {}
+        self._listed: list[T] | None = None
         self._problem: str | None = f"The first list of {kind.lower()}s has not arrived yet."
         self._lock = threading.Lock()
         self._tried = threading.Event()
@@ -30,11 +31,14 @@ class Mirror(Generic[T]):
         threading.Thread(target=self._follow, name=f"watch-{kind}", daemon=True).start()
 
     def current(self) -> list[T]:
+        """The very same list for as long as nothing changes."""
         self._tried.wait(3 * TIMEOUT_S)
         with self._lock:
             if self._problem:
                 raise UnreachableError(self._problem)
-            return list(self._objects.values())
+            if self._listed is None:
+                self._listed = list(self._objects.values())
+            return self._listed
 
     def close(self) -> None:
         self._closed.set()
@@ -60,7 +64,7 @@ class Mirror(Generic[T]):
         for page in self._api.pages(self._path):
             objects |= {item["metadata"]["uid"]: self._summarise(item) for item in page["items"]}
         with self._lock:
-            self._objects, self._problem = objects, None
+            self._objects, self._listed, self._problem = objects, None, None
         self._tried.set()
         return page["metadata"]["resourceVersion"]
 
@@ -70,9 +74,12 @@ class Mirror(Generic[T]):
                 break
             metadata = event["object"]["metadata"]
             version = metadata["resourceVersion"]
+            if event["type"] == "BOOKMARK":
+                continue
             with self._lock:
+                self._listed = None
                 if event["type"] == "DELETED":
                     self._objects.pop(metadata["uid"], None)
-                elif event["type"] != "BOOKMARK":
+                else:
                     self._objects[metadata["uid"]] = self._summarise(event["object"])
         return version

@@ -1,6 +1,7 @@
 """The labels and names by which Berth knows its own objects. Names come from ids, never from users' text."""
 
 import re
+from functools import lru_cache
 
 INSTANCE = "berth/instance"
 POOL = "berth/pool"
@@ -32,6 +33,7 @@ def namespace_pattern(prefix: str) -> str:
     return f"^{prefix}-(project|workspace)-[0-9]{{1,18}}$"
 
 
+@lru_cache(maxsize=16384)
 def is_own_namespace(prefix: str, namespace: str) -> bool:
     return bool(re.match(namespace_pattern(prefix), namespace))
 

@@ -72,11 +72,12 @@ def _gpu_quota(scene: Scene, project: Project) -> Json:
     above = Quota.objects.filter(Q(project=None) | Q(project=project), organisation=project.organisation_id)
     ceiling = above.filter(gpu_model=None).aggregate(lowest=Min("gpus"))["lowest"]
     if ceiling is None:
-        ceiling = WHOLE * sum(len(scene.gpus(node).cards) for node in scene.all_nodes)
+        ceiling = WHOLE * scene.nodes.cards
     # Pods on a lost node still count in the cluster, and must not keep their replacements out.
     lost = Placement.objects.live().filter(abandoned=True, order__project=project)
     ceiling += lost.aggregate(gpus=Sum(F("order__gpus") * F("order__replicas"), default=0))["gpus"]
     cards = Fraction(ceiling, WHOLE)
     return {
-        f"requests.{resource}": math.ceil(cards / unit) for resource, unit in scene.smallest_units.items()
+        f"requests.{resource}": math.ceil(cards / unit)
+        for resource, unit in scene.nodes.smallest_units.items()
     }

@@ -21,7 +21,7 @@ KUEUE = "kueue.x-k8s.io/"
 
 
 def attachments_of(run: Run) -> list[Attachment]:
-    return list(run.order.attachments.select_related("resource"))
+    return list(run.order.attachments.all())
 
 
 def is_gated(run: Run) -> bool:

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from catalogue.models import Kind
 from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.agenda import Owner, owner_of
 from scheduling.backends.kubernetes.resources import MIB
 from scheduling.backends.kubernetes.scene import Scene
 from scheduling.backends.kubernetes.views import PodView
-from scheduling.models import Order, Placement
+from scheduling.models import Placement
 
 
-def namespace_of(order: Order, prefix: str) -> str:
-    if order.kind == Kind.WORKSPACE:
-        return names.workspace_namespace(prefix, order.pk)
-    return names.project_namespace(prefix, order.project_id)
+def _owner(placement: Placement, prefix: str) -> Owner:
+    order = placement.order
+    return owner_of(prefix, placement.pk, order.pk, order.project_id, order.kind)
+
+
+def namespace_of(placement: Placement, prefix: str) -> str:
+    return _owner(placement, prefix)[0]
 
 
 @dataclass(eq=False)
@@ -29,9 +32,9 @@ class Run:
 
     def __post_init__(self) -> None:
         self.order = self.placement.order
-        self.namespace = namespace_of(self.order, self.scene.options.prefix)
-        self.owner = self.namespace, "" if self.order.kind == Kind.WORKSPACE else str(self.placement.pk)
-        self.pods: list[PodView] = self.scene.pods_by_owner.get(self.owner, [])
+        owner = _owner(self.placement, self.scene.options.prefix)
+        self.namespace = owner[0]
+        self.pods: list[PodView] = self.scene.pods_by_owner.get(owner, [])
         self.nodes: list[str] = [seat["node"] for seat in self.placement.seats]
         self.service = self.order.parent_id or self.order.pk
         self.name = f"run-{self.placement.pk}"
@@ -60,8 +63,8 @@ class Run:
         return +Counter({"cpu": order.cpus, "memory": order.memory_mib * MIB, **gpus, **rdma})
 
     def allotment(self, node: str) -> Counter[str]:
-        if self.order.whole_node and node in self.scene.all_nodes:
-            return self.scene.all_nodes[node].allocatable
+        if self.order.whole_node and node in self.scene.nodes.all:
+            return self.scene.nodes.all[node].allocatable
         return sum(
             (self.resources(replica) for replica, name in enumerate(self.nodes) if name == node), Counter()
         )
@@ -75,8 +78,8 @@ class Run:
 
 def runs_of(scene: Scene, placements: Sequence[Placement]) -> list[Run]:
     runs = [Run(scene, placement) for placement in placements]
-    families: dict[int, list[Run]] = defaultdict(list)
+    families: dict[tuple[str, int], list[Run]] = defaultdict(list)
     for run in runs:
-        run.family = families[run.service]
+        run.family = families[run.order.kind, run.service]
         run.family.append(run)
     return runs

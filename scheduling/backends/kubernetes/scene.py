@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 from functools import cached_property
@@ -9,9 +10,10 @@ from functools import cached_property
 from django.utils import timezone
 
 from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.agenda import Agenda, Owner, entries_of
 from scheduling.backends.kubernetes.api import path_of
 from scheduling.backends.kubernetes.cluster import Cluster
-from scheduling.backends.kubernetes.gpus import Gpus, gpus_of
+from scheduling.backends.kubernetes.gpus import Gpus
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.resources import GPU
 from scheduling.backends.kubernetes.views import NodeView, PodView
@@ -20,39 +22,73 @@ from scheduling.models import Pool
 RDMA_PREFIXES = ("rdma/", "vpc.amazonaws.com/efa")
 
 
-class Scene:
-    def __init__(self, pool: Pool, options: Options, cluster: Cluster) -> None:
-        self.pool, self.options, self.cluster, self.api = pool, options, cluster, cluster.api
-        self.all_nodes = {node.name: node for node in cluster.nodes()}
-        self.nodes = {name: node for name, node in self.all_nodes.items() if options.selects(node.labels)}
-        self.pods = cluster.pods()
-        self.now: datetime = timezone.now()
-        self.ensured_projects: set[int] = set()
-        self._gpus: dict[str, Gpus] = {}
+class Nodes:
+    """What follows from the cluster's nodes alone, and so holds until one of them changes."""
+
+    def __init__(self, views: list[NodeView], options: Options) -> None:
+        self.views = views
+        self.all = {node.name: node for node in views}
+        self.selected = {node.name: node for node in views if options.selects(node.labels)}
+        self.seats = [(node.name, seat) for node in self.selected.values() for seat in node.seats]
 
     @cached_property
-    def pods_by_owner(self) -> dict[tuple[str, str], list[PodView]]:
-        """By namespace and placement. In a workspace anyone can set labels, so there they mean nothing."""
-        owned = defaultdict(list)
-        for pod in self.pods:
-            if not names.is_own_namespace(self.options.prefix, pod.namespace):
-                continue
-            if pod.namespace == names.workspace_namespace(
-                self.options.prefix, names.namespace_owner(pod.namespace)
-            ):
-                owned[pod.namespace, ""].append(pod)
-            elif pod.labels.get(names.POOL) == str(self.pool.pk) and pod.labels.get(names.PLACEMENT):
-                owned[pod.namespace, pod.labels[names.PLACEMENT]].append(pod)
-        return dict(owned)
+    def cards(self) -> int:
+        return sum(len(node.gpus.cards) for node in self.views)
 
     @cached_property
     def smallest_units(self) -> dict[str, Fraction]:
         """Each GPU resource of the cluster, and the least part of a card that one of it is on any node."""
         smallest = {GPU: Fraction(1)}
-        for name in self.all_nodes:
-            for resource, unit in self.gpus(name).units.items():
+        for node in self.views:
+            for resource, unit in node.gpus.units.items():
                 smallest[resource] = min(unit, smallest.get(resource, unit))
         return smallest
+
+
+@dataclass
+class Memory:
+    """What this process keeps of a pool between passes. Losing it costs time, and nothing else."""
+
+    options: Options
+    nodes: Nodes | None = None
+    agenda: Agenda = field(default_factory=Agenda)
+    recorded: dict[str, object] = field(default_factory=dict)  # by node: what its last report was made from
+    recorded_all_at: float = -math.inf
+
+
+class Scene:
+    def __init__(self, pool: Pool, options: Options, cluster: Cluster) -> None:
+        self.pool, self.options, self.cluster, self.api = pool, options, cluster, cluster.api
+        memory = cluster.memories.get(pool.pk)
+        if not isinstance(memory, Memory) or memory.options != options:
+            memory = cluster.memories[pool.pk] = Memory(options)
+        views = cluster.nodes()
+        if memory.nodes is None or memory.nodes.views is not views:
+            memory.nodes = Nodes(views, options)
+        self.memory, self.nodes = memory, memory.nodes
+        self.pods = cluster.pods()
+        # Read after the pods, so that no pod here is newer than this list.
+        self.entries = entries_of(pool, options.prefix)
+        self.owners = {entry.owner for entry in self.entries}
+        self.now: datetime = timezone.now()
+        self.ensured_projects: set[int] = set()
+
+    def owner(self, pod: PodView) -> Owner | None:
+        """None for a pod that is not this pool's. In a workspace anyone can set labels, so there they mean nothing."""
+        if not names.is_own_namespace(self.options.prefix, pod.namespace):
+            return None
+        if pod.namespace.startswith(f"{self.options.prefix}-workspace-"):
+            return pod.namespace, ""
+        if pod.labels.get(names.POOL) == str(self.pool.pk) and pod.labels.get(names.PLACEMENT):
+            return pod.namespace, pod.labels[names.PLACEMENT]
+        return None
+
+    @cached_property
+    def pods_by_owner(self) -> dict[Owner | None, list[PodView]]:
+        owned = defaultdict(list)
+        for pod in self.pods:
+            owned[self.owner(pod)].append(pod)
+        return dict(owned)
 
     def has_namespace(self, name: str) -> bool:
         """One that is being deleted has nothing more to remove once its pods have gone."""
@@ -62,16 +98,14 @@ class Scene:
         return bool(found) or any(pod.namespace == name and not pod.ended for pod in self.pods)
 
     def gpus(self, node: str) -> Gpus:
-        if node not in self._gpus:
-            self._gpus[node] = gpus_of(self.all_nodes[node]) if node in self.all_nodes else Gpus()
-        return self._gpus[node]
+        return self.nodes.all[node].gpus if node in self.nodes.all else Gpus()
 
     def lost_cards(self, name: str) -> int:
-        node: NodeView | None = self.all_nodes.get(name)
+        node = self.nodes.all.get(name)
         lost = node.capacity - node.allocatable if node else None
         return math.ceil(self.gpus(name).in_cards(lost)) if lost else 0
 
     def rdma_resource(self, name: str) -> str:
-        advertised = sorted(self.all_nodes[name].allocatable) if name in self.all_nodes else []
+        advertised = sorted(self.nodes.all[name].allocatable) if name in self.nodes.all else []
         found = (resource for resource in advertised if resource.startswith(RDMA_PREFIXES))
         return self.options.rdma_resource or next(found, "rdma/hca")

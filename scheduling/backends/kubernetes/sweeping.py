@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from accounts.models import Project
@@ -11,19 +11,18 @@ from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import RefusedError, path_of
 from scheduling.backends.kubernetes.exposure import conceal
 from scheduling.backends.kubernetes.namespaces import ensure_project
-from scheduling.backends.kubernetes.runs import Run
 from scheduling.backends.kubernetes.scene import Scene
 from scheduling.backends.kubernetes.workspaces import advertise
-from scheduling.models import Order, Placement
+from scheduling.models import Order
 
 logger = logging.getLogger(__name__)
 
 REPAIR_BUDGET_S = 1.0
 
 
-def sweep(scene: Scene, runs: Sequence[Run]) -> None:
-    _remove_orphans(scene, runs)
-    _withdraw_seats(scene, runs)
+def sweep(scene: Scene) -> None:
+    _remove_orphans(scene)
+    _withdraw_seats(scene)
     key = f"namespaces of pool {scene.pool.pk}"
     with _logged("list namespaces"):
         _repair(scene, scene.cluster.periodically(key, lambda: _review_namespaces(scene)))
@@ -38,14 +37,14 @@ def _logged(task: str) -> Iterator[None]:
         logger.warning("The cluster did not let Berth %s: %s", task, error)
 
 
-def _remove_orphans(scene: Scene, runs: Sequence[Run]) -> None:
-    live, services = {run.owner for run in runs}, {str(run.service) for run in runs}
-    for (namespace, placement), pods in scene.pods_by_owner.items():
-        if (namespace, placement) in live or not placement.isdecimal() or all(pod.deleting for pod in pods):
+def _remove_orphans(scene: Scene) -> None:
+    for owner, pods in scene.pods_by_owner.items():
+        if owner is None or owner in scene.owners or all(pod.deleting for pod in pods):
             continue
-        # A pass that outlived its lease may see the pods of placements that are newer than its list.
-        if Placement.objects.live().filter(pk=placement[:18]).exists():
+        namespace, placement = owner
+        if not placement.isdecimal():
             continue
+        services = {str(entry.service) for entry in scene.entries if entry.kind != Kind.VOLUME}
         selector = f"{names.PLACEMENT}={placement}"
         with _logged(f"remove orphans from {namespace}"):
             for kind in ("VirtualMachineInstance", "PodGroup"):
@@ -58,16 +57,19 @@ def _remove_orphans(scene: Scene, runs: Sequence[Run]) -> None:
                 scene.api.delete(path_of(kind, namespace), labelSelector=selector)
 
 
-def _withdraw_seats(scene: Scene, runs: Sequence[Run]) -> None:
-    workspaces = [run for run in runs if run.order.kind == Kind.WORKSPACE and not run.placement.must_stop]
-    wanted = {(node, names.seat_resource(run.namespace)) for run in workspaces for node in run.nodes}
-    for node in scene.nodes.values():
-        for resource in node.capacity:
-            namespace = resource.removeprefix(names.seat_resource(""))
-            is_seat = namespace != resource and names.is_own_namespace(scene.options.prefix, namespace)
-            if is_seat and (node.name, resource) not in wanted:
-                with _logged(f"withdraw {resource} from {node.name}"):
-                    advertise(scene, node.name, resource, None)
+def _withdraw_seats(scene: Scene) -> None:
+    if not scene.nodes.seats:
+        return
+    workspaces = scene.pool.placements.live().filter(order__kind=Kind.WORKSPACE, stop_requested_at=None)
+    wanted = {
+        (seat["node"], names.seat_resource(names.workspace_namespace(scene.options.prefix, order)))
+        for order, seats in workspaces.values_list("order", "seats")
+        for seat in seats
+    }
+    for node, resource in set(scene.nodes.seats) - wanted:
+        if names.is_own_namespace(scene.options.prefix, resource.removeprefix(names.seat_resource(""))):
+            with _logged(f"withdraw {resource} from {node}"):
+                advertise(scene, node, resource, None)
 
 
 def _review_namespaces(scene: Scene) -> list[Project]:

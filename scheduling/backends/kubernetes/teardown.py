@@ -21,7 +21,7 @@ class StuckError(Exception):
 def remove_pods(run: Run, selector: str | None = None) -> bool:
     """Whether none of them holds a device any longer."""
     scene, pods = run.scene, run.pods
-    alive = [pod for pod in pods if not pod.ended]
+    alive = [pod for pod in pods if pod.may_hold_devices]
     if not alive or not all(pod.deleting for pod in pods):
         query = {
             "labelSelector": run.selector if selector is None else selector,
@@ -32,9 +32,9 @@ def remove_pods(run: Run, selector: str | None = None) -> bool:
 
 
 def have_ended(scene: Scene, deleted: Iterable[PodView]) -> bool:
-    alive = [pod for pod in deleted if not pod.ended]
+    alive = [pod for pod in deleted if pod.may_hold_devices]
     for pod in alive:
-        if pod.deleting and pod.node and pod.node not in scene.all_nodes:
+        if pod.deleting and pod.node not in scene.nodes.all:
             # No kubelet is left to finish the deletion.
             scene.api.delete(path_of("Pod", pod.namespace, pod.name), gracePeriodSeconds=0)
         elif pod.grace_ends_at and scene.now > pod.grace_ends_at + STUCK:

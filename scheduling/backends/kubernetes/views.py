@@ -1,4 +1,7 @@
-"""The few facts that Berth keeps of each pod and node. A large cluster's whole objects take gigabytes."""
+"""The few facts that Berth keeps of each pod and node. A large cluster's whole objects take gigabytes.
+
+Views compare by identity: each change in the cluster makes a new one.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,10 +9,11 @@ from datetime import datetime
 
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json
+from scheduling.backends.kubernetes.gpus import Gpus, gpus_of
 from scheduling.backends.kubernetes.resources import amounts, pod_requests
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class PodView:
     namespace: str
     name: str
@@ -36,6 +40,11 @@ class PodView:
     @property
     def ended(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def may_hold_devices(self) -> bool:
+        """One that is being deleted cannot be bound any more, however long a finalizer keeps it."""
+        return not self.ended and (bool(self.node) or not self.deleting)
 
 
 def view_pod(pod: Json) -> PodView:
@@ -69,12 +78,14 @@ def view_pod(pod: Json) -> PodView:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class NodeView:
     name: str
     labels: dict[str, str]
     capacity: Counter[str]
     allocatable: Counter[str]
+    gpus: Gpus
+    seats: tuple[str, ...]  # the workspaces' resources that it advertises
     ready: bool
     cordoned: bool
     taints: frozenset[str]  # the keys of those that keep new pods away
@@ -82,11 +93,15 @@ class NodeView:
 
 def view_node(node: Json) -> NodeView:
     spec, status = node.get("spec", {}), node.get("status", {})
+    labels = node["metadata"].get("labels", {})
+    capacity, allocatable = amounts(status.get("capacity", {})), amounts(status.get("allocatable", {}))
     return NodeView(
         name=node["metadata"]["name"],
-        labels=node["metadata"].get("labels", {}),
-        capacity=amounts(status.get("capacity", {})),
-        allocatable=amounts(status.get("allocatable", {})),
+        labels=labels,
+        capacity=capacity,
+        allocatable=allocatable,
+        gpus=gpus_of(labels, capacity | allocatable),
+        seats=tuple(name for name in capacity if name.startswith(names.seat_resource(""))),
         # Only a node that says so is not ready: the scheduler, too, binds to one that reports no condition.
         ready=all(
             each["status"] == "True" for each in status.get("conditions", ()) if each["type"] == "Ready"

@@ -44,8 +44,8 @@ def keep(run: Run) -> Observation:
     for wanted in _manifests(run):
         run.scene.cluster.ensure(wanted, by=run.name)
     resource = names.seat_resource(run.namespace)
-    for name in set(run.nodes).intersection(run.scene.all_nodes):
-        if not run.scene.all_nodes[name].allocatable[resource]:
+    for name in set(run.nodes).intersection(run.scene.nodes.all):
+        if not run.scene.nodes.all[name].allocatable[resource]:
             advertise(run.scene, name, resource, SEATS)
     return run.seen(started_at=run.scene.now, endpoints=[{"label": "Namespace", "address": run.namespace}])
 
@@ -95,9 +95,9 @@ def kubeconfig(api: Api, options: Options, namespace: str) -> str:
 def _manifests(run: Run) -> list[Json]:
     scene, name, owner = run.scene, run.namespace, names.WORKSPACE_ACCOUNT
     hostnames = [
-        scene.all_nodes[node].labels.get(names.HOSTNAME, node)
+        scene.nodes.all[node].labels.get(names.HOSTNAME, node)
         for node in run.nodes
-        if node in scene.all_nodes
+        if node in scene.nodes.all
     ]
     annotations = {
         names.ALLOWED_NODES: ",".join(sorted({*run.nodes, *hostnames})),
@@ -128,7 +128,7 @@ def _manifests(run: Run) -> list[Json]:
 def _quota(run: Run) -> Json:
     scene = run.scene
     allotted = quantities(sum((run.allotment(node) for node in set(run.nodes)), Counter[str]()))
-    metered = {"cpu", "memory", *scene.smallest_units, *map(scene.rdma_resource, run.nodes)}
+    metered = {"cpu", "memory", *scene.nodes.smallest_units, *map(scene.rdma_resource, run.nodes)}
     return {
         **{f"requests.{resource}": allotted.get(resource, 0) for resource in sorted(metered)},
         "requests.storage": f"{scene.options.workspace_storage_gib}Gi",

@@ -1,0 +1,121 @@
+"""A pool on the real control plane, driven in this process with only the rights that Berth prints."""
+
+from billing import verify as books
+from billing.models import LedgerLine
+from catalogue.models import Site
+from scheduling import verify as fleet
+from scheduling.backends.kubernetes import names
+from scheduling.backends.sync import pool_sync
+from scheduling.cycle.run import cycle_run
+from scheduling.kubeconfigs import kubeconfig_inline
+from scheduling.models import ENDED, Allocation, Lifecycle, Pool
+from scheduling.orders.actions import order_cancel
+from scheduling.wording import sentence
+from tests.portal.kinds import offer_every_kind
+from tests.services.processes import wait_until
+
+TIMEOUT_S = 40
+
+
+class Rig:
+    def __init__(self, halls, kubelet, kubeconfig):
+        self.halls, self.kubelet, self.plane = halls, kubelet, kubelet.plane
+        offer_every_kind(halls)
+        Pool.objects.update(lifecycle=Lifecycle.RETIRED)
+        self.pool = Pool.objects.create(
+            slug="cluster",
+            site=Site.objects.create(slug="hall-k", name="Hall K", country="US", residency=["US"]),
+            backend="kubernetes",
+            kubeconfig=kubeconfig_inline(kubeconfig.read_text(), folder=kubeconfig.parent),
+        )
+        self.namespace = names.project_namespace("berth", halls.vision.pk)
+
+    def configure(self, **options):
+        Pool.objects.filter(pk=self.pool.pk).update(options=options)
+
+    def add_nodes(self, *nodes, **fields):
+        for name in nodes:
+            self.kubelet.add_node(name, **fields)
+        listed = self.pool.nodes.filter(name__in=nodes, missing=False, unschedulable="")
+        self.until(lambda: listed.count() == len(nodes), "the nodes to be listed")
+
+    def node(self, name):
+        return self.pool.nodes.get(name=name)
+
+    def order(self, service="job", **fields):
+        return self.halls.order(service=service, **fields)
+
+    def running(self, service="job", **fields):
+        return self.reach(self.order(service, **fields), "running")
+
+    def step(self):
+        cycle_run()
+        pool_sync(self.pool.pk)
+        self.pool.refresh_from_db()
+
+    def until(self, condition, what="a condition"):
+        def stepped():
+            self.step()
+            return condition()
+
+        try:
+            return wait_until(stepped, what, TIMEOUT_S, every=0.15)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; the pool's fault: {self.pool.fault!r}") from None
+
+    def reach(self, order, state):
+        def arrived():
+            order.refresh_from_db()
+            return order.state in (state, *ENDED)
+
+        try:
+            self.until(arrived, f"{order} to be {state}")
+        finally:
+            assert order.state == state, list(order.events.values_list("to_state", "reason"))
+        return order
+
+    def rerun(self, order):
+        """Waits until it runs on a newer placement than the one that `order` last knew."""
+        first = order.placement_id
+        newer = order.placements.filter(pk__gt=first, started_at__isnull=False)
+        self.until(newer.exists, f"{order} to run again")
+        return self.reach(order, "running")
+
+    def cancel(self, *orders):
+        for order in orders:
+            order_cancel(actor="test", order=order)
+        for order in orders:
+            self.reach(order, "cancelled")
+
+    def objects(self, plural, group="api/v1", namespace=None, **query):
+        return self.plane.items(f"/{group}/namespaces/{namespace or self.namespace}/{plural}", **query)
+
+    def pods(self, order):
+        return self.plane.items("/api/v1/pods", labelSelector=f"{names.ORDER}={order.pk}")
+
+    def assert_clean(self):
+        """Nothing of any order is left, in the cluster or on a device, and the books agree."""
+        self.until(lambda: not self.pool.placements.live().exists(), "every device to be released")
+        mine = f"{names.POOL}={self.pool.pk}"
+        self.until(lambda: not self.plane.items("/api/v1/pods", labelSelector=mine), "the pods to go")
+        assert not Allocation.objects.exists()
+        assert self.objects("secrets") == self.objects("services") == []
+        assert fleet.mismatches() + books.mismatches() == []
+
+
+def path_of(pod):
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+
+
+def nodes_of(order):
+    return [seat["node"] for seat in order.placement.seats]
+
+
+def told(order):
+    """All that its history says to the customer."""
+    return " ".join(sentence(event.reason) for event in order.events.all() if event.reason)
+
+
+def charged_seconds(order, meter="gpu"):
+    lines = LedgerLine.objects.filter(order_id=order.pk, item__meter=meter)
+    return sum(line.end_s - line.start_s for line in lines)
