@@ -1,22 +1,75 @@
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
 
-from accounts.models import Notification, Organisation, Project, Role, User
+from accounts.models import Membership, Notification, Role, Tenant, User
+from accounts.models.tenants import covering
+
+TOPICS = {
+    "started": "An order starts",
+    "ended": "An order ends",
+    "preempted": "An order is preempted",
+    "idle": "An order leaves its GPUs idle",
+    "scaling": "An inference service cannot scale",
+    "approval": "Something needs your approval, or is decided",
+    "reservation": "A reservation is about to start or lapse, or changes",
+    "maintenance": "Maintenance affects your work",
+    "quota": "A quota changes",
+    "budget": "A budget nears its limit",
+    "commitment": "A commitment is decided, or about to end",
+    "bundle": "A bundle runs out",
+    "statement": "A statement is ready",
+    "access": "Your roles change",
+    "webhook": "A webhook fails",
+}
+STAFF_TOPICS = {
+    "health": "A node, card or pool is unhealthy",
+    "teardown": "Work cannot be removed from its node",
+    "accounting": "The books do not reconcile",
+}
 
 
 def notify(
     users: Iterable[User | None], *, topic: str, subject: str, body: str = "", link: str = "", key: str = ""
 ) -> None:
     """Stores a message for each user. One that repeats a `key` is dropped, so callers need not keep track."""
-    Notification.objects.bulk_create(
-        [
-            Notification(user=user, topic=topic, subject=subject[:300], body=body, link=link, key=key[:200])
-            for user in set(users)
-            if user
-        ],
-        ignore_conflicts=True,
-    )
+    now, messages = timezone.now(), []
+    for user in {user for user in users if user and user.is_active}:
+        shown = topic not in user.muted_in_portal
+        mailed = settings.EMAIL_HOST and user.email and topic not in user.muted_by_email
+        messages.append(
+            Notification(
+                user=user,
+                topic=topic,
+                subject=subject[:300],
+                body=body,
+                link=link,
+                key=key[:200],
+                in_portal=shown,
+                read_at=None if shown else now,
+                mail_due_at=now if mailed else None,
+            )
+        )
+    Notification.objects.bulk_create(messages, ignore_conflicts=True)
+
+
+def notifications_of(user: User) -> QuerySet[Notification]:
+    return user.notifications.filter(in_portal=True)
+
+
+def notifications_mark_read(user: User) -> None:
+    user.notifications.filter(read_at=None).update(read_at=timezone.now())
+
+
+def topics_for(user: User) -> dict[str, str]:
+    return TOPICS | (STAFF_TOPICS if user.is_operator or user.is_finance else {})
+
+
+def preferences_save(*, user: User, muted_in_portal: Iterable[str], muted_by_email: Iterable[str]) -> None:
+    user.muted_in_portal, user.muted_by_email = sorted(set(muted_in_portal)), sorted(set(muted_by_email))
+    user.save(update_fields=["muted_in_portal", "muted_by_email"])
 
 
 def operators() -> QuerySet[User]:
@@ -27,10 +80,7 @@ def finance_staff() -> QuerySet[User]:
     return User.objects.filter(is_active=True, is_finance=True)
 
 
-def admins_of(tenant: Organisation | Project) -> QuerySet[User]:
-    if isinstance(tenant, Project):
-        whole = Q(memberships__organisation=tenant.organisation_id, memberships__project__isnull=True)
-        scope = whole | Q(memberships__project=tenant)
-    else:
-        scope = Q(memberships__organisation=tenant, memberships__project__isnull=True)
-    return User.objects.filter(scope, is_active=True, memberships__role=Role.ADMIN).distinct()
+def admins_of(tenant: Tenant) -> QuerySet[User]:
+    """The people among them: nobody reads what is sent to a service account."""
+    admins = Membership.objects.filter(covering(tenant), role=Role.ADMIN).values("user")
+    return User.objects.filter(pk__in=admins, is_active=True, service_account=None)

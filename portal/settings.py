@@ -9,6 +9,7 @@ import environ
 
 from portal import home
 from portal import web_settings as web
+from portal.signin.settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -20,6 +21,7 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 BERTH_HOME = home.prepare(Path(env("BERTH_HOME", default="") or "~/.berth").expanduser().resolve())
 BERTH_PUBLIC_URL = env("BERTH_PUBLIC_URL", default="").rstrip("/")
 BERTH_IMAGING_HOOK = env("BERTH_IMAGING_HOOK", default="")
+BERTH_API_REQUESTS_PER_MINUTE = env.int("BERTH_API_REQUESTS_PER_MINUTE", default=12_000)
 SECRET_KEY = env("BERTH_SECRET_KEY", default="") or home.generated_secret(BERTH_HOME)
 SECRET_KEY_FALLBACKS = env.list("BERTH_OLD_SECRET_KEYS", default=[])
 DEBUG = env.bool("BERTH_DEBUG", default=False)
@@ -52,6 +54,11 @@ INSTALLED_APPS = [
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -64,7 +71,9 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     *web.MIDDLEWARE,
+    "portal.signin.middleware.TotpRequiredMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 FORM_RENDERER = web.FORM_RENDERER
@@ -124,10 +133,25 @@ LOGOUT_REDIRECT_URL = "login"
 REDIS_URL = env("REDIS_URL", default="")
 CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost//"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+CACHES: dict[str, Any]
 if REDIS_URL:
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
-    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": REDIS_URL,
+            "OPTIONS": {"socket_timeout": 2, "socket_connect_timeout": 2},
+        }
+    }
 else:
+    # Files, so that every web process counts the same failed logins.
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
+            "LOCATION": str(BERTH_HOME / "cache"),
+            "OPTIONS": {"MAX_ENTRIES": 20_000},
+        }
+    }
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(BERTH_HOME / "broker"),
         "data_folder_out": str(BERTH_HOME / "broker"),
@@ -147,10 +171,14 @@ CELERY_TASK_ROUTES = {
     "scheduling.tasks.pool*": {"queue": "backends"},
 }
 SECONDS_BETWEEN_RUNS = {
+    "accounts.tasks.mail": 30,
+    "accounts.tasks.sessions_clear": 3600,
     "scheduling.tasks.cycle": 2,
     "scheduling.tasks.pools_wake": 1,
     "scheduling.backends.baremetal.tasks.machines_wake": 2,
     "scheduling.quotes.tasks.forecast_refresh": 5,
+    "scheduling.supply.tasks.groups_scale": 30,
+    "scheduling.supply.tasks.services_scale": 15,
     "scheduling.telemetry.tasks.sources_poll": 30,
     "scheduling.telemetry.tasks.idle_check": 30,
     "scheduling.telemetry.tasks.quotas_adjust": 60,

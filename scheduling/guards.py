@@ -30,7 +30,8 @@ ALLOCATIONS_FIT = {
         " FOR EACH ROW EXECUTE FUNCTION allocation_fits()",
     ],
 }
-NODE_COLUMNS = {"scheduling_node": "id", "scheduling_device": "node_id"}
+# A node group has no node to name. Any change makes the fleet's placeholders anew, so its own id will do.
+NODE_COLUMNS = {"scheduling_node": "id", "scheduling_device": "node_id", "scheduling_nodegroup": "id"}
 NOTE = "INSERT INTO scheduling_estatechange (token, node_id) VALUES"
 CHANGES_NOTED = {
     "sqlite": [

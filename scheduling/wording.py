@@ -24,6 +24,9 @@ FIXED = {
     "unhealthy": "The nodes or cards that could take it are unhealthy or closed to new work.",
     "price": "It could start somewhere cheaper.",
     "packing": "It fits here too, but the chosen pool keeps more GPUs usable.",
+    "burst_cap": "The rented pool has too little of this month's spending cap left for it.",
+    "scaled_down": "It needs more nodes than the pool has now. The pool can grow.",
+    "not_needed": "Its service no longer needs it.",
     "burst": "Rented capacity is used only when owned pools cannot start it in time.",
 }
 LACKS = {
@@ -157,6 +160,11 @@ WORDED: dict[str, Callable[[Reason], str]] = {
         f" with {reason['notice_s']} seconds to checkpoint, and is queued again."
     ),
     "placed": lambda reason: f"It was placed in pool {reason['pool']} at {reason['site']}.",
+    "scaling_up": lambda reason: f"Pool {reason['pool']} has asked for more nodes for it.",
+    "scale_up_failed": lambda reason: (
+        f"The nodes for pool {reason['pool']} did not arrive, and the request is withdrawn. It keeps its place in the queue."
+    ),
+    "rescaled": lambda reason: f"Replicas: {reason['replicas']}. Requests waiting: {reason['queue']:,}.",
     "time_limit": lambda reason: f"It reached its time limit of {duration_text(reason['limit_s'])}.",
     "lease_ended": lambda reason: f"Its lease could not be renewed. {sentence(reason['because'])}",
     "updated": lambda reason: f"Revision {reason['revision']} is rolling out, with {reason['image']}.",

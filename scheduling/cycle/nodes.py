@@ -9,6 +9,7 @@ from django.db.models import Count, Sum
 
 from scheduling import engine
 from scheduling.models import Device, EstateChange, Health, Lifecycle, Node
+from scheduling.supply.placeholders import placeholders
 
 CHANGES_KEPT = 500
 
@@ -80,8 +81,9 @@ def _read(changes: frozenset[Change], earlier: Fleet, changed: set[int] | None) 
         devices[node_id, index] = pk
     in_use = rows.exclude(lifecycle=Lifecycle.RETIRED).filter(missing=False)
     read = list(in_use.select_related("gpu_model").defer("details"))
-    nodes = [node for node in earlier.nodes if node.id not in (changed or ())]
+    nodes = [node for node in earlier.nodes if node.id > 0 and node.id not in (changed or ())]
     nodes += [_engine_node(node, tuple(cards[node.pk])) for node in read]
+    nodes += placeholders(nodes)
     return Fleet(
         (len(changes), sum(token for _, token, _ in changes)),
         changes,

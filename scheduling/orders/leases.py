@@ -5,12 +5,14 @@ from typing import Any
 
 from django.db.models import Q
 
+from billing.pricebook import PriceBook
 from catalogue.models import Plan
 from scheduling.models import Placement, Quota, State
 from scheduling.orders.charging import LEASE_S, limits_at, run_consumption
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.runs import run_stop
 from scheduling.quotas import quota_usage
+from scheduling.supply.burst import CAP_REACHED, Caps
 
 
 def lease_renew(placement: Placement, now: datetime) -> None:
@@ -29,6 +31,10 @@ def _obstacle(placement: Placement, now: datetime) -> dict[str, Any] | None:
     order = placement.order
     if (limits := limits_at(now)) and (numbers := limits.refusal(run_consumption(placement), LEASE_S)):
         return {"code": "budget", **numbers}
+    if placement.pool.burst and not Caps([placement.pool], PriceBook(now), now).allows(
+        run_consumption(placement), LEASE_S
+    ):
+        return CAP_REACHED
     if not order.gpus or order.reservation_id or placement.plan == Plan.COMMITTED:
         return None
     quotas = list(

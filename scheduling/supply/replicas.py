@@ -123,7 +123,7 @@ def _hold(scaling: ReplicaScaling, order: Order, fault: str, now: datetime) -> N
     if not scaling.fault:
         notify(
             [order.created_by, *admins_of(order.project), *operators()],
-            topic="health",
+            topic="scaling",
             subject=f"{order} cannot scale: its metric is missing",
             body=f"{fault} It keeps the replicas that it has.",
             link=order.get_absolute_url(),
