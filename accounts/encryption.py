@@ -16,16 +16,22 @@ def _cipher() -> MultiFernet:
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
 
+def encrypt(text: str) -> str:
+    return _cipher().encrypt(text.encode()).decode()
+
+
+def decrypt(stored: str, what: object) -> str:
+    try:
+        return _cipher().decrypt(stored.encode()).decode()
+    except InvalidToken:
+        raise ImproperlyConfigured(
+            f"{what} was encrypted with another secret key. Add that key to BERTH_OLD_SECRET_KEYS."
+        ) from None
+
+
 class EncryptedTextField(models.TextField[str, str]):
     def get_prep_value(self, value: Any) -> Any:
-        return _cipher().encrypt(value.encode()).decode() if value else value
+        return encrypt(value) if value else value
 
     def from_db_value(self, value: str | None, *_: object) -> str | None:
-        if not value:
-            return value
-        try:
-            return _cipher().decrypt(value.encode()).decode()
-        except InvalidToken:
-            raise ImproperlyConfigured(
-                f"{self} was encrypted with another secret key. Add that key to BERTH_OLD_SECRET_KEYS."
-            ) from None
+        return decrypt(value, self) if value else value

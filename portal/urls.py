@@ -6,11 +6,14 @@ from portal.finance import urls as finance
 from portal.health import healthz
 from portal.machines import urls as machines
 from portal.reservations import urls as reservations
+from portal.signin import urls as signin
+from portal.signin.views import admin_login
 
-FEATURES = (finance, reservations, machines, estate)
+FEATURES = (signin, finance, reservations, machines, estate)
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("admin/login/", admin_login, name="admin-login"),
     path("admin/", admin.site.urls),
     *(path("api/v1/", include(feature.api)) for feature in FEATURES),
     path("api/v1/", include("portal.api.urls")),

@@ -3,10 +3,12 @@ from typing import Any
 from django import forms
 from django.apps import apps
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
-from accounts.admin.base import AuditedAdmin, listed
+from accounts.admin.base import AuditedAdmin, listed, operator
+from accounts.members import access_review
 from accounts.models import Membership, Organisation, Project
 
 
@@ -70,3 +72,14 @@ class MembershipAdmin(AuditedAdmin):
     search_fields = ["user__username", "user__email", "organisation__slug", "project__slug"]
     autocomplete_fields = ["user", "organisation", "project"]
     ordering = ["user__username", "id"]
+    fixed_fields = ("user", "organisation", "project")
+
+    def save_model(self, request: HttpRequest, obj: Membership, form: Any, change: bool) -> None:
+        obj.from_group = obj.from_group and not form.changed_data
+        super().save_model(request, obj, form, change)
+        access_review(actor=operator(request), user=obj.user)
+
+    @transaction.atomic
+    def delete_model(self, request: HttpRequest, obj: Membership) -> None:
+        super().delete_model(request, obj)
+        access_review(actor=operator(request), user=obj.user)

@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from accounts.admin.base import AuditedAdmin, ReadOnlyAdmin, operator
 from accounts.audit import audit_record
 from accounts.errors import invalid
+from accounts.members import access_review
 from accounts.models import ApiToken, User
 from accounts.tokens import token_revoke
 
@@ -41,6 +42,8 @@ class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
             if obj == request.user and not getattr(obj, flag):
                 raise invalid(flag, "This would lock you out. Another operator can do it.")
         super().save_model(request, obj, form, change)
+        if change and {"is_active", "is_operator", "is_finance"} & set(form.changed_data):
+            access_review(actor=operator(request), user=obj)
 
     @transaction.atomic
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
@@ -53,8 +56,17 @@ class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(ReadOnlyAdmin):
-    list_display = fields = ["name", "user", "prefix", "created_at", "expires_at", "last_used_at"]
-    list_select_related = ["user"]
+    list_display = fields = [
+        "name",
+        "user",
+        "scope",
+        "project",
+        "prefix",
+        "created_at",
+        "expires_at",
+        "last_used_at",
+    ]
+    list_select_related = ["user", "project__organisation"]
     search_fields = ["name", "prefix", "user__username"]
     actions = ["revoke"]
 

@@ -1,4 +1,5 @@
 from accounts.models.access import GroupRole, Invitation, ServiceAccount, SignInPolicy
+from accounts.models.answers import KeptAnswer
 from accounts.models.base import Action, Singleton, TenantQuerySet
 from accounts.models.records import AuditEvent, Notification
 from accounts.models.tenants import Membership, Organisation, Project, Role, Tenant
@@ -12,6 +13,7 @@ __all__ = [
     "Delivery",
     "GroupRole",
     "Invitation",
+    "KeptAnswer",
     "Membership",
     "Notification",
     "Organisation",

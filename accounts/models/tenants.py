@@ -76,6 +76,13 @@ def scope_of(tenant: Tenant) -> dict[str, Any]:
     return {"organisation": tenant, "project": None}
 
 
+def covering(tenant: Tenant) -> Q:
+    """The memberships that hold in all of a tenant."""
+    if isinstance(tenant, Project):
+        return Q(organisation=tenant.organisation_id, project=None) | Q(project=tenant)
+    return Q(organisation=tenant, project=None)
+
+
 class TenantOwned(models.Model):
     TENANT_PATHS = ("organisation", "project")
 

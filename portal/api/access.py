@@ -2,22 +2,33 @@
 
 from typing import Any
 
+from django.http import HttpRequest
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import NotAuthenticated
-from rest_framework.permissions import BasePermission
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from accounts.models import ApiToken, User
-from accounts.tokens import token_authenticate
+from accounts.tokens import out_of_scope, token_authenticate
+
+ONLY_ASK = {"/api/v1/quotes/"}  # a POST that changes nothing
+
+
+def bearer_secret(request: HttpRequest | Request) -> str | None:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
 
 
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        secret = bearer_secret(request)
+        if secret is None:
             return None
-        token = token_authenticate(secret.strip())
+        token = token_authenticate(secret)
+        writes = request.method not in SAFE_METHODS and request.path_info not in ONLY_ASK
+        if writes and token.scope == ApiToken.Scope.READ:
+            raise out_of_scope("This token can only read.")
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:

@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
 from portal.pages import account, catalogue, home, projects, reference
@@ -28,8 +27,6 @@ urlpatterns = [
     path("secrets/<int:pk>/delete/", projects.delete_secret, name="secret-delete"),
     path("shares/", projects.shares, name="shares"),
     path("reference/", reference.reference, name="api-reference"),
-    path("login/", LoginView.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
     path("profile/", account.profile, name="profile"),
     path("tokens/", account.tokens, name="tokens"),
     path("tokens/<int:pk>/revoke/", account.revoke_token, name="token-revoke"),

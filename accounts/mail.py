@@ -1,0 +1,73 @@
+"""Email. Whatever is due for one reader goes out as one message."""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.utils import timezone
+
+from accounts.models import Notification, User
+
+logger = logging.getLogger(__name__)
+
+RETRY_AFTER = timedelta(minutes=5)
+GIVE_UP_AFTER = timedelta(days=1)
+MOST_LISTED = 30
+READERS_A_RUN = 500
+
+
+def mail_send(*, to: str, subject: str, body: str) -> bool:
+    """Whether a server took it."""
+    if not settings.EMAIL_HOST:
+        return False
+    subject = f"[Berth] {' '.join(subject.split())}"
+    try:
+        EmailMessage(subject, body, to=[to], headers={"Auto-Submitted": "auto-generated"}).send()
+    except (OSError, ValueError) as error:
+        logger.warning("Mail to %s was not sent: %s", to, error)
+        return False
+    return True
+
+
+def notifications_mail() -> None:
+    now = timezone.now()
+    due = Notification.objects.filter(mail_due_at__lte=now)
+    if not due.exists():
+        return
+    due.filter(created_at__lt=now - GIVE_UP_AFTER).update(mail_due_at=None)
+    readers = list(due.order_by().values_list("user", flat=True).distinct()[:READERS_A_RUN])
+    # Claimed all at once, so that a slow server holds up one thread, and not one more at each beat.
+    lease = now + RETRY_AFTER
+    due.filter(user__in=readers).update(mail_due_at=lease)
+    for user in User.objects.filter(pk__in=readers):
+        if timezone.now() >= lease:
+            return
+        _mail_reader(user, lease)
+
+
+def _mail_reader(user: User, lease: datetime) -> None:
+    claimed = user.notifications.filter(mail_due_at=lease)
+    count = claimed.count()
+    if not count:
+        return
+    listed = list(claimed.order_by("pk")[:MOST_LISTED])
+    subject = listed[0].subject if count == 1 else f"{listed[0].subject}, and {count - 1:,} more"
+    parts = [
+        "\n".join(filter(None, [message.subject, message.body, _address(message.link)])) for message in listed
+    ]
+    if count > len(listed):
+        parts.append(f"There are {count - len(listed):,} more. {_address('/notifications/')}")
+    parts.append(
+        f"-- \nChoose what Berth mails you under Notifications. {_address('/notifications/preferences/')}"
+    )
+    if (
+        not user.is_active
+        or not user.email
+        or mail_send(to=user.email, subject=subject, body="\n\n".join(parts))
+    ):
+        claimed.update(mail_due_at=None)
+
+
+def _address(path: str) -> str:
+    return f"{settings.BERTH_PUBLIC_URL}{path}" if settings.BERTH_PUBLIC_URL and path else ""

@@ -1,0 +1,123 @@
+"""Roles in a tenant, and what happens to someone's access when they lose them."""
+
+from allauth.mfa.models import Authenticator
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from accounts.audit import Actor, audit_record, audit_state
+from accounts.errors import Refusal, forbidden
+from accounts.models import Action, Invitation, Membership, Organisation, Project, Role, Tenant, User
+from accounts.models.tenants import covering, scope_of
+from accounts.notifications import admins_of, notify
+
+
+def manages(user: User, tenant: Tenant) -> bool:
+    return type(tenant).objects.for_user(user, Action.MANAGE).filter(pk=tenant.pk).exists()
+
+
+def require_manager(actor: Actor, tenant: Tenant) -> None:
+    if isinstance(actor, User) and not manages(actor, tenant):
+        raise forbidden(f"Only an admin of {tenant} can do that.")
+
+
+def organisations_managed(user: User) -> QuerySet[Organisation]:
+    """Those in which the user is an admin, if only of one project."""
+    whole = Organisation.objects.for_user(user, Action.MANAGE)
+    if user.is_operator:
+        return whole
+    in_part = Project.objects.for_user(user, Action.MANAGE).values("organisation")
+    return whole | Organisation.objects.filter(pk__in=in_part)
+
+
+def rank_of(role: str) -> int:
+    return Role.values.index(role)
+
+
+@transaction.atomic
+def membership_grant(*, actor: Actor, user: User, tenant: Tenant, role: str) -> Membership:
+    """Never lowers a role that the user has there already."""
+    membership, created = Membership.objects.get_or_create(
+        user=user, **scope_of(tenant), defaults={"role": role}
+    )
+    before = None if created else audit_state(membership)
+    if not created and rank_of(role) <= rank_of(membership.role):
+        return membership
+    membership.role, membership.from_group = role, False
+    membership.save()
+    audit_record(actor=actor, action="create" if created else "update", target=membership, before=before)
+    return membership
+
+
+@transaction.atomic
+def membership_change(*, actor: Actor, membership: Membership, role: str) -> Membership:
+    membership = _changeable(actor, membership)
+    if role != membership.role:
+        _require_another_admin(actor, membership)
+        before, membership.role = audit_state(membership), role
+        membership.save()
+        audit_record(actor=actor, action="update", target=membership, before=before)
+        notify([membership.user], topic="access", subject=f"Your role in {membership.tenant} is now {role}")
+        access_review(actor=actor, user=membership.user)
+    return membership
+
+
+@transaction.atomic
+def membership_remove(*, actor: Actor, membership: Membership) -> None:
+    membership = _changeable(actor, membership)
+    _require_another_admin(actor, membership)
+    audit_record(actor=actor, action="delete", target=membership)
+    membership.delete()
+    notify([membership.user], topic="access", subject=f"You no longer have a role in {membership.tenant}")
+    access_review(actor=actor, user=membership.user)
+
+
+def _changeable(actor: Actor, membership: Membership) -> Membership:
+    # Two admins who remove each other at once must not leave none.
+    Organisation.objects.select_for_update(no_key=True).get(pk=membership.organisation_id)
+    require_manager(actor, membership.tenant)
+    current = Membership.objects.filter(pk=membership.pk, user__service_account=None).first()
+    if current is None:
+        raise Refusal("not_found", "No person has this role any more.", status=404)
+    if current.from_group:
+        message = "The identity provider's groups give this role, and would give it back. Change it there."
+        raise Refusal("from_group", message, status=409)
+    return current
+
+
+def _require_another_admin(actor: Actor, membership: Membership) -> None:
+    if membership.project_id or membership.role != Role.ADMIN or getattr(actor, "is_operator", True):
+        return
+    if not admins_of(membership.organisation).exclude(pk=membership.user_id).exists():
+        message = f"{membership.user} is the last admin of {membership.organisation}. Appoint another first."
+        raise Refusal("last_admin", message, status=409)
+
+
+@transaction.atomic
+def access_review(*, actor: Actor, user: User) -> None:
+    """Call it after taking a role away, or making a user inactive. It ends whatever depended on that."""
+    user = User.objects.get(pk=user.pk)
+    for invitation in Invitation.objects.filter(invited_by=user):
+        if not manages(user, invitation.tenant):
+            audit_record(actor=actor, action="delete", target=invitation)
+            invitation.delete()
+    removed = not user.is_active or not (user.is_operator or user.is_finance or user.memberships.exists())
+    for token in user.tokens.all():
+        if removed or (token.project and not user.memberships.filter(covering(token.project)).exists()):
+            audit_record(actor=actor, action="delete", target=token)
+            token.delete()
+    if removed:
+        logins_end(actor=actor, user=user)
+
+
+def logins_end(*, actor: Actor, user: User) -> None:
+    """For good: making the user active again does not bring them back."""
+    User.objects.filter(pk=user.pk).update(logins_ended=F("logins_ended") + 1)
+    user.refresh_from_db(fields=["logins_ended"])
+    audit_record(actor=actor, action="end logins", target=user)
+
+
+@transaction.atomic
+def totp_reset(*, actor: Actor, user: User) -> None:
+    Authenticator.objects.filter(user=user).delete()
+    audit_record(actor=actor, action="reset authenticator", target=user)
+    logins_end(actor=actor, user=user)

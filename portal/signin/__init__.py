@@ -1,0 +1,1 @@
+"""Logging in, through django-allauth: passwords, an authenticator app and OpenID Connect."""

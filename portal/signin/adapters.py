@@ -1,0 +1,106 @@
+"""Where django-allauth asks Berth."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from accounts.encryption import decrypt, encrypt
+from accounts.errors import Refusal
+from accounts.mail import mail_send
+from accounts.models import SignInPolicy, User
+from portal.signin.identities import identity_admit
+
+logger = logging.getLogger(__name__)
+
+FRESH_LOGIN = timedelta(minutes=5)
+# What the next page shows anyway.
+UNSAID = {"account/messages/logged_in.txt", "account/messages/logged_out.txt"}
+
+
+def portal_url(request: HttpRequest) -> str:
+    return settings.BERTH_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return render(request, "signin/refused.html", {"refusal": refusal}, status=refusal.status)
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "username_password_mismatch": "The username or the password is wrong.",
+        "too_many_login_attempts": "There were too many failed attempts. Try again in five minutes.",
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        if message_template not in UNSAID:
+            super().add_message(request, level, message_template, *args, **kwargs)
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        # allauth's key holds the Host header, which would give each of the portal's names its own attempts.
+        return f"login:{credentials.get('username', '')}".lower()
+
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
+        return refused(request, Refusal("inactive", "This account has been switched off.", status=403))
+
+    def is_reauthentication_required(self, *, app: str, **kwargs: Any) -> bool:
+        user = self.request.user
+        is_fresh = user.last_login and timezone.now() - user.last_login < FRESH_LOGIN
+        can_be_asked = self.get_reauthentication_methods(user)
+        return bool(can_be_asked and not is_fresh and super().is_reauthentication_required(app=app, **kwargs))
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        # Not the address in the request: its Host header is the sender's to choose.
+        path = "/" + context["password_reset_url"].split("/", 3)[3]
+        body = (
+            f"Someone asked to set a new password for {user} on Berth. If that was you, follow this link.\n\n"
+            f"{portal_url(self.request)}{path}\n\nIt works once, for two hours. If it was not you, do nothing."
+        )
+        mail_send(to=user.email, subject="Set a new password", body=body)
+
+
+class TotpAdapter(DefaultMFAAdapter):
+    error_messages = DefaultMFAAdapter.error_messages | {
+        "cannot_delete_authenticator": "Your operator requires an authenticator app, so it stays on."
+    }
+
+    def encrypt(self, text: str) -> str:
+        return encrypt(text)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return decrypt(encrypted_text, "An authenticator's secret")
+
+    def get_totp_label(self, user: User) -> str:
+        return user.username
+
+    def can_delete_authenticator(self, authenticator: Any) -> bool:
+        return not SignInPolicy.current().requires_totp(authenticator.user)
+
+
+class ProviderAdapter(DefaultSocialAccountAdapter):
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+        try:
+            identity_admit(request, sociallogin)
+        except Refusal as refusal:
+            raise ImmediateHttpResponse(refused(request, refusal)) from None
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, **_: Any
+    ) -> None:
+        cause = type(exception).__name__ if exception else request.GET.get("error", "an unknown state")
+        logger.warning("A login through the identity provider failed: %r", cause[:100])
+        message = "The identity provider did not confirm this login. Try again, or ask your operator."
+        raise ImmediateHttpResponse(refused(request, Refusal("provider", message, status=401)))

@@ -1,0 +1,95 @@
+import logging
+from typing import Any
+
+from allauth.account import views as allauth_views
+from allauth.account.utils import perform_login
+from allauth.socialaccount.adapter import get_adapter
+from allauth.socialaccount.providers.openid_connect import views as oidc_views
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from accounts.errors import Refusal
+from accounts.invitations import has_account, invitation_accept, invitation_at, invitation_sign_up
+from accounts.models import User
+from accounts.notifications import operators
+from portal.pages.forms import refusals_on
+from portal.signin.adapters import refused
+from portal.signin.forms import SignUpForm
+from portal.signin.identities import INVITATION_KEY
+
+logger = logging.getLogger(__name__)
+
+
+def provider_name(request: HttpRequest) -> str:
+    """Empty when no identity provider is set."""
+    return get_adapter().list_apps(request)[0].name if settings.SOCIALACCOUNT_PROVIDERS else ""
+
+
+class Login(allauth_views.LoginView):
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return {
+            "form": kwargs.get("form") or self.get_form(),
+            "next": self.get_next_url() or "",
+            "provider": provider_name(self.request),
+            "has_operator": operators().exists(),
+        }
+
+
+class ResetPassword(allauth_views.PasswordResetView):
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return {"form": kwargs.get("form") or self.get_form(), "can_mail": bool(settings.EMAIL_HOST)}
+
+
+def admin_login(request: HttpRequest) -> HttpResponse:
+    """In place of the admin's own form, which knows neither throttling nor the second factor."""
+    if not request.user.is_authenticated:
+        return redirect_to_login(request.GET.get("next") or "/admin/")
+    if not request.user.is_staff:
+        raise PermissionDenied("The admin is for operators.")
+    return redirect("admin:index")
+
+
+@require_POST
+def provider_login(request: HttpRequest, provider_id: str) -> HttpResponse:
+    try:
+        response: HttpResponse = oidc_views.login(request, provider_id)
+    except (OSError, KeyError) as error:
+        logger.warning("The identity provider's configuration cannot be read: %r", error)
+        message = "The identity provider does not answer. Try again in a moment, or ask your operator."
+        return refused(request, Refusal("provider", message, status=502))
+    return response
+
+
+@never_cache
+@sensitive_post_parameters()
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = invitation_at(secret)
+    form = SignUpForm(request.POST or None)
+    if isinstance(request.user, User):
+        if request.method == "POST":
+            invitation_accept(invitation=invitation, user=request.user)
+            messages.success(request, f"You have joined {invitation.tenant}.")
+            return redirect("home")
+    elif form.is_valid():
+        with refusals_on(form):
+            user = invitation_sign_up(invitation=invitation, **form.cleaned_data)
+            messages.success(request, f"You have joined {invitation.tenant}. Your username is {user}.")
+            response: HttpResponse = perform_login(request, user)
+            return response
+    else:
+        request.session[INVITATION_KEY] = secret
+    context = {
+        "invitation": invitation,
+        "form": form,
+        "has_account": has_account(invitation),
+        "provider": provider_name(request),
+        "next": request.path,
+    }
+    return render(request, "signin/join.html", context)
