@@ -5,11 +5,12 @@ from portal.estate import urls as estate
 from portal.finance import urls as finance
 from portal.health import healthz
 from portal.machines import urls as machines
+from portal.operators import urls as operators
 from portal.reservations import urls as reservations
 from portal.signin import urls as signin
 from portal.signin.views import admin_login
 
-FEATURES = (signin, finance, reservations, machines, estate)
+FEATURES = (signin, finance, reservations, machines, estate, operators)
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from accounts.audit import Actor, audit_record
 from accounts.locking import CAPACITY, lock
 from accounts.waking import wake
 from catalogue.saving import require_valid, save_audited, stored_twin
 from scheduling.models import PLACED, Order, Quota, State
-from scheduling.quotas import quota_check, set_aside
+from scheduling.quotas import quota_check
 from scheduling.standing import quota_uses
 
 LIMITS = ("gpus", "cpus", "storage_gib", "networks")
+MOST_GPUS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,8 @@ class QuotaImpact:
 
     taken: int  # by running work, and by commitments and holds in force
     over: int  # how far that is above the ceiling; nothing is stopped, and nothing starts until it is below
-    promised: int  # the most that commitments and holds will take at once
-    running: list[Order]
-    too_large: list[Order]  # waiting, and larger than the whole ceiling
+    running: QuerySet[Order]
+    too_large: QuerySet[Order]  # waiting, and larger than the whole ceiling
 
 
 @transaction.atomic
@@ -42,6 +42,14 @@ def quota_delete(*, actor: Actor, quota: Quota) -> None:
     audit_record(actor=actor, action="delete", target=quota)
     quota.delete()
     wake("scheduling.tasks.cycle")
+
+
+def quota_set(*, actor: Actor, quota: Quota) -> None:
+    """Saves it, or removes it if it limits nothing."""
+    if any(getattr(quota, name) is not None for name in LIMITS):
+        quota_save(actor=actor, quota=quota)
+    elif quota.pk:
+        quota_delete(actor=actor, quota=quota)
 
 
 def is_cut(quota: Quota) -> bool:
@@ -64,6 +72,6 @@ def quota_impact(quota: Quota) -> QuotaImpact:
         waiting = waiting.filter(gpu_model=quota.gpu_model_id)
     taken = quota_uses([quota])[0].taken
     if quota.gpus is None:
-        return QuotaImpact(taken, 0, set_aside(quota), list(running), [])
+        return QuotaImpact(taken, 0, running, waiting.none())
     too_large = waiting.alias(size=F("gpus") * F("replicas")).filter(size__gt=quota.gpus)
-    return QuotaImpact(taken, max(0, taken - quota.gpus), set_aside(quota), list(running), list(too_large))
+    return QuotaImpact(taken, max(0, taken - quota.gpus), running, too_large)

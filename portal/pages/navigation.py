@@ -45,7 +45,15 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Prices", "prices", "coin", anyone),
         ("Chargeback", "finance", "receipt", finance),
     ],
-    "Operations": [("Hosts", "hosts", "server", operator), ("Admin", "admin:index", "settings", operator)],
+    "Operations": [
+        ("Inbox", "inbox", "inbox", operator),
+        ("Fleet", "fleet", "cpu", operator),
+        ("Queue", "queue", "clock", operator),
+        ("Quotas", "fleet-quotas", "gauge", operator),
+        ("Hosts", "hosts", "server", operator),
+        ("Set-up", "setup", "checklist", operator),
+        ("Admin", "admin:index", "settings", operator),
+    ],
     "Automation": [
         ("API tokens", "tokens", "key", anyone),
         ("API reference", "api-reference", "code", anyone),

@@ -126,6 +126,9 @@ class PoolAdmin(AuditedAdmin):
     def save_model(self, request: HttpRequest, obj: Pool, form: Any, change: bool) -> None:
         pool_save(actor=operator(request), pool=obj)
 
+    def view_on_site(self, pool: Pool) -> str:  # type: ignore[override]
+        return reverse("fleet-pool", args=[pool.slug])
+
     @admin.display(description="Pool", ordering="slug")
     def label(self, pool: Pool) -> str:
         return pool_label(pool)
@@ -206,6 +209,9 @@ class NodeAdmin(AuditedAdmin):
             simulated_node_save(actor=operator(request), node=obj, gpus=form.cleaned_data["gpus"])
         else:
             super().save_model(request, obj, form, change)
+
+    def view_on_site(self, node: Node) -> str:  # type: ignore[override]
+        return reverse("fleet-node", args=[node.pk])
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # runs name their nodes for good, so a node is retired instead

@@ -12,7 +12,7 @@ from django.utils.html import format_html_join
 from accounts.admin.base import ReadOnlyAdmin, badge, operator
 from accounts.units import from_thousandths
 from scheduling.admin.estate import pool_label
-from scheduling.models import Order, OrderEvent, State
+from scheduling.models import Order, OrderEvent, Placement, State
 from scheduling.orders.actions import order_approve, order_cancel, order_reject
 from scheduling.wording import sentence
 
@@ -117,3 +117,17 @@ class OrderAdmin(ReadOnlyAdmin):
             return self.confirmation(request, list(orders), "Cancel", effect)
         self._act(request, orders, "cancelled", order_cancel)
         return None
+
+
+@admin.register(Placement)
+class PlacementAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "in_pool", "plan", "placed_at", "started_at", "ended_at", "released_at"]
+    list_filter = ["pool", "plan", ("released_at", admin.EmptyFieldListFilter), "abandoned"]
+    list_select_related = ["pool"]
+    search_fields = ["=order__id"]
+    ordering = ["-id"]
+    fields = ["order", *list_display[1:], "seats", "abandoned", "exit_code", "note", "teardown_error"]
+
+    @admin.display(description="Pool")
+    def in_pool(self, placement: Placement) -> str:
+        return pool_label(placement.pool)

@@ -1,0 +1,1 @@
+"""The operators' pages and routes: the fleet, the queue, the inbox, quotas and the first run."""
