@@ -14,6 +14,7 @@ from scheduling.reservations.timeline import installed_cards
 from scheduling.reservations.windows import MOST_OCCURRENCES, in_utc
 
 LOCAL_TIME = "%Y-%m-%dT%H:%M"
+FILLING_IN = timedelta(minutes=15)  # a start that was now when the form opened still means now
 
 
 def local_text(moment: datetime) -> str:
@@ -85,7 +86,9 @@ class BookingForm(WindowForm):
 
     def request(self) -> HoldRequest:
         data = dict(self.cleaned_data)
-        occurrences = data.pop("occurrences") or 1
+        occurrences, now = data.pop("occurrences") or 1, timezone.now()
+        if now - FILLING_IN < data["starts_at"] < now < data["ends_at"] and not data["repeat"]:
+            data["starts_at"] = now
         return HoldRequest(
             **data,
             occurrences=occurrences if data["repeat"] else 1,

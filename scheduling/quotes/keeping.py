@@ -1,5 +1,6 @@
 """Where a quote's forecast comes from: made on the spot while that is quick, and else kept by a worker."""
 
+import gc
 import hashlib
 import hmac
 import pickle
@@ -121,8 +122,11 @@ def _stored_since(known: Kept | None) -> Kept | None:
     sealed = bytes(row.sealed)
     if not hmac.compare_digest(sealed[:SEAL_BYTES], _seal(sealed[SEAL_BYTES:])):
         return None
+    gc.disable()  # the collector would walk the growing heap again and again
     try:
         forecast = pickle.loads(sealed[SEAL_BYTES:])
     except (AttributeError, ImportError, TypeError):  # another version of Berth wrote it
         return None
+    finally:
+        gc.enable()
     return Kept(forecast, row.built_at, timedelta(milliseconds=row.build_ms), row.fingerprint)

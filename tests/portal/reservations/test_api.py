@@ -1,5 +1,6 @@
 import pytest
 
+from accounts.tokens import token_create
 from scheduling.models import MaintenanceWindow, Reservation
 from tests.builders import make_user, settle
 from tests.portal.callers import rest
@@ -154,6 +155,15 @@ def test_a_quote_has_alternatives_to_order_and_names_no_other_tenant(halls):
         again = send(halls.vision_dev, "post", "quotes/", ORDER | other["changes"]).json()
         assert all(again[name] == other[name] for name in other.keys() - {"changes"})
         assert send(halls.imaging_dev, "post", "quotes/", ORDER | other["changes"]).status_code == 404
+
+
+def test_a_members_read_only_token_gets_a_quote_and_a_viewer_does_not(halls, client):
+    secret = token_create(actor="test", user=halls.vision_dev, name="look", scope="read")[1]
+    answer = client.post(
+        "/api/v1/quotes/", ORDER, "application/json", headers={"Authorization": f"Bearer {secret}"}
+    )
+    assert answer.status_code == 200
+    assert send(make_user("viewer", halls.vision, "viewer"), "post", "quotes/", ORDER).status_code == 403
 
 
 def test_a_waiting_orders_outlook_is_for_its_project(halls):

@@ -32,6 +32,11 @@ def test_the_form_books_a_series_in_the_readers_zone(halls):
     assert "<b>Run" not in page
 
 
+def test_a_window_that_began_while_the_form_was_filled_in_starts_now(halls):
+    signed_in(halls.vision_dev).post("/reservations/new/", FORM | {"starts_at": "2027-03-01T07:55"})
+    assert Reservation.objects.get().starts_at == at(0)
+
+
 def test_a_refusal_offers_the_earliest_window_and_so_does_the_search(halls):
     book(halls, 0, 52, gpus=16, project=halls.language)
     client = signed_in(halls.vision_dev)
