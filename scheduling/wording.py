@@ -162,7 +162,8 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "placed": lambda reason: f"It was placed in pool {reason['pool']} at {reason['site']}.",
     "scaling_up": lambda reason: f"Pool {reason['pool']} has asked for more nodes for it.",
     "scale_up_failed": lambda reason: (
-        f"The nodes for pool {reason['pool']} did not arrive, and the request is withdrawn. It keeps its place in the queue."
+        f"The nodes for pool {reason['pool']} did not arrive, and the request is withdrawn."
+        " It keeps its place in the queue."
     ),
     "rescaled": lambda reason: f"Replicas: {reason['replicas']}. Requests waiting: {reason['queue']:,}.",
     "time_limit": lambda reason: f"It reached its time limit of {duration_text(reason['limit_s'])}.",
