@@ -9,8 +9,9 @@ from portal.operators import urls as operators
 from portal.reservations import urls as reservations
 from portal.signin import urls as signin
 from portal.signin.views import admin_login
+from portal.supply import urls as supply
 
-FEATURES = (signin, finance, reservations, machines, estate, operators)
+FEATURES = (signin, finance, reservations, machines, supply, estate, operators)
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),

@@ -12,6 +12,8 @@ from scheduling.backends.baremetal.agents import DEFAULT_HOURS, agent_revoke, ho
 from scheduling.backends.baremetal.leases import machine_clean
 from scheduling.models import Agent, Device, Machine, Node, Pool
 
+TAGS = ["hosts"]
+
 
 class HostCardOutput(serializers.ModelSerializer[Device]):
     health = serializers.CharField()
@@ -59,7 +61,7 @@ class JoinTokenOutput(serializers.Serializer[object]):
     expires_at = serializers.DateTimeField()
 
 
-@extend_schema(summary="List bare-metal hosts")
+@extend_schema(summary="List bare-metal hosts", tags=TAGS)
 class HostList(generics.ListAPIView[Node]):
     permission_classes = [IsOperator]
     serializer_class = HostOutput
@@ -72,7 +74,9 @@ class HostList(generics.ListAPIView[Node]):
 class JoinTokens(APIView):
     permission_classes = [IsOperator]
 
-    @extend_schema(summary="Create a join token", request=JoinTokenInput, responses={201: JoinTokenOutput})
+    @extend_schema(
+        summary="Create a join token", tags=TAGS, request=JoinTokenInput, responses={201: JoinTokenOutput}
+    )
     def post(self, request: Request) -> Response:
         token, secret = join_token_create(actor=caller(request), **validated(JoinTokenInput, request.data))
         return Response(JoinTokenOutput({"token": secret, "expires_at": token.expires_at}).data, status=201)
@@ -81,7 +85,7 @@ class JoinTokens(APIView):
 class HostRevoke(APIView):
     permission_classes = [IsOperator]
 
-    @extend_schema(summary="Revoke a host's agent", request=None, responses={204: None})
+    @extend_schema(summary="Revoke a host's agent", tags=TAGS, request=None, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         agent_revoke(actor=caller(request), node=get_object_or_404(hosts(), pk=pk))
         return Response(status=204)
@@ -90,7 +94,9 @@ class HostRevoke(APIView):
 class HostClean(APIView):
     permission_classes = [IsOperator]
 
-    @extend_schema(summary="Clean a machine that is new or that failed", request=None, responses={204: None})
+    @extend_schema(
+        summary="Clean a machine that is new or that failed", tags=TAGS, request=None, responses={204: None}
+    )
     def post(self, request: Request, pk: int) -> Response:
         machine_clean(actor=caller(request), machine=get_object_or_404(Machine, node=pk))
         return Response(status=204)

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from portal.pages.forms import refusals_on
+from portal.pages.forms import refusals_on, refusals_told
 from portal.pages.guards import PageRequest, operator_required
 from portal.pages.paging import paginate
 from scheduling.backends.baremetal.agents import agent_revoke, hosts, join_token_create
@@ -56,6 +56,7 @@ def host_revoke(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 def host_clean(request: PageRequest, pk: int) -> HttpResponse:
     machine = get_object_or_404(Machine, node=pk)
-    machine_clean(actor=request.user, machine=machine)
-    messages.success(request, f"{machine} is being cleaned.")
+    with refusals_told(request):
+        machine_clean(actor=request.user, machine=machine)
+        messages.success(request, f"{machine} is being cleaned.")
     return redirect("hosts")

@@ -16,6 +16,8 @@ from scheduling.telemetry.advice import Advice, advice_for
 from scheduling.telemetry.history import History, Point, order_history, pool_history, project_history
 from scheduling.telemetry.idle import idle_snooze, notice_of
 
+TAGS = ["GPU use"]
+
 
 class PeriodInput(StrictSerializer):
     hours = serializers.IntegerField(min_value=1, max_value=400 * 24, default=24)
@@ -67,14 +69,17 @@ def _hours(request: Request) -> int:
 
 
 class OrderGpuUse(APIView):
-    @extend_schema(summary="An order's GPUs: allocated beside used", responses=GpuUseOutput)
+    @extend_schema(summary="An order's GPUs: allocated beside used", tags=TAGS, responses=GpuUseOutput)
     def get(self, request: Request, pk: int) -> Response:
         return Response(GpuUseOutput(order_history(_order(request, pk), timezone.now())).data)
 
 
 class ProjectGpuUse(APIView):
     @extend_schema(
-        summary="A project's GPUs: allocated beside used", parameters=[PeriodInput], responses=GpuUseOutput
+        summary="A project's GPUs: allocated beside used",
+        tags=TAGS,
+        parameters=[PeriodInput],
+        responses=GpuUseOutput,
     )
     def get(self, request: Request, organisation: str, project: str) -> Response:
         found = get_object_or_404(
@@ -87,14 +92,17 @@ class PoolGpuUse(APIView):
     permission_classes = [IsOperator]
 
     @extend_schema(
-        summary="A pool's GPUs: allocated beside used", parameters=[PeriodInput], responses=GpuUseOutput
+        summary="A pool's GPUs: allocated beside used",
+        tags=TAGS,
+        parameters=[PeriodInput],
+        responses=GpuUseOutput,
     )
     def get(self, request: Request, slug: str) -> Response:
         pool = get_object_or_404(Pool, slug=slug)
         return Response(GpuUseOutput(pool_history(pool, timezone.now(), _hours(request))).data)
 
 
-@extend_schema(summary="List orders that would fit a smaller size")
+@extend_schema(summary="List orders that would fit a smaller size", tags=TAGS)
 class AdviceList(generics.ListAPIView[Order]):
     serializer_class = AdviceOutput  # type: ignore[assignment]
     pagination_class = OnePage
@@ -105,19 +113,23 @@ class AdviceList(generics.ListAPIView[Order]):
 
 
 class OrderIdle(APIView):
-    @extend_schema(summary="An order's idle warning; all null if there is none", responses=IdleOutput)
+    @extend_schema(
+        summary="An order's idle warning; all null if there is none", tags=TAGS, responses=IdleOutput
+    )
     def get(self, request: Request, pk: int) -> Response:
         return Response(IdleOutput(notice_of(_order(request, pk)) or IdleNotice()).data)
 
 
 class OrderSnooze(APIView):
-    @extend_schema(summary="Put off an order's idle stop", request=None, responses=IdleOutput)
+    @extend_schema(summary="Put off an order's idle stop", tags=TAGS, request=None, responses=IdleOutput)
     def post(self, request: Request, pk: int) -> Response:
         return Response(IdleOutput(idle_snooze(actor=caller(request), order=_order(request, pk))).data)
 
 
 class OrderRestart(APIView):
-    @extend_schema(summary="Cycle the power of a leased machine", request=None, responses={204: None})
+    @extend_schema(
+        summary="Cycle the power of a leased machine", tags=TAGS, request=None, responses={204: None}
+    )
     def post(self, request: Request, pk: int) -> Response:
         machine_restart(actor=caller(request), order=_order(request, pk))
         return Response(status=204)

@@ -13,10 +13,12 @@ from django.views.decorators.http import require_POST
 from accounts.models import Project
 from accounts.models.base import Action
 from billing.models import BillingSettings
+from portal.pages.forms import refusals_told
 from portal.pages.guards import PageRequest, operator_required
 from scheduling.backends.baremetal.machines import machine_restart
 from scheduling.engine.snapshot import DAY
 from scheduling.models import GpuUse, Machine, Order, Policy, Pool, Quota, TelemetrySource
+from scheduling.supply.replicas import can_scale
 from scheduling.telemetry.advice import advice_for
 from scheduling.telemetry.history import History, order_history, pool_history, project_history
 from scheduling.telemetry.idle import idle_snooze, notice_of
@@ -97,6 +99,7 @@ def order_usage(request: PageRequest, pk: int) -> HttpResponse:
         "may_act": Order.objects.for_user(request.user, Action.ORDER).filter(pk=pk).exists(),
         "leased": Machine.objects.filter(placement__order=order, state=Machine.State.LEASED).exists(),
         "advice": advice_for(orders, now),
+        "scales": can_scale(order),
     }
     return render(request, "machines/order_usage.html", context | _charts(order_history(order, now)))
 
@@ -105,8 +108,9 @@ def order_usage(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 def order_snooze(request: PageRequest, pk: int) -> HttpResponse:
     order = get_object_or_404(Order.objects.for_user(request.user), pk=pk)
-    idle_snooze(actor=request.user, order=order)
-    messages.success(request, "The idle stop has been put off.")
+    with refusals_told(request):
+        idle_snooze(actor=request.user, order=order)
+        messages.success(request, "The idle stop has been put off.")
     return redirect(order)
 
 
@@ -114,6 +118,7 @@ def order_snooze(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 def order_restart(request: PageRequest, pk: int) -> HttpResponse:
     order = get_object_or_404(Order.objects.for_user(request.user), pk=pk)
-    machine_restart(actor=request.user, order=order)
-    messages.success(request, "The machine is restarting.")
+    with refusals_told(request):
+        machine_restart(actor=request.user, order=order)
+        messages.success(request, "The machine is restarting.")
     return redirect(order)

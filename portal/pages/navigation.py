@@ -50,6 +50,7 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Fleet", "fleet", "cpu", operator),
         ("Queue", "queue", "clock", operator),
         ("Quotas", "fleet-quotas", "gauge", operator),
+        ("Supply", "supply", "bolt", operator),
         ("Hosts", "hosts", "server", operator),
         ("Set-up", "setup", "checklist", operator),
         ("Admin", "admin:index", "settings", operator),

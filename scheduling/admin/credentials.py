@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from accounts.admin.base import AuditedAdmin, operator
 from accounts.audit import audit_record
+from catalogue.saving import stored_twin
 
 
 def secret_field(help_text: str = "") -> forms.CharField:
@@ -23,6 +24,7 @@ class KeepsSecret(AuditedAdmin):
     secret: str
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        stored = stored_twin(obj)
         super().save_model(request, obj, form, change)
-        if change and form.initial.get(self.secret) != getattr(obj, self.secret):
+        if stored and getattr(stored, self.secret) != getattr(obj, self.secret):
             audit_record(actor=operator(request), action="replace credentials", target=obj)

@@ -9,12 +9,13 @@ from accounts.encryption import EncryptedTextField
 from accounts.models import TenantQuerySet
 from catalogue.models import GpuModel
 from scheduling.models.estate import BackendName, Pool
-from scheduling.models.orders import Order
+from scheduling.models.orders import Order, State
 from scheduling.supply.presets import DEFAULT_PRESET, PRESETS
 
 MOST_NODES = 2000
 ATOMIC_SCALE_UP = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 VLLM_QUEUE = "vllm:num_requests_waiting"
+UNDER_WAY = (State.QUEUED, State.STARTING, State.RUNNING)
 is_dns_name = RegexValidator(
     r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\Z", "Use lower-case letters, digits, hyphens and dots."
 )
@@ -93,7 +94,9 @@ class NodeGroup(models.Model):
         if self.method == self.Method.CLUSTER_API and not self.machine_deployment:
             raise ValidationError({"machine_deployment": "Cluster API needs this."})
         if self.method == self.Method.PROVISIONING_REQUEST and self.kubeconfig:
-            raise ValidationError({"kubeconfig": "ProvisioningRequests go to the pool's own cluster."})
+            raise ValidationError(
+                {"method": "ProvisioningRequests go to the pool's own cluster: give no other."}
+            )
 
     @property
     def baseline(self) -> int:
@@ -197,3 +200,8 @@ class ReplicaScaling(models.Model):
 
     def __str__(self) -> str:
         return f"Autoscaling of {self.order}"
+
+    @property
+    def replicas(self) -> int:
+        """With those that wait to start."""
+        return self.order.replicas + self.order.children.filter(state__in=UNDER_WAY).count()

@@ -18,6 +18,7 @@ from accounts.waking import wake
 from catalogue.models import Kind
 from catalogue.saving import save_audited
 from scheduling.models import ENDED, Attachment, Order, OrderEvent, ReplicaScaling, State
+from scheduling.models.supply import UNDER_WAY
 from scheduling.orders.actions import can_approve, order_end, require_right
 from scheduling.orders.admission import order_admit
 from scheduling.orders.limits import require_room
@@ -38,7 +39,7 @@ ITS_OWN = (
 
 
 def extras_of(order: Order) -> QuerySet[Order]:
-    return order.children.filter(state__in=(State.QUEUED, State.STARTING, State.RUNNING)).order_by("pk")
+    return order.children.filter(state__in=UNDER_WAY).order_by("pk")
 
 
 def can_scale(order: Order) -> bool:
