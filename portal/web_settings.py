@@ -2,12 +2,13 @@
 
 from typing import Any
 
-MIDDLEWARE = ["portal.pages.middleware.PortalMiddleware"]
+MIDDLEWARE = ["portal.pages.middleware.PortalMiddleware", "portal.api.idempotency.IdempotencyMiddleware"]
 CONTEXT_PROCESSORS = ["portal.pages.navigation.shell"]
 FORM_RENDERER = "portal.pages.forms.Renderer"
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["portal.api.access.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_THROTTLE_CLASSES": ["portal.api.throttling.RateLimit"],
     "DEFAULT_PARSER_CLASSES": ["portal.api.parsing.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "portal.api.parsing.Negotiation",
@@ -28,6 +29,6 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "SERVE_AUTHENTICATION": [],
     "COMPONENT_SPLIT_REQUEST": True,
     # Choices stay inline: many fields called `state` or `kind` would otherwise compete for one name.
-    "POSTPROCESSING_HOOKS": ["portal.api.schema.add_problems"],
+    "POSTPROCESSING_HOOKS": ["portal.api.schema.add_conventions"],
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
 }

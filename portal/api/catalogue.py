@@ -148,6 +148,7 @@ class AvailabilitySerializer(serializers.Serializer[Any]):
 
 
 class Availability(GenericAPIView[Any]):
+    filter_backends = ()
     pagination_class = OnePage
 
     @extend_schema(

@@ -107,6 +107,31 @@ class RevisionSerializer(serializers.ModelSerializer[Revision]):
         fields = ["number", "image", "command", "env"]
 
 
+class WordedReasonSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+
+class StepSerializer(serializers.Serializer[Any]):
+    step = serializers.CharField(help_text="requirements, boundaries, capacity or placement.")
+    title = serializers.CharField()
+    details = texts()
+
+
+class PassedOverSerializer(WordedReasonSerializer):
+    pool = serializers.CharField()
+    site = serializers.CharField()
+
+
+class ExplanationSerializer(serializers.Serializer[Any]):
+    order = serializers.IntegerField()
+    state = serializers.CharField()
+    reason = WordedReasonSerializer(allow_null=True)
+    rank = serializers.IntegerField(allow_null=True, help_text="Its place in the queue.")
+    steps = StepSerializer(many=True)
+    passed_over = PassedOverSerializer(many=True)
+
+
 class EndpointSerializer(serializers.Serializer[Any]):
     label = serializers.CharField()
     address = serializers.CharField()

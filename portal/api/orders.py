@@ -3,7 +3,6 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.cache import add_never_cache_headers
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -19,6 +18,7 @@ from portal.api.order_input import OrderInput, ProgramInput, SweepInput, order_r
 from portal.api.order_output import (
     ConnectionSerializer,
     EventSerializer,
+    ExplanationSerializer,
     OrderSerializer,
     RevisionSerializer,
     order_documents,
@@ -32,6 +32,7 @@ from scheduling.orders.explaining import order_explanation
 from scheduling.orders.submitting import order_submit, sweep_submit
 from scheduling.orders.updates import order_rollback, order_update
 
+NO_STORE = {"Cache-Control": "no-store"}
 KEY = OpenApiParameter(
     "Idempotency-Key",
     location=OpenApiParameter.HEADER,
@@ -48,7 +49,7 @@ class RollbackInput(StrictSerializer):
     revision = serializers.IntegerField(required=False, min_value=1, help_text="By default, the one before.")
 
 
-class RejectionInput(StrictSerializer):
+class OrderRejectionInput(StrictSerializer):
     note = serializers.CharField(required=False, allow_blank=True, max_length=500)
 
 
@@ -94,7 +95,7 @@ class Orders(GenericViewSet[Order]):
             request=order_request(validated(OrderInput, request.data)),
             idempotency_key=request.headers.get(KEY.name, ""),
         )
-        response = _answer(order, 201)
+        response = Response(order_documents([order])[0], 201)
         response["Location"] = request.build_absolute_uri(f"{request.path}{order.pk}/")
         return response
 
@@ -139,14 +140,14 @@ class Orders(GenericViewSet[Order]):
     def approve(self, request: Request, pk: int) -> Response:
         return _answer(actions.order_approve(actor=caller(request), order=self.get_object()))
 
-    @extend_schema(summary="Reject an order", request=RejectionInput)
+    @extend_schema(summary="Reject an order", request=OrderRejectionInput)
     @action(["post"], detail=True)
     def reject(self, request: Request, pk: int) -> Response:
         order = self.get_object()
-        note = validated(RejectionInput, request.data).get("note", "")
+        note = validated(OrderRejectionInput, request.data).get("note", "")
         return _answer(actions.order_reject(actor=caller(request), order=order, note=note))
 
-    @extend_schema(summary="Why it waits, or why it runs where it does", responses=OpenApiTypes.OBJECT)
+    @extend_schema(summary="Why it waits, or why it runs where it does", responses=ExplanationSerializer)
     @action(["get"], detail=True)
     def explanation(self, request: Request, pk: int) -> Response:
         return Response(order_explanation(self.get_object(), caller(request)))
@@ -179,7 +180,7 @@ class Orders(GenericViewSet[Order]):
         order = self.get_object()
         actions.require_right(caller(request), order)
         endpoints = order.placement.endpoints if order.placement and order.state == State.RUNNING else []
-        return Response({"endpoints": endpoints, "token": order.access_token or None})
+        return Response({"endpoints": endpoints, "token": order.access_token or None}, headers=NO_STORE)
 
     @extend_schema(
         summary="A short-lived kubeconfig for a workspace",

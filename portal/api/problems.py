@@ -49,6 +49,11 @@ def problem(
     return response
 
 
+def refused(refusal: Refusal) -> JsonResponse:
+    field = {"field": refusal.field} if refusal.field else {}
+    return problem(refusal.status, refusal.code, refusal.message, refusal.details | field)
+
+
 def field_errors(errors: Any, path: str = "") -> Iterator[tuple[str, str]]:
     """Flattens nested validation errors into paths, such as `command.1`, and messages."""
     if isinstance(errors, dict):
@@ -74,8 +79,7 @@ def _invalid(errors: Any) -> JsonResponse:
 def exception_handler(error: Exception, context: object) -> JsonResponse | None:
     match error:
         case Refusal():
-            field = {"field": error.field} if error.field else {}
-            return problem(error.status, error.code, error.message, error.details | field)
+            return refused(error)
         case exceptions.ValidationError():
             return _invalid(error.detail)
         case django_errors.ValidationError():

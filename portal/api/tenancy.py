@@ -110,6 +110,7 @@ class QuotaSerializer(serializers.Serializer[Any]):
 
 
 class Quotas(GenericAPIView[Quota]):
+    filter_backends = ()
     ordering = "pk"
 
     @extend_schema(
@@ -140,6 +141,7 @@ class ShareSerializer(serializers.Serializer[Any]):
 
 
 class Shares(GenericAPIView[Any]):
+    filter_backends = ()
     pagination_class = OnePage
 
     @extend_schema(

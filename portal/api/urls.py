@@ -1,9 +1,9 @@
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
 from portal.api import catalogue, orders, project_items, tenancy
 from portal.api.problems import unknown_route
+from portal.api.schema import schema
 
 router = SimpleRouter(use_regex_path=False)
 router.register("orders", orders.Orders, basename="api-order")
@@ -23,6 +23,6 @@ urlpatterns = [
     path("projects/", tenancy.Projects.as_view(), name="api-projects"),
     path("quotas/", tenancy.Quotas.as_view(), name="api-quotas"),
     path("shares/", tenancy.Shares.as_view(), name="api-shares"),
-    path("schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("schema/", schema, name="api-schema"),
     re_path("", unknown_route),
 ]

@@ -9,9 +9,18 @@ from billing.pricebook import PriceBook
 from catalogue.models import Kind, Plan, Service
 from portal.pages.guards import PageRequest
 from scheduling.models import OrderTemplate
-from scheduling.standing import availability_for
+from scheduling.orders.kinds import KINDS
+from scheduling.standing import Availability, availability_for
 
 TEMPLATES_SHOWN = 50
+
+
+def _lowest_price(service: Service, capacity: list[tuple[Availability, list[int | None]]]) -> int | None:
+    """Of a whole GPU, on-demand."""
+    models = service.gpu_models.all()
+    prices = [prices[0] for row, prices in capacity if not models or row.gpu_model in models]
+    known = [price for price in prices if price is not None]
+    return min(known, default=None) if KINDS[service.kind].computes else None
 
 
 @login_required
@@ -47,7 +56,10 @@ def catalogue(request: PageRequest) -> HttpResponse:
         "organisations": organisations,
         "organisation": organisation,
         "project": request.GET.get("project") or (first and first.path),
-        "services": sorted(services, key=lambda service: Kind.values.index(service.kind)),
+        "services": [
+            (service, _lowest_price(service, capacity))
+            for service in sorted(services, key=lambda service: Kind.values.index(service.kind))
+        ],
         "capacity": capacity,
         "templates": templates.select_related("service", "project__organisation")[:TEMPLATES_SHOWN],
     }

@@ -69,7 +69,9 @@ def home(request: PageRequest) -> HttpResponse:
         "attention": _attention(user),
         "running": running.aggregate(**sizes),
         "waiting": waiting.aggregate(**sizes),
-        "running_rows": with_costs(running.with_details()[:ROWS]),
+        "running_rows": with_costs(
+            running.with_details().order_by((F("gpus") * F("replicas")).desc(), "-pk")[:ROWS]
+        ),
         "waiting_rows": [
             (order, outlook_of(order) if order.state == State.QUEUED else None) for order in next_up
         ],

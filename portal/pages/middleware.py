@@ -9,7 +9,7 @@ from django.utils import timezone
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.errors import Refusal
-from portal.api.problems import is_api, problem
+from portal.api.problems import is_api, problem, refused
 
 ZONE_COOKIE = "berth_zone"
 
@@ -39,7 +39,16 @@ class PortalMiddleware:
             return HttpResponseClientRefresh()  # or the login page would appear inside a part of this one
         return response
 
+    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+        """PostgreSQL cannot even compare text that holds a NUL."""
+        field = next((name for name, values in request.GET.lists() if "\0" in "".join(values)), None)
+        if field is None and "\0" not in request.path:
+            return None
+        return self.process_exception(request, Refusal("invalid", "Text cannot hold a NUL.", field=field))
+
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if not isinstance(exception, Refusal):
             return None
+        if is_api(request):
+            return refused(exception)
         return render(request, "error.html", {"refusal": exception}, status=exception.status)

@@ -3,24 +3,23 @@
 import json
 from collections import defaultdict
 from functools import cache
-from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
-from drf_spectacular.generators import SchemaGenerator
 
-Schema = dict[str, Any]
+from portal.api.examples import Schema, resolved
+from portal.api.schema import document
+
 TONES = {"get": "blue", "post": "green", "delete": "red"}
 
 
 class Document:
     def __init__(self) -> None:
-        self.openapi = SchemaGenerator().get_schema(request=None, public=True)
+        self.openapi = document()
 
     def resolve(self, schema: Schema) -> Schema:
-        target = schema.get("$ref") or schema.get("allOf", [{}])[0].get("$ref")
-        return self.openapi["components"]["schemas"][target.rpartition("/")[2]] | schema if target else schema
+        return resolved(schema, self.openapi["components"]["schemas"])
 
     def type_of(self, schema: Schema) -> str:
         schema = self.resolve(schema)
@@ -58,22 +57,36 @@ class Document:
             "path": path.removeprefix("/api/v1/"),
             "summary": operation.get("summary", ""),
             "description": operation.get("description", ""),
-            "examples": [json.dumps(given["value"]) for given in body.get("examples", {}).values()],
+            "examples": _examples(body),
+            "answer_examples": _examples(content),
             "tables": [("Parameters", parameters), ("Body", self.fields(body.get("schema", {})))],
             "answer": (f"Answers {status} {media_type}", answered),
         }
 
 
+def _examples(content: Schema) -> list[str]:
+    values = [given["value"] for given in content.get("examples", {}).values()] or [content.get("example")]
+    return [json.dumps(value, indent=2) for value in values if value]
+
+
 @cache
-def _groups() -> list[tuple[str, list[Schema]]]:
-    document, groups = Document(), defaultdict(list)
-    for path, operations in document.openapi["paths"].items():
+def _topics() -> dict[str, list[Schema]]:
+    reader, topics = Document(), defaultdict(list)
+    for path, operations in reader.openapi["paths"].items():
         for method, operation in operations.items():
-            groups[operation["tags"][0]].append(document.operation(path, method, operation))
-    return sorted(groups.items())
+            topics[operation["tags"][0]].append(reader.operation(path, method, operation))
+    return dict(sorted(topics.items()))
 
 
 @login_required
 def reference(request: HttpRequest) -> HttpResponse:
-    context = {"groups": _groups(), "root": request.build_absolute_uri("/api/v1/")}
+    topic = request.GET.get("topic", "orders")
+    if topic not in _topics():
+        raise Http404
+    context = {
+        "topics": _topics(),
+        "topic": topic,
+        "operations": _topics()[topic],
+        "root": request.build_absolute_uri("/api/v1/"),
+    }
     return render(request, "pages/reference.html", context)

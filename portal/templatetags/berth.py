@@ -105,7 +105,7 @@ def badge(state: str, tone: str = "") -> str:
 def simulated(pool: Any) -> str:
     if getattr(pool, "backend", "") != "simulated":
         return ""
-    return format_html('<span class="badge tone tone-purple" title="{}">simulated</span>', "Runs no code")
+    return format_html('<span class="badge tone tone-purple" title="{}">Simulated</span>', "Runs no code")
 
 
 @register.simple_tag

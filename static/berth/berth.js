@@ -46,6 +46,10 @@
     if (question && !confirm(question)) event.preventDefault();
   });
   document.addEventListener("keydown", (event) => {
+    if (event.key === "/" && !event.target.closest("input, textarea, select")) {
+      event.preventDefault();
+      document.querySelector("[data-slash-focuses]")?.focus();
+    }
     // Enter presses a form's first button, which is not always the one beside the field.
     const group = event.key === "Enter" && event.target.matches("input") && event.target.closest("[data-enter-presses]");
     if (!group) return;

@@ -76,6 +76,7 @@ def _story(request: PageRequest, order: Order) -> dict[str, Any]:
         "computes": KINDS[order.kind].computes,
         "has_logs": order.started_at is not None and "command" in KINDS[order.kind].fields,
         "steps": connection_steps(order) if may_act else [],
+        "connects_first": order.state == State.RUNNING and order.kind != Kind.JOB,
         "explanation": order_explanation(order, request.user),
         "events": order.events.order_by("-pk")[:EVENTS_SHOWN],
         "attachments": order.attachments.select_related("resource"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from accounts.errors import Refusal
 from accounts.models import Action, Project, User
@@ -55,8 +55,9 @@ def _count(label: str, help_text: str = "") -> forms.IntegerField:
     return forms.IntegerField(label=label, required=False, min_value=0, help_text=help_text)
 
 
-def _card(title: object, note: str) -> str:
-    return format_html('<span class="fw-medium">{}</span><span class="choice-note">{}</span>', title, note)
+def _card(title: object, *notes: str) -> str:
+    lines = format_html_join("", '<span class="choice-note">{}</span>', ((note,) for note in notes if note))
+    return format_html('<span class="fw-medium">{}</span>{}', title, lines)
 
 
 class OrderForm(forms.Form):
@@ -126,7 +127,7 @@ class OrderForm(forms.Form):
             self.fields.pop(name, None)
 
     def _offer(self, name: str, choices: Choices) -> str:
-        """Returns the answer. Where nothing but "none" is on offer, the question goes."""
+        """Returns the answer, if it is on offer. Where nothing but "none" is on offer, the question goes."""
         if name not in self.fields:
             return ""
         self.fields[name].choices = choices  # type: ignore[attr-defined]
@@ -134,7 +135,8 @@ class OrderForm(forms.Form):
             self.answers[name] = choices[0][0] if choices else ""
         if not any(dict(choices)) and not self.answers.get(name):
             self._drop(name)
-        return self.answers.get(name, "")
+        answer = self.answers.get(name, "")
+        return answer if answer in dict(choices) else ""
 
     def _offer_projects(self, user: User) -> Project:
         projects = Project.objects.for_user(user, Action.ORDER).filter(
@@ -147,7 +149,7 @@ class OrderForm(forms.Form):
             )
             raise Refusal("forbidden", message, status=403)
         chosen = self._offer("project", [(path, path) for path in paths])
-        return projects.at_path(chosen if chosen in paths else paths[0]).get()
+        return projects.at_path(chosen or paths[0]).get()
 
     def _offer_places(self, project: Project) -> None:
         left = offers(project=project, service=self.service)
@@ -167,14 +169,14 @@ class OrderForm(forms.Form):
 
         models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
         cards = {
-            name: _card(name, f"{model.memory_gib} GiB{_price(o for o in left if o.gpu_model == model)}")
+            name: _card(name, f"{model.memory_gib} GiB", _price(o for o in left if o.gpu_model == model))
             for name, model in sorted(models.items())
         }
         if chosen := self._offer("gpu_model", _with_any(cards, "Any model")):
             left = [offer for offer in left if str(offer.gpu_model) == chosen]
 
         plans = [
-            (plan.value, _card(plan.label, note + _price(offer for offer in left if offer.plan == plan)))
+            (plan.value, _card(plan.label, note, _price(offer for offer in left if offer.plan == plan)))
             for plan, note in PLAN_NOTES.items()
             if any(offer.plan == plan for offer in left)
         ]
@@ -297,7 +299,7 @@ def _with_any(cards: dict[str, str], label: str) -> Choices:
 
 def _price(among: Iterable[Offer]) -> str:
     prices = {offer.price for offer in among if offer.gpu_model and offer.price is not None}
-    return f" · {'from ' if len(prices) > 1 else ''}{rate(min(prices))}/h" if prices else ""
+    return f"{'From ' if len(prices) > 1 else ''}{rate(min(prices))} a GPU-hour" if prices else ""
 
 
 def _located(order: Order) -> str:
@@ -309,9 +311,9 @@ def answers_from(body: Mapping[str, Any], earlier: QueryDict | None = None) -> Q
     answers = QueryDict(mutable=True) if earlier is None else earlier.copy()
     for name, value in body.items():
         if name == "volumes":
-            answers.update({f"{VOLUME}{volume}": path for path, volume in value.items()})
+            answers.update({f"{VOLUME}{volume}": path for path, volume in (value or {}).items()})
         elif name == "secrets":
-            answers.setlist(name, value)
+            answers.setlist(name, value or [])
         elif value is None or value is False:
             answers[name] = ""
         elif name in OrderForm.base_fields:

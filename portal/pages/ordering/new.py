@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 from django.contrib import messages
@@ -35,7 +36,7 @@ def _first_answers(request: PageRequest) -> QueryDict:
     again, template = request.GET.get("again"), request.GET.get("template")
     if not (again or template):
         return request.GET
-    if not (again or template or "").isdecimal():
+    if not re.fullmatch("[0-9]{1,18}", again or template or ""):
         raise Http404
     if again:
         return answers_from(body_of(get_object_or_404(Order.objects.for_user(request.user), pk=again)))

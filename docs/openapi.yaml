@@ -1,0 +1,8947 @@
+openapi: 3.0.3
+info:
+  title: Berth
+  version: '1'
+  description: Order, reserve and account for GPU capacity.
+paths:
+  /api/v1/advice/:
+    get:
+      operationId: advice_list
+      summary: List orders that would fit a smaller size
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedAdviceOutputList'
+              example:
+                results:
+                - gpus: 4
+                  held_gpus: 1
+                  hourly_saving: '14.40'
+                  mig_profile: mig_profile
+                  order: 1
+                  peak_gpus: 1
+                  peak_memory_gib: 1
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/availability/:
+    get:
+      operationId: availability_list
+      summary: What is free now
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedAvailabilityList'
+              example:
+                results:
+                - free: 1
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  simulated: false
+                  site: hall-b
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/budgets/:
+    get:
+      operationId: budgets_list
+      summary: List budgets
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedBudgetFieldsList'
+              example:
+                results:
+                - id: 1
+                  limit: '14.40'
+                  owner: owner
+                  set_by_tenant: false
+                  slug: nightly
+                  use:
+                    forecast: '14.40'
+                    since: since
+                    used: '14.40'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: budgets_create
+      summary: Set a budget
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BudgetFieldsRequest'
+            example:
+              limit: '14.40'
+              owner: owner
+              slug: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetFields'
+              example:
+                id: 1
+                limit: '14.40'
+                owner: owner
+                set_by_tenant: false
+                slug: nightly
+                use:
+                  forecast: '14.40'
+                  since: since
+                  used: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/budgets/{id}/:
+    get:
+      operationId: budgets_retrieve
+      summary: Read a budget
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetFields'
+              example:
+                id: 1
+                limit: '14.40'
+                owner: owner
+                set_by_tenant: false
+                slug: nightly
+                use:
+                  forecast: '14.40'
+                  since: since
+                  used: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: budgets_partial_update
+      summary: Change a budget
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedBudgetChangeRequest'
+            example:
+              slug: nightly
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetFields'
+              example:
+                id: 1
+                limit: '14.40'
+                owner: owner
+                set_by_tenant: false
+                slug: nightly
+                use:
+                  forecast: '14.40'
+                  since: since
+                  used: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: budgets_destroy
+      summary: Delete a budget
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/bundles/:
+    get:
+      operationId: bundles_list
+      summary: List hour bundles
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedBundleFieldsList'
+              example:
+                results:
+                - ends_at: '2030-01-31T17:00:00Z'
+                  gpu_hours: 1
+                  gpu_hours_left: gpu_hours_left
+                  gpu_model: H100-80GB
+                  id: 1
+                  owner: owner
+                  rate: '14.40'
+                  slug: nightly
+                  starts_at: '2030-01-31T09:00:00Z'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: bundles_create
+      summary: Sell an hour bundle, which is billed at once
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BundleFieldsRequest'
+            example:
+              ends_at: '2030-01-31T17:00:00Z'
+              gpu_hours: 1
+              gpu_model: H100-80GB
+              owner: owner
+              rate: '14.40'
+              slug: nightly
+              starts_at: '2030-01-31T09:00:00Z'
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BundleFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_hours: 1
+                gpu_hours_left: gpu_hours_left
+                gpu_model: H100-80GB
+                id: 1
+                owner: owner
+                rate: '14.40'
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/bundles/{id}/:
+    get:
+      operationId: bundles_retrieve
+      summary: Read an hour bundle
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BundleFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_hours: 1
+                gpu_hours_left: gpu_hours_left
+                gpu_model: H100-80GB
+                id: 1
+                owner: owner
+                rate: '14.40'
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/calendar/:
+    get:
+      operationId: calendar_list
+      summary: Free, held and committed GPUs over time
+      parameters:
+      - in: query
+        name: ends_at
+        schema:
+          type: string
+          format: date-time
+        description: By default, a week later.
+      - in: query
+        name: starts_at
+        schema:
+          type: string
+          format: date-time
+        description: By default, now.
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedLaneOutputList'
+              example:
+                results:
+                - gpu_model: H100-80GB
+                  gpus: 4
+                  periods:
+                  - committed: 1
+                    ends_at: '2030-01-31T17:00:00Z'
+                    free: 1
+                    held: 1
+                    maintenance: 1
+                    starts_at: '2030-01-31T09:00:00Z'
+                    yours: 1
+                  site: hall-b
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chargeback/{period}/{name}.csv:
+    get:
+      operationId: chargeback_.csv_retrieve
+      summary: Download one of a month's files
+      parameters:
+      - in: query
+        name: cost_centre
+        schema:
+          type: string
+      - in: query
+        name: dialect
+        schema:
+          type: string
+          enum:
+          - excel
+          - excel-semicolon
+          - plain
+      - in: path
+        name: name
+        schema:
+          type: string
+          enum:
+          - focus
+          - journal
+          - lines
+          - summary
+        required: true
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: path
+        name: period
+        schema:
+          type: string
+        description: A month, as YYYY-MM.
+        required: true
+      - in: query
+        name: project
+        schema:
+          type: string
+      tags:
+      - chargeback
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            text/csv:
+              schema:
+                type: string
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chargeback/{period}/close/:
+    post:
+      operationId: chargeback_close_create
+      summary: Close a month, and issue its statements
+      parameters:
+      - in: path
+        name: period
+        schema:
+          type: string
+        description: A month, as YYYY-MM.
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - chargeback
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Closing'
+              example:
+                results:
+                - currency: USD
+                  issued_at: '2030-01-31T09:00:00Z'
+                  number: number
+                  organisation: research
+                  period: 2030-01
+                  showback: false
+                  total: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/commitments/:
+    get:
+      operationId: commitments_list
+      summary: List commitments
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedCommitmentFieldsList'
+              example:
+                results:
+                - ends_at: '2030-01-31T17:00:00Z'
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  id: 1
+                  note: note
+                  organisation: research
+                  project: research/vision
+                  rate: '14.40'
+                  site: hall-b
+                  slug: nightly
+                  starts_at: '2030-01-31T09:00:00Z'
+                  status: status
+                  use:
+                    unused_cost: '14.40'
+                    unused_hours: '14.40'
+                    used_cost: '14.40'
+                    used_hours: '14.40'
+                    utilisation: null
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: commitments_create
+      summary: Request a commitment
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CommitmentFieldsRequest'
+            example:
+              ends_at: '2030-01-31T17:00:00Z'
+              gpu_model: H100-80GB
+              gpus: 4
+              project: research/vision
+              site: hall-b
+              slug: nightly
+              starts_at: '2030-01-31T09:00:00Z'
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitmentFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                note: note
+                organisation: research
+                project: research/vision
+                rate: '14.40'
+                site: hall-b
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+                status: status
+                use:
+                  unused_cost: '14.40'
+                  unused_hours: '14.40'
+                  used_cost: '14.40'
+                  used_hours: '14.40'
+                  utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/commitments/{id}/:
+    get:
+      operationId: commitments_retrieve
+      summary: Read a commitment
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitmentFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                note: note
+                organisation: research
+                project: research/vision
+                rate: '14.40'
+                site: hall-b
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+                status: status
+                use:
+                  unused_cost: '14.40'
+                  unused_hours: '14.40'
+                  used_cost: '14.40'
+                  used_hours: '14.40'
+                  utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/commitments/{id}/approve/:
+    post:
+      operationId: commitments_approve_create
+      summary: Approve a requested commitment
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ApprovalInputRequest'
+            example:
+              rate: '14.40'
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitmentFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                note: note
+                organisation: research
+                project: research/vision
+                rate: '14.40'
+                site: hall-b
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+                status: status
+                use:
+                  unused_cost: '14.40'
+                  unused_hours: '14.40'
+                  used_cost: '14.40'
+                  used_hours: '14.40'
+                  utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/commitments/{id}/reject/:
+    post:
+      operationId: commitments_reject_create
+      summary: Reject a requested commitment
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RejectionInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitmentFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                note: note
+                organisation: research
+                project: research/vision
+                rate: '14.40'
+                site: hall-b
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+                status: status
+                use:
+                  unused_cost: '14.40'
+                  unused_hours: '14.40'
+                  used_cost: '14.40'
+                  used_hours: '14.40'
+                  utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/commitments/{id}/withdraw/:
+    post:
+      operationId: commitments_withdraw_create
+      summary: Withdraw a request for a commitment
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitmentFields'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                note: note
+                organisation: research
+                project: research/vision
+                rate: '14.40'
+                site: hall-b
+                slug: nightly
+                starts_at: '2030-01-31T09:00:00Z'
+                status: status
+                use:
+                  unused_cost: '14.40'
+                  unused_hours: '14.40'
+                  used_cost: '14.40'
+                  used_hours: '14.40'
+                  utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/credits/:
+    post:
+      operationId: credits_create
+      summary: Post a credit
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreditInputRequest'
+            example:
+              amount: '14.40'
+              key: key
+              owner: owner
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/estate/:
+    get:
+      operationId: estate_export
+      summary: Export the estate
+      tags:
+      - estate
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/yaml:
+              schema:
+                type: string
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: estate_apply
+      description: All of it or nothing. It cannot name files, such as a kubeconfig.
+      summary: Apply an estate file
+      parameters:
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+          default: false
+        description: List the changes without making them.
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - estate
+      requestBody:
+        content:
+          application/yaml:
+            schema:
+              type: string
+          application/json:
+            schema:
+              type: object
+              additionalProperties: {}
+            example: {}
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Applied'
+              example:
+                changes:
+                - action: create
+                  kind: kind
+                  name: nightly
+                  text: text
+                dry_run: false
+                notes:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/estate/schema/:
+    get:
+      operationId: estate_schema_retrieve
+      summary: The JSON Schema of estate files
+      tags:
+      - estate
+      security:
+      - {}
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: {}
+              example: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/fleet/:
+    get:
+      operationId: fleet_list
+      summary: Each pool's use and health
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedFleetPoolList'
+              example:
+                results:
+                - backend: backend
+                  fault: fault
+                  gpu_models:
+                  - text
+                  gpus: 4
+                  gpus_idle: 1
+                  gpus_in_use: 1
+                  gpus_out_of_service: 1
+                  lifecycle: lifecycle
+                  nodes: 1
+                  site: hall-b
+                  slug: nightly
+                  unhealthy_nodes: 1
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/gpu-models/:
+    get:
+      operationId: gpu_models_list
+      summary: GPU models and their memory
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedGpuModelList'
+              example:
+                results:
+                - memory_gib: 1
+                  name: nightly
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/hosts/:
+    get:
+      operationId: hosts_list
+      summary: List bare-metal hosts
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - hosts
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedHostOutputList'
+              example:
+                results:
+                - agent: null
+                  devices:
+                  - health: health
+                    index: 1
+                  gpu_model: H100-80GB
+                  health: health
+                  id: 1
+                  machine: null
+                  name: nightly
+                  pool: b-h100
+                  unschedulable: unschedulable
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/hosts/{id}/clean/:
+    post:
+      operationId: hosts_clean_create
+      summary: Clean a machine that is new or that failed
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - hosts
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/hosts/{id}/revoke/:
+    post:
+      operationId: hosts_revoke_create
+      summary: Revoke a host's agent
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - hosts
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/inbox/:
+    get:
+      operationId: inbox_list
+      description: 'At most 20 of each kind: the next appear as these are dealt with.'
+      summary: What needs a person
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedInboxItemList'
+              example:
+                results:
+                - detail: detail
+                  group: fault
+                  id: null
+                  kind: kind
+                  page: page
+                  since: null
+                  title: title
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/join-tokens/:
+    post:
+      operationId: join_tokens_create
+      summary: Create a join token
+      tags:
+      - hosts
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/JoinTokenInputRequest'
+            example:
+              pool: b-h100
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JoinTokenOutput'
+              example:
+                expires_at: '2030-01-31T09:00:00Z'
+                token: token
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/maintenance/:
+    get:
+      operationId: maintenance_list
+      summary: List maintenance windows
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedMaintenanceOutputList'
+              example:
+                results:
+                - ends_at: '2030-01-31T17:00:00Z'
+                  id: 1
+                  nodes:
+                  - text
+                  reason: reason
+                  starts_at: '2030-01-31T09:00:00Z'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: maintenance_create
+      summary: Schedule maintenance (operators)
+      tags:
+      - reservations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MaintenanceInputRequest'
+            example:
+              ends_at: '2030-01-31T17:00:00Z'
+              pool: b-h100
+              reason: reason
+              starts_at: '2030-01-31T09:00:00Z'
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MaintenanceOutput'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                id: 1
+                nodes:
+                - text
+                reason: reason
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/maintenance/{id}/:
+    delete:
+      operationId: maintenance_destroy
+      summary: Call off a maintenance window (operators)
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/me/:
+    get:
+      operationId: me_retrieve
+      summary: Whose token this is, and their roles
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Me'
+              example:
+                currency: USD
+                memberships:
+                - organisation: research
+                  project: research/vision
+                  role: role
+                username: vision-dev
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/nodes/:
+    get:
+      operationId: nodes_list
+      summary: List nodes
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - in: query
+        name: gpu_model
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: pool
+        schema:
+          type: string
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Part of a name, or a rack or fabric.
+      - in: query
+        name: show
+        schema:
+          type: string
+          enum:
+          - closed
+          - idle
+          - in_use
+          - retired
+          - unhealthy
+        description: |+
+          Left out, all but the retired.
+
+      - in: query
+        name: site
+        schema:
+          type: string
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedNodeList'
+              example:
+                results:
+                - cordoned: false
+                  cpus: 1
+                  fabric: fabric
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  gpus_in_use: 1
+                  gpus_unhealthy: 1
+                  health: health
+                  health_reason: health_reason
+                  id: 1
+                  lifecycle: lifecycle
+                  memory_gib: 1
+                  name: nightly
+                  pool: b-h100
+                  quarantined: false
+                  rack: rack
+                  state: state
+                  unschedulable: unschedulable
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/nodes/{id}/:
+    get:
+      operationId: nodes_retrieve
+      summary: Read a node, with its cards and who has them
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NodeDetail'
+              example:
+                cordoned: false
+                cpus: 1
+                devices:
+                - health_reason: health_reason
+                  id: 1
+                  index: 1
+                  parts:
+                  - mig_profile: mig_profile
+                    offset: 1
+                    order: 1
+                    plan: plan
+                    project: research/vision
+                    share: 1
+                  reservation: null
+                  state: idle
+                  uuid: uuid
+                fabric: fabric
+                gpu_model: H100-80GB
+                gpus: 4
+                gpus_in_use: 1
+                gpus_unhealthy: 1
+                health: health
+                health_reason: health_reason
+                id: 1
+                lifecycle: lifecycle
+                memory_gib: 1
+                name: nightly
+                pool: b-h100
+                quarantined: false
+                rack: rack
+                state: state
+                unschedulable: unschedulable
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/notifications/:
+    get:
+      operationId: notifications_list
+      summary: Your notifications, newest first
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: topic
+        schema:
+          type: string
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedNotificationList'
+              example:
+                results:
+                - id: 1
+                  subject: subject
+                  topic: topic
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/operations/:
+    post:
+      operationId: operations_create
+      description: All of them or none. The answer says who was there beforehand.
+      summary: Drain, cordon, retire or restore pools, nodes or cards
+      tags:
+      - operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OperationInputRequest'
+            example:
+              operation: cordon
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Operation'
+              example:
+                capacity:
+                - after: 1
+                  before: 1
+                  committed: 1
+                  gpu_model: H100-80GB
+                  site: hall-b
+                changed: 1
+                commitments:
+                - 1
+                dry_run: false
+                reservations:
+                - 1
+                running_orders:
+                - 1
+                stranded_orders:
+                - 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/orders/:
+    get:
+      operationId: orders_list
+      summary: List orders, newest first
+      parameters:
+      - in: query
+        name: created_after
+        schema:
+          type: string
+          format: date-time
+      - in: query
+        name: created_before
+        schema:
+          type: string
+          format: date-time
+      - in: query
+        name: created_by
+        schema:
+          type: string
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - in: query
+        name: kind
+        schema:
+          type: string
+          x-spec-enum-id: 8538cffa784316fb
+          enum:
+          - container
+          - inference
+          - job
+          - machine
+          - network
+          - notebook
+          - vm
+          - volume
+          - workspace
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: live_since
+        schema:
+          type: string
+          format: date-time
+        description: Not ended, or ended after this time.
+      - in: query
+        name: plan
+        schema:
+          type: string
+          x-spec-enum-id: 37ba38133a04e212
+          enum:
+          - committed
+          - on-demand
+          - preemptible
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: An id, or part of a name, image or user.
+      - in: query
+        name: reservation
+        schema:
+          type: integer
+      - in: query
+        name: service
+        schema:
+          type: string
+      - in: query
+        name: state
+        schema:
+          type: array
+          items:
+            type: string
+            x-spec-enum-id: d13058741d0d6976
+            enum:
+            - awaiting_approval
+            - cancelled
+            - ended
+            - expired
+            - failed
+            - live
+            - queued
+            - rejected
+            - running
+            - starting
+            - stopped
+            - stopping
+            - succeeded
+        description: |+
+          States, or the groups `live` and `ended`.
+
+        explode: false
+        style: form
+      - in: query
+        name: sweep
+        schema:
+          type: string
+          format: uuid
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedOrderList'
+              example:
+                results:
+                - command:
+                  - sleep
+                  - '5'
+                  cost: '14.40'
+                  cost_tags: {}
+                  cpus: 1
+                  created_by: null
+                  env: {}
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  id: 1
+                  kind: job
+                  memory_gib: 1
+                  min_gpu_memory_gib: 1
+                  network: null
+                  placement: null
+                  ports:
+                  - 1
+                  project: research/vision
+                  reason: null
+                  secrets:
+                  - text
+                  service: gpu-job
+                  site: hall-b
+                  volumes: {}
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: orders_create
+      summary: Place an order
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OrderInputRequest'
+            examples:
+              AJobOnFourGPUs:
+                value:
+                  service: gpu-job
+                  project: research/vision
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  time_limit_s: 3600
+                  image: busybox
+                  command:
+                  - sleep
+                  - '5'
+                summary: A job on four GPUs
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/:
+    get:
+      operationId: orders_retrieve
+      summary: Read an order
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: orders_partial_update
+      summary: Roll an inference service to a new revision
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedProgramInputRequest'
+            example:
+              image: busybox
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/approve/:
+    post:
+      operationId: orders_approve_create
+      summary: Approve an order
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/autoscaling/:
+    get:
+      operationId: orders_autoscaling_retrieve
+      summary: An inference service's autoscaling
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReplicaScalingOutput'
+              example:
+                fault: fault
+                max_replicas: 1
+                min_replicas: 1
+                obstacle: obstacle
+                polled_at: null
+                queue: null
+                replicas: 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    put:
+      operationId: orders_autoscaling_update
+      summary: Set an inference service's autoscaling
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - supply
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReplicaScalingInputRequest'
+            example:
+              max_replicas: 1
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReplicaScalingOutput'
+              example:
+                fault: fault
+                max_replicas: 1
+                min_replicas: 1
+                obstacle: obstacle
+                polled_at: null
+                queue: null
+                replicas: 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: orders_autoscaling_destroy
+      summary: Return an inference service to its baseline
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/cancel/:
+    post:
+      operationId: orders_cancel_create
+      summary: Cancel an order
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/connection/:
+    get:
+      operationId: orders_connection_retrieve
+      summary: How to connect; not for viewers
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Connection'
+              example:
+                endpoints:
+                - address: address
+                  label: label
+                token: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/events/:
+    get:
+      operationId: orders_events_list
+      summary: Its history, oldest first
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedEventList'
+              example:
+                results:
+                - actor: actor
+                  id: 1
+                  reason: null
+                  to_state: awaiting_approval
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/explanation/:
+    get:
+      operationId: orders_explanation_retrieve
+      summary: Why it waits, or why it runs where it does
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Explanation'
+              example:
+                order: 1
+                passed_over:
+                - code: code
+                  message: message
+                  pool: b-h100
+                  site: hall-b
+                rank: null
+                reason: null
+                state: state
+                steps:
+                - details:
+                  - text
+                  step: step
+                  title: title
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/gpu-use/:
+    get:
+      operationId: orders_gpu_use_retrieve
+      summary: 'An order''s GPUs: allocated beside used'
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GpuUseOutput'
+              example:
+                allocated_gpu_hours: 1
+                energy_kwh: 1
+                measured_gpu_hours: 1
+                points:
+                - allocated_gpus: 1
+                  allocated_memory_gib: 1
+                  at: '2030-01-31T09:00:00Z'
+                  memory_gib: null
+                  power_w: null
+                  used_gpus: null
+                step_s: 1
+                used_gpu_hours: 1
+                utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/idle/:
+    get:
+      operationId: orders_idle_retrieve
+      summary: An order's idle warning; all null if there is none
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IdleOutput'
+              example:
+                snoozed_until: null
+                snoozes: 1
+                stops_at: null
+                warned_at: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/kubeconfig/:
+    post:
+      operationId: orders_kubeconfig_create
+      summary: A short-lived kubeconfig for a workspace
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/yaml:
+              schema:
+                type: string
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/logs/:
+    get:
+      operationId: orders_logs_retrieve
+      summary: The output of a replica
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: query
+        name: lines
+        schema:
+          type: integer
+          default: 1000
+        description: How many of the last lines.
+      - in: query
+        name: replica
+        schema:
+          type: integer
+          default: 0
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/outlook/:
+    get:
+      operationId: orders_outlook_retrieve
+      description: All are null once it no longer waits.
+      summary: A waiting order's place, start and remedy
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OutlookOutput'
+              example:
+                estimated_start: null
+                place: null
+                remedy: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/reject/:
+    post:
+      operationId: orders_reject_create
+      summary: Reject an order
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OrderRejectionInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/restart/:
+    post:
+      operationId: orders_restart_create
+      summary: Cycle the power of a leased machine
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/resume/:
+    post:
+      operationId: orders_resume_create
+      summary: Queue a stopped order again
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/revisions/:
+    get:
+      operationId: orders_revisions_list
+      summary: What a service ran before
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedRevisionList'
+              example:
+                results:
+                - command:
+                  - sleep
+                  - '5'
+                  env: {}
+                  image: busybox
+                  number: 1
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/rollback/:
+    post:
+      operationId: orders_rollback_create
+      summary: Roll an inference service back
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RollbackInputRequest'
+            example:
+              revision: 1
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/snooze/:
+    post:
+      operationId: orders_snooze_create
+      summary: Put off an order's idle stop
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IdleOutput'
+              example:
+                snoozed_until: null
+                snoozes: 1
+                stops_at: null
+                warned_at: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/stop/:
+    post:
+      operationId: orders_stop_create
+      summary: Stop a notebook, container or virtual machine, and keep its volumes
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                env: {}
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                network: null
+                placement: null
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/pools/:
+    get:
+      operationId: pools_list
+      summary: The shared pools, and those dedicated to you
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedPoolList'
+              example:
+                results:
+                - backend: simulated
+                  dedicated_to: null
+                  site: hall-b
+                  slug: nightly
+                  tags:
+                  - text
+                  workloads:
+                  - text
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/pools/{slug}/gpu-use/:
+    get:
+      operationId: pools_gpu_use_retrieve
+      summary: 'A pool''s GPUs: allocated beside used'
+      parameters:
+      - in: query
+        name: hours
+        schema:
+          type: integer
+          maximum: 9600
+          minimum: 1
+          default: 24
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GpuUseOutput'
+              example:
+                allocated_gpu_hours: 1
+                energy_kwh: 1
+                measured_gpu_hours: 1
+                points:
+                - allocated_gpus: 1
+                  allocated_memory_gib: 1
+                  at: '2030-01-31T09:00:00Z'
+                  memory_gib: null
+                  power_w: null
+                  used_gpus: null
+                step_s: 1
+                used_gpu_hours: 1
+                utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/prices/:
+    get:
+      operationId: prices_list
+      summary: List prices, with their history
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedPriceFieldsList'
+              example:
+                results:
+                - id: 1
+                  rate: '14.40'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: prices_create
+      summary: Set a price
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PriceFieldsRequest'
+            example:
+              rate: '14.40'
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PriceFields'
+              example:
+                id: 1
+                rate: '14.40'
+          description: ''
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PriceFields'
+              example:
+                id: 1
+                rate: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/prices/{id}/:
+    get:
+      operationId: prices_retrieve
+      summary: Read a price
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PriceFields'
+              example:
+                id: 1
+                rate: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: prices_destroy
+      summary: Withdraw a price that is not yet in force
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/projects/:
+    get:
+      operationId: projects_list
+      summary: Your projects
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedProjectList'
+              example:
+                results:
+                - organisation: research
+                  path: path
+                  required_tags:
+                  - text
+                  slug: nightly
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/projects/{organisation}/{project}/gpu-use/:
+    get:
+      operationId: projects_gpu_use_retrieve
+      summary: 'A project''s GPUs: allocated beside used'
+      parameters:
+      - in: query
+        name: hours
+        schema:
+          type: integer
+          maximum: 9600
+          minimum: 1
+          default: 24
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: project
+        schema:
+          type: string
+        required: true
+      tags:
+      - GPU use
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GpuUseOutput'
+              example:
+                allocated_gpu_hours: 1
+                energy_kwh: 1
+                measured_gpu_hours: 1
+                points:
+                - allocated_gpus: 1
+                  allocated_memory_gib: 1
+                  at: '2030-01-31T09:00:00Z'
+                  memory_gib: null
+                  power_w: null
+                  used_gpus: null
+                step_s: 1
+                used_gpu_hours: 1
+                utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/queue/:
+    get:
+      operationId: queue_list
+      summary: Every waiting order, by rank
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - in: query
+        name: gpu_model
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: plan
+        schema:
+          type: string
+          x-spec-enum-id: 37ba38133a04e212
+          enum:
+          - committed
+          - on-demand
+          - preemptible
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      - in: query
+        name: reason
+        schema:
+          type: string
+        description: A reason's code.
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedWaitingList'
+              example:
+                results:
+                - estimated_start: null
+                  fair_share: null
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  name: nightly
+                  order: 1
+                  overdue: false
+                  plan: plan
+                  project: research/vision
+                  queued_at: '2030-01-31T09:00:00Z'
+                  rank: null
+                  reason: null
+                  tier: null
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/quota-changes/:
+    post:
+      operationId: quota_changes_create
+      description: A limit that is left out stays, and null lifts it.
+      summary: Set a quota
+      tags:
+      - operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/QuotaChangeInputRequest'
+            example:
+              tenant: tenant
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaChange'
+              example:
+                dry_run: false
+                gpus_over: 1
+                gpus_taken: 1
+                running_orders:
+                - 1
+                too_large_orders:
+                - 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/quotas/:
+    get:
+      operationId: quotas_list
+      summary: Your quotas and their use
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedQuotaList'
+              example:
+                results:
+                - cpus: null
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  gpus_set_aside: 1
+                  gpus_used: 1
+                  networks: null
+                  organisation: research
+                  project: research/vision
+                  storage_gib: null
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/quotes/:
+    post:
+      operationId: quotes_create
+      description: It changes nothing. An order that would be refused gets the same
+        refusal here.
+      summary: Price an order and estimate its start
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OrderInputRequest'
+            examples:
+              AJobOnFourGPUs:
+                value:
+                  service: gpu-job
+                  project: research/vision
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  time_limit_s: 3600
+                  image: busybox
+                  command:
+                  - sleep
+                  - '5'
+                summary: A job on four GPUs
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuoteOutput'
+              example:
+                alternatives:
+                - changes: {}
+                  estimated_start: null
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  hourly_price: '14.40'
+                  max_cost: '14.40'
+                  plan: plan
+                  reason: null
+                  replicas: 1
+                  simulated: false
+                  site: hall-b
+                estimated_start: null
+                gpu_model: H100-80GB
+                gpus: 4
+                hourly_price: '14.40'
+                max_cost: '14.40'
+                needs_approval: false
+                plan: plan
+                reason: null
+                replicas: 1
+                simulated: false
+                site: hall-b
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/reservations/:
+    get:
+      operationId: reservations_list
+      summary: List reservations
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      - in: query
+        name: series
+        schema:
+          type: integer
+      - in: query
+        name: state
+        schema:
+          type: array
+          items:
+            type: string
+            x-spec-enum-id: db3c4865e8f532e3
+            enum:
+            - active
+            - awaiting_approval
+            - booked
+            - cancelled
+            - ended
+            - no_show
+            - rejected
+        explode: true
+        style: form
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedReservationOutputList'
+              example:
+                results:
+                - commitment: null
+                  cost:
+                    unused: '14.40'
+                    used: '14.40'
+                    whole: '14.40'
+                  ends_at: '2030-01-31T17:00:00Z'
+                  free_until: '2030-01-31T09:00:00Z'
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  id: 1
+                  nodes:
+                  - devices:
+                    - 1
+                    node: b-01
+                  pool: b-h100
+                  project: research/vision
+                  site: hall-b
+                  starts_at: '2030-01-31T09:00:00Z'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: reservations_create
+      description: A series is booked whole or not at all, and the answer is its first
+        hold. A 409 carries `earliest_window`.
+      summary: Book a reservation
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - reservations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReservationInputRequest'
+            example:
+              ends_at: '2030-01-31T17:00:00Z'
+              gpus: 4
+              project: research/vision
+              starts_at: '2030-01-31T09:00:00Z'
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/reservations/{id}/:
+    get:
+      operationId: reservations_retrieve
+      summary: Read a reservation
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: reservations_partial_update
+      summary: Change or extend a reservation
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - reservations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedReservationChangeRequest'
+            example:
+              project: research/vision
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/reservations/{id}/approve/:
+    post:
+      operationId: reservations_approve_create
+      summary: Approve a reservation (operators)
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/reservations/{id}/cancel/:
+    post:
+      operationId: reservations_cancel_create
+      summary: Cancel a reservation
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - reservations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CancelInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/reservations/{id}/reject/:
+    post:
+      operationId: reservations_reject_create
+      summary: Reject a reservation (operators)
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - reservations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NoteInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationOutput'
+              example:
+                commitment: null
+                cost:
+                  unused: '14.40'
+                  used: '14.40'
+                  whole: '14.40'
+                ends_at: '2030-01-31T17:00:00Z'
+                free_until: '2030-01-31T09:00:00Z'
+                gpu_model: H100-80GB
+                gpus: 4
+                id: 1
+                nodes:
+                - devices:
+                  - 1
+                  node: b-01
+                pool: b-h100
+                project: research/vision
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/reservations/earliest/:
+    get:
+      operationId: reservations_earliest_retrieve
+      summary: Find the earliest window
+      parameters:
+      - in: query
+        name: after
+        schema:
+          type: string
+          format: date-time
+        description: By default, now.
+      - in: query
+        name: commitment
+        schema:
+          type: string
+          nullable: true
+          maxLength: 200
+        description: The slug of a commitment to draw on.
+      - in: query
+        name: duration_s
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+        required: true
+      - in: query
+        name: gpu_model
+        schema:
+          type: string
+          nullable: true
+          maxLength: 200
+        description: By default, the cheapest eligible model with room.
+      - in: query
+        name: gpus
+        schema:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+        description: Whole cards, in one pool.
+        required: true
+      - in: query
+        name: project
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 200
+        description: As organisation/project.
+        required: true
+      - in: query
+        name: site
+        schema:
+          type: string
+          nullable: true
+          maxLength: 200
+        description: By default, the cheapest eligible site with room.
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WindowOutput'
+              example:
+                ends_at: '2030-01-31T17:00:00Z'
+                gpu_model: H100-80GB
+                site: hall-b
+                starts_at: '2030-01-31T09:00:00Z'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/scale-ups/:
+    get:
+      operationId: scale_ups_list
+      summary: List requests for nodes
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedScaleUpOutputList'
+              example:
+                results:
+                - id: 1
+                  latency_s: null
+                  nodes: 1
+                  orders:
+                  - 1
+                  pool: b-h100
+                  state: state
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/secrets/:
+    get:
+      operationId: secrets_list
+      summary: Secrets and registry credentials, without their values
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSecretList'
+              example:
+                results:
+                - id: 1
+                  name: nightly
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: secrets_create
+      summary: Store a secret, or replace its value
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SecretInputRequest'
+            example:
+              name: nightly
+              project: research/vision
+              value: value
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Secret'
+              example:
+                id: 1
+                name: nightly
+                project: research/vision
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/secrets/{id}/:
+    delete:
+      operationId: secrets_destroy
+      summary: Delete a secret that no order uses
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/services/:
+    get:
+      operationId: services_list
+      summary: The services approved for your organisations
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedServiceList'
+              example:
+                results:
+                - allowed_images:
+                  - text
+                  cpus_per_gpu: 1
+                  default_time_limit_s: null
+                  gpu_models:
+                  - text
+                  gpus:
+                  - 1
+                  max_time_limit_s: null
+                  memory_gib_per_gpu: 1
+                  mig_profiles:
+                  - text
+                  name: nightly
+                  order_fields:
+                  - text
+                  slug: nightly
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/services/{slug}/:
+    get:
+      operationId: services_retrieve
+      summary: Read a service
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Service'
+              example:
+                allowed_images:
+                - text
+                cpus_per_gpu: 1
+                default_time_limit_s: null
+                gpu_models:
+                - text
+                gpus:
+                - 1
+                max_time_limit_s: null
+                memory_gib_per_gpu: 1
+                mig_profiles:
+                - text
+                name: nightly
+                order_fields:
+                - text
+                slug: nightly
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/services/{slug}/offers/:
+    get:
+      operationId: services_offers_list
+      summary: Where a project may order it, and at what price
+      parameters:
+      - in: query
+        name: project
+        schema:
+          type: string
+          minLength: 1
+        description: As organisation/project.
+        required: true
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedOfferList'
+              example:
+                results:
+                - gpu_model: H100-80GB
+                  plan: plan
+                  price: '14.40'
+                  site: hall-b
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/setup/:
+    get:
+      operationId: setup_list
+      summary: The steps to a first order
+      tags:
+      - operators
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSetupStepList'
+              example:
+                results:
+                - code: code
+                  done: false
+                  title: title
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/shares/:
+    get:
+      operationId: shares_list
+      summary: Your rows of the share table
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedShareList'
+              example:
+                results:
+                - dominant: dominant
+                  entitled: 1
+                  factor: 1
+                  holding: 1
+                  organisation: research
+                  past: 1
+                  project: research/vision
+                  usage: 1
+                  weight: 1
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/sites/:
+    get:
+      operationId: sites_list
+      summary: Sites and their residency zones
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - catalogue
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSiteList'
+              example:
+                results:
+                - country: US
+                  name: nightly
+                  residency:
+                  - text
+                  slug: nightly
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/statements/:
+    get:
+      operationId: statements_list
+      summary: List statements
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - chargeback
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedStatementOutputList'
+              example:
+                results:
+                - currency: USD
+                  issued_at: '2030-01-31T09:00:00Z'
+                  number: number
+                  organisation: research
+                  period: 2030-01
+                  showback: false
+                  total: '14.40'
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/supply/:
+    get:
+      operationId: supply_list
+      summary: List the pools that scale or are rented
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSupplyOutputList'
+              example:
+                results:
+                - autoscaling: null
+                  burst: null
+                  pool: b-h100
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/supply/{slug}/pause/:
+    post:
+      operationId: supply_pause_create
+      summary: Pause a pool's autoscaling
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/supply/{slug}/resume/:
+    post:
+      operationId: supply_resume_create
+      summary: Resume a pool's autoscaling
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - supply
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/sweeps/:
+    post:
+      operationId: sweeps_create
+      summary: Place a job for each variant, all or none
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SweepInputRequest'
+            examples:
+              AJobOnFourGPUs:
+                value:
+                  service: gpu-job
+                  project: research/vision
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  time_limit_s: 3600
+                  image: busybox
+                  command:
+                  - sleep
+                  - '5'
+                summary: A job on four GPUs
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Sweep'
+              example:
+                results:
+                - command:
+                  - sleep
+                  - '5'
+                  cost: '14.40'
+                  cost_tags: {}
+                  cpus: 1
+                  created_by: null
+                  env: {}
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  id: 1
+                  kind: job
+                  memory_gib: 1
+                  min_gpu_memory_gib: 1
+                  network: null
+                  placement: null
+                  ports:
+                  - 1
+                  project: research/vision
+                  reason: null
+                  secrets:
+                  - text
+                  service: gpu-job
+                  site: hall-b
+                  volumes: {}
+                sweep: 6f1c2d3e-4a5b-4c6d-8e7f-9a0b1c2d3e4f
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/templates/:
+    get:
+      operationId: templates_list
+      summary: Saved order templates
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedTemplateList'
+              example:
+                results:
+                - body: {}
+                  id: 1
+                  name: nightly
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: templates_create
+      summary: Save a template, or replace it
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TemplateInputRequest'
+            example:
+              body:
+                project: research/vision
+                service: gpu-job
+              name: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+              example:
+                body: {}
+                id: 1
+                name: nightly
+                project: research/vision
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/templates/{id}/:
+    delete:
+      operationId: templates_destroy
+      summary: Delete a template
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/usage/:
+    post:
+      operationId: usage_create
+      summary: Report usage that only a cluster can measure
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UsageInputRequest'
+            example:
+              bytes: 1
+              ends_at: '2030-01-31T17:00:00Z'
+              key: key
+              order: 1
+              starts_at: '2030-01-31T09:00:00Z'
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/waste/:
+    get:
+      operationId: waste_list
+      summary: Each pool's waste and show-up rate over the last 30 days
+      tags:
+      - reservations
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedPoolFiguresOutputList'
+              example:
+                results:
+                - gpus: 4
+                  held_hours: 1
+                  held_now: 1
+                  hold_cap: 1
+                  holds: 1
+                  idle_hours: 1
+                  no_shows: 1
+                  pool: b-h100
+                  show_up_rate: null
+                  since: '2030-01-31T09:00:00Z'
+                  site: hall-b
+                  unused_held_hours: 1
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+components:
+  schemas:
+    AdviceOutput:
+      type: object
+      properties:
+        order:
+          type: integer
+        project:
+          type: string
+        held_gpus:
+          type: number
+          readOnly: true
+        peak_gpus:
+          type: number
+          readOnly: true
+        peak_memory_gib:
+          type: number
+          readOnly: true
+        gpus:
+          type: number
+          readOnly: true
+        mig_profile:
+          type: string
+        hourly_saving:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+      required:
+      - gpus
+      - held_gpus
+      - hourly_saving
+      - mig_profile
+      - order
+      - peak_gpus
+      - peak_memory_gib
+      - project
+    AlternativeOutput:
+      type: object
+      properties:
+        hourly_price:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: For the whole order, where it is expected to run.
+        max_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: If every try runs to its time limit, at the dearest place allowed.
+            Null if it has no limit.
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null if no start is in sight.
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it would not start at once.
+        site:
+          type: string
+          description: Where it is expected to run.
+        gpu_model:
+          type: string
+          nullable: true
+        plan:
+          type: string
+        gpus:
+          type: number
+          readOnly: true
+          description: Per replica.
+        replicas:
+          type: integer
+        simulated:
+          type: boolean
+        changes:
+          type: object
+          additionalProperties: {}
+          description: Put these into the order's body to order it.
+      required:
+      - changes
+      - estimated_start
+      - gpu_model
+      - gpus
+      - hourly_price
+      - max_cost
+      - plan
+      - reason
+      - replicas
+      - simulated
+      - site
+    Applied:
+      type: object
+      properties:
+        dry_run:
+          type: boolean
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/EstateChange'
+        notes:
+          type: array
+          items:
+            type: string
+      required:
+      - changes
+      - dry_run
+      - notes
+    ApprovalInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: At most the rate of the request.
+    Availability:
+      type: object
+      properties:
+        site:
+          type: string
+        gpu_model:
+          type: string
+        gpus:
+          type: integer
+        free:
+          type: integer
+          description: Whole, healthy and idle, and neither held nor committed.
+        simulated:
+          type: boolean
+      required:
+      - free
+      - gpu_model
+      - gpus
+      - simulated
+      - site
+    BudgetFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+        limit:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: In the budget's unit.
+        unit:
+          enum:
+          - money
+          - gpu-hours
+          type: string
+          x-spec-enum-id: 68a9efbc2f28c657
+        window:
+          enum:
+          - month
+          - quarter
+          - year
+          type: string
+          x-spec-enum-id: df0985230f19eef0
+        thresholds:
+          type: array
+          items:
+            type: integer
+          maxItems: 20
+        hard:
+          type: boolean
+        id:
+          type: integer
+          readOnly: true
+        owner:
+          type: string
+          description: An organisation, or a project as research/vision.
+        set_by_tenant:
+          type: boolean
+          readOnly: true
+        use:
+          allOf:
+          - $ref: '#/components/schemas/BudgetUseOutput'
+          readOnly: true
+      required:
+      - id
+      - limit
+      - owner
+      - set_by_tenant
+      - slug
+      - use
+    BudgetFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+        limit:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: In the budget's unit.
+        unit:
+          enum:
+          - money
+          - gpu-hours
+          type: string
+          x-spec-enum-id: 68a9efbc2f28c657
+        window:
+          enum:
+          - month
+          - quarter
+          - year
+          type: string
+          x-spec-enum-id: df0985230f19eef0
+        thresholds:
+          type: array
+          items:
+            type: integer
+          maxItems: 20
+        hard:
+          type: boolean
+        owner:
+          type: string
+          minLength: 1
+          description: An organisation, or a project as research/vision.
+      required:
+      - limit
+      - owner
+      - slug
+    BudgetUseOutput:
+      type: object
+      properties:
+        used:
+          type: string
+          format: decimal
+          example: '14.40'
+        forecast:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+        since:
+          type: string
+      required:
+      - forecast
+      - since
+      - used
+    BundleFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        slug:
+          type: string
+        owner:
+          type: string
+          description: An organisation, or a project as research/vision.
+        gpu_model:
+          type: string
+        gpu_hours:
+          type: integer
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        hard_stop:
+          type: boolean
+        gpu_hours_left:
+          type: string
+          readOnly: true
+      required:
+      - ends_at
+      - gpu_hours
+      - gpu_hours_left
+      - gpu_model
+      - id
+      - owner
+      - rate
+      - slug
+      - starts_at
+    BundleFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+        owner:
+          type: string
+          minLength: 1
+          description: An organisation, or a project as research/vision.
+        gpu_model:
+          type: string
+          minLength: 1
+        gpu_hours:
+          type: integer
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        hard_stop:
+          type: boolean
+      required:
+      - ends_at
+      - gpu_hours
+      - gpu_model
+      - owner
+      - rate
+      - slug
+      - starts_at
+    BurstSpendingOutput:
+      type: object
+      properties:
+        spent:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: This month.
+        promised:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: The most that placed work may still cost.
+        cap:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+      required:
+      - cap
+      - promised
+      - spent
+    CancelInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+        later_too:
+          type: boolean
+          description: Also the later holds of its series.
+        waive:
+          type: boolean
+          description: 'Operators only: charge nothing from now on.'
+    Capacity:
+      type: object
+      properties:
+        site:
+          type: string
+        gpu_model:
+          type: string
+        before:
+          type: integer
+          description: Cards that take work.
+        after:
+          type: integer
+          description: The same, without these.
+        committed:
+          type: integer
+      required:
+      - after
+      - before
+      - committed
+      - gpu_model
+      - site
+    Card:
+      type: object
+      properties:
+        id:
+          type: integer
+        index:
+          type: integer
+        uuid:
+          type: string
+        state:
+          enum:
+          - idle
+          - in_use
+          - held
+          - unhealthy
+          type: string
+          x-spec-enum-id: 55d7a487c15522c9
+        health_reason:
+          type: string
+        reservation:
+          type: integer
+          nullable: true
+        parts:
+          type: array
+          items:
+            $ref: '#/components/schemas/CardPart'
+      required:
+      - health_reason
+      - id
+      - index
+      - parts
+      - reservation
+      - state
+      - uuid
+    CardPart:
+      type: object
+      properties:
+        order:
+          type: integer
+        project:
+          type: string
+        plan:
+          type: string
+        mig_profile:
+          type: string
+        offset:
+          type: number
+          readOnly: true
+          description: Where on the card it begins, from 0 to 1.
+        share:
+          type: number
+          readOnly: true
+      required:
+      - mig_profile
+      - offset
+      - order
+      - plan
+      - project
+      - share
+    Closing:
+      type: object
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/StatementOutput'
+      required:
+      - results
+    CommitmentFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        slug:
+          type: string
+        organisation:
+          type: string
+          readOnly: true
+        project:
+          type: string
+          nullable: true
+        site:
+          type: string
+        gpu_model:
+          type: string
+        gpus:
+          type: integer
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+          readOnly: true
+        status:
+          type: string
+          readOnly: true
+        note:
+          type: string
+          readOnly: true
+        use:
+          allOf:
+          - $ref: '#/components/schemas/CommitmentUseOutput'
+          readOnly: true
+      required:
+      - ends_at
+      - gpu_model
+      - gpus
+      - id
+      - note
+      - organisation
+      - project
+      - rate
+      - site
+      - slug
+      - starts_at
+      - status
+      - use
+    CommitmentFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+        project:
+          type: string
+          nullable: true
+          minLength: 1
+        site:
+          type: string
+          minLength: 1
+        gpu_model:
+          type: string
+          minLength: 1
+        gpus:
+          type: integer
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+      required:
+      - ends_at
+      - gpu_model
+      - gpus
+      - project
+      - site
+      - slug
+      - starts_at
+    CommitmentUseOutput:
+      type: object
+      properties:
+        used_hours:
+          type: string
+          format: decimal
+          example: '14.40'
+        unused_hours:
+          type: string
+          format: decimal
+          example: '14.40'
+        used_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+        unused_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+        utilisation:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - unused_cost
+      - unused_hours
+      - used_cost
+      - used_hours
+      - utilisation
+    Connection:
+      type: object
+      properties:
+        endpoints:
+          type: array
+          items:
+            $ref: '#/components/schemas/Endpoint'
+          description: Empty unless it is running.
+        token:
+          type: string
+          nullable: true
+          description: A notebook's own token.
+      required:
+      - endpoints
+      - token
+    CreditInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        key:
+          type: string
+          minLength: 1
+          description: A request that repeats it posts nothing.
+          maxLength: 200
+        owner:
+          type: string
+          minLength: 1
+          description: An organisation, or a project as research/vision.
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+        reason:
+          type: string
+          minLength: 1
+          maxLength: 300
+        cause:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          description: A ledger line.
+      required:
+      - amount
+      - key
+      - owner
+      - reason
+    Endpoint:
+      type: object
+      properties:
+        label:
+          type: string
+        address:
+          type: string
+      required:
+      - address
+      - label
+    EstateChange:
+      type: object
+      properties:
+        action:
+          enum:
+          - create
+          - update
+          - delete
+          type: string
+          x-spec-enum-id: 38d1045217b8291b
+        kind:
+          type: string
+        name:
+          type: string
+        text:
+          type: string
+          description: The line that `berth apply` prints.
+      required:
+      - action
+      - kind
+      - name
+      - text
+    Event:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        at:
+          type: string
+          format: date-time
+        from_state:
+          enum:
+          - awaiting_approval
+          - queued
+          - starting
+          - running
+          - stopping
+          - stopped
+          - succeeded
+          - failed
+          - cancelled
+          - rejected
+          - expired
+          - ''
+          type: string
+          x-spec-enum-id: d13058741d0d6976
+        to_state:
+          enum:
+          - awaiting_approval
+          - queued
+          - starting
+          - running
+          - stopping
+          - stopped
+          - succeeded
+          - failed
+          - cancelled
+          - rejected
+          - expired
+          type: string
+          x-spec-enum-id: d13058741d0d6976
+        actor:
+          type: string
+          maxLength: 150
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+      required:
+      - actor
+      - id
+      - reason
+      - to_state
+    Explanation:
+      type: object
+      properties:
+        order:
+          type: integer
+        state:
+          type: string
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/WordedReason'
+          nullable: true
+        rank:
+          type: integer
+          nullable: true
+          description: Its place in the queue.
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+        passed_over:
+          type: array
+          items:
+            $ref: '#/components/schemas/PassedOver'
+      required:
+      - order
+      - passed_over
+      - rank
+      - reason
+      - state
+      - steps
+    FleetPool:
+      type: object
+      properties:
+        slug:
+          type: string
+        site:
+          type: string
+        backend:
+          type: string
+        lifecycle:
+          type: string
+        fault:
+          type: string
+          description: Why its back end does not answer.
+        gpu_models:
+          type: array
+          items:
+            type: string
+        nodes:
+          type: integer
+        unhealthy_nodes:
+          type: integer
+        gpus:
+          type: integer
+        gpus_in_use:
+          type: number
+          readOnly: true
+        gpus_idle:
+          type: number
+          readOnly: true
+        gpus_out_of_service:
+          type: number
+          readOnly: true
+      required:
+      - backend
+      - fault
+      - gpu_models
+      - gpus
+      - gpus_idle
+      - gpus_in_use
+      - gpus_out_of_service
+      - lifecycle
+      - nodes
+      - site
+      - slug
+      - unhealthy_nodes
+    GpuModel:
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 100
+        memory_gib:
+          type: integer
+          readOnly: true
+      required:
+      - memory_gib
+      - name
+    GpuUseOutput:
+      type: object
+      properties:
+        allocated_gpu_hours:
+          type: number
+          format: double
+        measured_gpu_hours:
+          type: number
+          format: double
+        used_gpu_hours:
+          type: number
+          format: double
+        utilisation:
+          type: number
+          format: double
+          nullable: true
+          description: Used over measured, from 0 to 1.
+        energy_kwh:
+          type: number
+          format: double
+        step_s:
+          type: integer
+        points:
+          type: array
+          items:
+            $ref: '#/components/schemas/GpuUsePointOutput'
+      required:
+      - allocated_gpu_hours
+      - energy_kwh
+      - measured_gpu_hours
+      - points
+      - step_s
+      - used_gpu_hours
+      - utilisation
+    GpuUsePointOutput:
+      type: object
+      properties:
+        at:
+          type: string
+          format: date-time
+        allocated_gpus:
+          type: number
+          format: double
+        used_gpus:
+          type: number
+          format: double
+          nullable: true
+        allocated_memory_gib:
+          type: number
+          format: double
+        memory_gib:
+          type: number
+          format: double
+          nullable: true
+        power_w:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - allocated_gpus
+      - allocated_memory_gib
+      - at
+      - memory_gib
+      - power_w
+      - used_gpus
+    HeldNode:
+      type: object
+      properties:
+        node:
+          type: string
+        devices:
+          type: array
+          items:
+            type: integer
+      required:
+      - devices
+      - node
+    HoldCostOutput:
+      type: object
+      properties:
+        whole:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: Of the whole window, at today's price.
+        used:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: So far.
+        unused:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: So far.
+      required:
+      - unused
+      - used
+      - whole
+    HostAgentOutput:
+      type: object
+      properties:
+        joined_at:
+          type: string
+          format: date-time
+        seen_at:
+          type: string
+          format: date-time
+          nullable: true
+        revoked_at:
+          type: string
+          format: date-time
+          nullable: true
+        problem:
+          type: string
+          description: Why its host cannot run work.
+        inventory: {}
+    HostCardOutput:
+      type: object
+      properties:
+        index:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        uuid:
+          type: string
+          maxLength: 100
+        health:
+          type: string
+        health_reason:
+          type: string
+          maxLength: 300
+        nvlink:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+          title: NVLink domain
+        socket:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+      required:
+      - health
+      - index
+    HostMachineOutput:
+      type: object
+      properties:
+        state:
+          type: string
+        step:
+          type: string
+          readOnly: true
+        step_since:
+          type: string
+          format: date-time
+          readOnly: true
+        fault:
+          type: string
+          readOnly: true
+      required:
+      - fault
+      - state
+      - step
+      - step_since
+    HostOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 253
+        pool:
+          type: string
+        gpu_model:
+          type: string
+          nullable: true
+        health:
+          type: string
+        unschedulable:
+          type: string
+          readOnly: true
+          description: Why its back end takes no new work there.
+        devices:
+          type: array
+          items:
+            $ref: '#/components/schemas/HostCardOutput'
+        agent:
+          allOf:
+          - $ref: '#/components/schemas/HostAgentOutput'
+          nullable: true
+        machine:
+          allOf:
+          - $ref: '#/components/schemas/HostMachineOutput'
+          nullable: true
+      required:
+      - agent
+      - devices
+      - gpu_model
+      - health
+      - id
+      - machine
+      - name
+      - pool
+      - unschedulable
+    IdleOutput:
+      type: object
+      properties:
+        warned_at:
+          type: string
+          format: date-time
+          nullable: true
+        stops_at:
+          type: string
+          format: date-time
+          nullable: true
+        snoozed_until:
+          type: string
+          format: date-time
+          nullable: true
+        snoozes:
+          type: integer
+      required:
+      - snoozed_until
+      - snoozes
+      - stops_at
+      - warned_at
+    InboxItem:
+      type: object
+      properties:
+        group:
+          enum:
+          - fault
+          - decision
+          - notice
+          type: string
+          x-spec-enum-id: 77c54ad84ce55279
+        kind:
+          type: string
+          description: Such as `order`, `reservation`, `commitment` or `node`.
+        id:
+          type: integer
+          nullable: true
+          description: Of that order, node and so on.
+        title:
+          type: string
+        detail:
+          type: string
+        since:
+          type: string
+          format: date-time
+          nullable: true
+        page:
+          type: string
+          description: A path in the portal.
+      required:
+      - detail
+      - group
+      - id
+      - kind
+      - page
+      - since
+      - title
+    JoinTokenInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        pool:
+          type: string
+          minLength: 1
+        node_name:
+          type: string
+          default: ''
+        hours:
+          type: integer
+          default: 24
+      required:
+      - pool
+    JoinTokenOutput:
+      type: object
+      properties:
+        token:
+          type: string
+          description: Shown only this once.
+        expires_at:
+          type: string
+          format: date-time
+      required:
+      - expires_at
+      - token
+    LaneOutput:
+      type: object
+      properties:
+        site:
+          type: string
+        gpu_model:
+          type: string
+        gpus:
+          type: integer
+        periods:
+          type: array
+          items:
+            $ref: '#/components/schemas/PeriodOutput'
+      required:
+      - gpu_model
+      - gpus
+      - periods
+      - site
+    MaintenanceInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        pool:
+          type: string
+          minLength: 1
+          maxLength: 63
+        nodes:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          description: By default, all of the pool's.
+          maxItems: 10000
+          minItems: 1
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        reason:
+          type: string
+          minLength: 1
+          description: Customers read this.
+          maxLength: 200
+      required:
+      - ends_at
+      - pool
+      - reason
+      - starts_at
+    MaintenanceOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        nodes:
+          type: array
+          items:
+            type: string
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        reason:
+          type: string
+          description: Customers read this.
+          maxLength: 200
+      required:
+      - ends_at
+      - id
+      - nodes
+      - reason
+      - starts_at
+    Me:
+      type: object
+      properties:
+        username:
+          type: string
+          description: Required. 150 characters or fewer. Letters, digits and @/./+/-/_
+            only.
+          pattern: ^[\w.@+-]+$
+          maxLength: 150
+        email:
+          title: Email address
+          oneOf:
+          - type: string
+            format: email
+            maxLength: 254
+          - type: string
+            maxLength: 0
+        is_operator:
+          type: boolean
+          title: Operator
+          description: Runs the estate, for every tenant.
+        is_finance:
+          type: boolean
+          title: Finance
+          description: Reads and closes every tenant's books.
+        time_zone:
+          type: string
+          description: Empty follows the browser.
+          maxLength: 64
+        currency:
+          type: string
+          readOnly: true
+          description: Of every amount in the API.
+        memberships:
+          type: array
+          items:
+            $ref: '#/components/schemas/Role'
+          readOnly: true
+      required:
+      - currency
+      - memberships
+      - username
+    Node:
+      type: object
+      properties:
+        id:
+          type: integer
+        name:
+          type: string
+        pool:
+          type: string
+        state:
+          type: string
+          description: '`active`, `degraded` (a card is unhealthy), or why it is closed.'
+        lifecycle:
+          type: string
+        cordoned:
+          type: boolean
+        quarantined:
+          type: boolean
+        health:
+          type: string
+        health_reason:
+          type: string
+        unschedulable:
+          type: string
+          description: As its back end reports.
+        rack:
+          type: string
+        fabric:
+          type: string
+        gpu_model:
+          type: string
+          description: Empty if it has no GPUs.
+        gpus:
+          type: integer
+        gpus_in_use:
+          type: number
+          readOnly: true
+        gpus_unhealthy:
+          type: integer
+        cpus:
+          type: number
+          readOnly: true
+        memory_gib:
+          type: number
+          readOnly: true
+      required:
+      - cordoned
+      - cpus
+      - fabric
+      - gpu_model
+      - gpus
+      - gpus_in_use
+      - gpus_unhealthy
+      - health
+      - health_reason
+      - id
+      - lifecycle
+      - memory_gib
+      - name
+      - pool
+      - quarantined
+      - rack
+      - state
+      - unschedulable
+    NodeDetail:
+      type: object
+      properties:
+        id:
+          type: integer
+        name:
+          type: string
+        pool:
+          type: string
+        state:
+          type: string
+          description: '`active`, `degraded` (a card is unhealthy), or why it is closed.'
+        lifecycle:
+          type: string
+        cordoned:
+          type: boolean
+        quarantined:
+          type: boolean
+        health:
+          type: string
+        health_reason:
+          type: string
+        unschedulable:
+          type: string
+          description: As its back end reports.
+        rack:
+          type: string
+        fabric:
+          type: string
+        gpu_model:
+          type: string
+          description: Empty if it has no GPUs.
+        gpus:
+          type: integer
+        gpus_in_use:
+          type: number
+          readOnly: true
+        gpus_unhealthy:
+          type: integer
+        cpus:
+          type: number
+          readOnly: true
+        memory_gib:
+          type: number
+          readOnly: true
+        devices:
+          type: array
+          items:
+            $ref: '#/components/schemas/Card'
+          readOnly: true
+      required:
+      - cordoned
+      - cpus
+      - devices
+      - fabric
+      - gpu_model
+      - gpus
+      - gpus_in_use
+      - gpus_unhealthy
+      - health
+      - health_reason
+      - id
+      - lifecycle
+      - memory_gib
+      - name
+      - pool
+      - quarantined
+      - rack
+      - state
+      - unschedulable
+    NodeScalingOutput:
+      type: object
+      properties:
+        preset:
+          type: string
+        min_nodes:
+          type: integer
+        max_nodes:
+          type: integer
+        paused:
+          type: boolean
+        nodes:
+          type: integer
+        coming:
+          type: integer
+        leaving:
+          type: integer
+        retry_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: After a request that brought no nodes.
+        checked_at:
+          type: string
+          format: date-time
+          nullable: true
+        fault:
+          type: string
+      required:
+      - checked_at
+      - coming
+      - fault
+      - leaving
+      - max_nodes
+      - min_nodes
+      - nodes
+      - paused
+      - preset
+      - retry_at
+    NoteInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+    Notification:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        topic:
+          type: string
+          maxLength: 50
+        subject:
+          type: string
+          maxLength: 300
+        body:
+          type: string
+        link:
+          type: string
+          maxLength: 300
+        created_at:
+          type: string
+          format: date-time
+        read_at:
+          type: string
+          format: date-time
+          nullable: true
+        in_portal:
+          type: boolean
+          description: Its reader has not muted its topic there.
+        mail_due_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: Empty once mailed, or if not to be.
+      required:
+      - id
+      - subject
+      - topic
+    Offer:
+      type: object
+      properties:
+        site:
+          type: string
+        gpu_model:
+          type: string
+          nullable: true
+        plan:
+          type: string
+        price:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: For a GPU-hour.
+      required:
+      - gpu_model
+      - plan
+      - price
+      - site
+    Operation:
+      type: object
+      properties:
+        dry_run:
+          type: boolean
+        changed:
+          type: integer
+          description: How many were not in that state already.
+        running_orders:
+          type: array
+          items:
+            type: integer
+        stranded_orders:
+          type: array
+          items:
+            type: integer
+          description: Waiting, with no other pool that could take them.
+        reservations:
+          type: array
+          items:
+            type: integer
+        commitments:
+          type: array
+          items:
+            type: integer
+        capacity:
+          type: array
+          items:
+            $ref: '#/components/schemas/Capacity'
+      required:
+      - capacity
+      - changed
+      - commitments
+      - dry_run
+      - reservations
+      - running_orders
+      - stranded_orders
+    OperationInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        operation:
+          enum:
+          - cordon
+          - uncordon
+          - drain
+          - maintain
+          - activate
+          - retire
+          - release
+          - mark_unhealthy
+          - mark_healthy
+          type: string
+          x-spec-enum-id: eede34b867717427
+        pools:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          description: Slugs.
+          maxItems: 2000
+        nodes:
+          type: array
+          items:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          description: Ids, in place of pools.
+          maxItems: 2000
+        devices:
+          type: array
+          items:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          description: Ids, in place of pools.
+          maxItems: 2000
+        dry_run:
+          type: boolean
+          default: false
+          description: Only say who would be affected.
+      required:
+      - operation
+    Order:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        state:
+          enum:
+          - awaiting_approval
+          - queued
+          - starting
+          - running
+          - stopping
+          - stopped
+          - succeeded
+          - failed
+          - cancelled
+          - rejected
+          - expired
+          type: string
+          x-spec-enum-id: d13058741d0d6976
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it waits, stops or ended.
+        rank:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+          description: Its place in the queue.
+        placement:
+          allOf:
+          - $ref: '#/components/schemas/Placement'
+          nullable: true
+          description: Its current or last run.
+        preemptions:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        retries:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        exit_code:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        created_at:
+          type: string
+          format: date-time
+        started_at:
+          type: string
+          format: date-time
+          nullable: true
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+        cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          readOnly: true
+          description: So far.
+        service:
+          type: string
+        kind:
+          enum:
+          - job
+          - notebook
+          - inference
+          - container
+          - workspace
+          - vm
+          - machine
+          - volume
+          - network
+          type: string
+          x-spec-enum-id: 8538cffa784316fb
+        project:
+          type: string
+        name:
+          type: string
+          maxLength: 100
+        created_by:
+          type: string
+          nullable: true
+        sweep:
+          type: string
+          format: uuid
+          nullable: true
+          description: Shared by the variants of one request.
+        parent:
+          type: integer
+          nullable: true
+          description: The service that it adds a replica to, or the notebook whose
+            home it is.
+        revision:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: Rises when image, command or env change.
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          type: string
+          x-spec-enum-id: 37ba38133a04e212
+        beyond_commitment:
+          enum:
+          - wait
+          - preemptible
+          - on-demand
+          type: string
+          x-spec-enum-id: 5bb4dc4e8127ab5e
+        site:
+          type: string
+          nullable: true
+        gpu_model:
+          type: string
+          nullable: true
+        reservation:
+          type: integer
+          nullable: true
+        burst:
+          type: boolean
+        replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        gpus:
+          type: number
+          readOnly: true
+        cpus:
+          type: number
+          readOnly: true
+        memory_gib:
+          type: number
+          readOnly: true
+        rdma:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        mig_profile:
+          type: string
+          maxLength: 30
+        min_gpu_memory_gib:
+          type: number
+          readOnly: true
+        whole_node:
+          type: boolean
+        topology:
+          enum:
+          - preferred
+          - required
+          type: string
+          x-spec-enum-id: a9d12ec4ff953591
+        size:
+          type: string
+          maxLength: 63
+        storage_gib:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: Of a volume, or of a notebook's home.
+        time_limit_s:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+          description: Empty is open-ended.
+        max_retries:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        cost_tags:
+          type: object
+          additionalProperties:
+            type: string
+        image:
+          type: string
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+        env:
+          type: object
+          additionalProperties:
+            type: string
+        secrets:
+          type: array
+          items:
+            type: string
+        registry_credential:
+          type: string
+          maxLength: 100
+        ports:
+          type: array
+          items:
+            type: integer
+        ssh_key:
+          type: string
+        volumes:
+          type: object
+          additionalProperties:
+            type: integer
+          readOnly: true
+        network:
+          type: integer
+          nullable: true
+          readOnly: true
+      required:
+      - command
+      - cost
+      - cost_tags
+      - cpus
+      - created_by
+      - env
+      - gpu_model
+      - gpus
+      - id
+      - kind
+      - memory_gib
+      - min_gpu_memory_gib
+      - network
+      - placement
+      - ports
+      - project
+      - reason
+      - secrets
+      - service
+      - site
+      - volumes
+    OrderInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        name:
+          type: string
+          nullable: true
+          description: A label for people.
+          maxLength: 100
+        service:
+          type: string
+          minLength: 1
+          description: A service's slug.
+          maxLength: 200
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+          maxLength: 200
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - null
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+          nullable: true
+          description: By default, on-demand.
+        beyond_commitment:
+          enum:
+          - wait
+          - preemptible
+          - on-demand
+          - null
+          type: string
+          x-spec-enum-id: eaf0ae99d0439af0
+          nullable: true
+          description: What a committed order does when its commitment is full.
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site that can start it.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model that can start it.
+          maxLength: 200
+        reservation:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a reservation to run in.
+        burst:
+          type: boolean
+          nullable: true
+          description: It may run on rented capacity.
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: All start together, or none does.
+        gpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica. Below 1 is a time-sliced share of a card.
+          maximum: 1000000
+        cpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        rdma:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: RDMA devices per replica.
+        mig_profile:
+          type: string
+          nullable: true
+          description: A MIG slice, such as 1g.10gb, in place of `gpus`.
+          maxLength: 30
+        min_gpu_memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Only cards or slices with at least this much memory.
+          maximum: 1000000
+        whole_node:
+          type: boolean
+          nullable: true
+          description: Each replica has a node to itself.
+        topology:
+          enum:
+          - preferred
+          - required
+          - null
+          type: string
+          x-spec-enum-id: f03f5d5fc4ee78f1
+          nullable: true
+          description: Whether one NVLink domain and one fabric are a must.
+        size:
+          type: string
+          nullable: true
+          description: One of the service's named sizes.
+          maxLength: 63
+        storage_gib:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: Of a volume, or of a notebook's home.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: It expires after running for this long.
+        max_retries:
+          type: integer
+          maximum: 1000
+          minimum: 0
+          nullable: true
+          description: How often a job that exits with an error is run again.
+        cost_tags:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Labels for the chargeback files.
+        secrets:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Project secrets, by name.
+          maxItems: 1000
+        registry_credential:
+          type: string
+          nullable: true
+          description: The name of one of the project's registry credentials.
+          maxLength: 100
+        ports:
+          type: array
+          items:
+            type: integer
+            maximum: 65535
+            minimum: 1
+          nullable: true
+          description: The TCP ports that it serves.
+          maxItems: 100
+        ssh_key:
+          type: string
+          nullable: true
+          description: A public key, for a machine or a virtual machine.
+          maxLength: 16384
+        volumes:
+          type: object
+          additionalProperties:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          nullable: true
+          description: For each mount path, the id of a volume's order.
+        network:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a private network's order.
+      required:
+      - project
+      - service
+    OrderRejectionInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+    OutlookOutput:
+      type: object
+      properties:
+        place:
+          type: integer
+          nullable: true
+          description: In the queue, from 1.
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null if no start is in sight.
+        remedy:
+          type: string
+          nullable: true
+          description: What would unblock it.
+      required:
+      - estimated_start
+      - place
+      - remedy
+    PaginatedAdviceOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/AdviceOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedAvailabilityList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Availability'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedBudgetFieldsList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/BudgetFields'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedBundleFieldsList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/BundleFields'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedCommitmentFieldsList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/CommitmentFields'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedEventList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Event'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedFleetPoolList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/FleetPool'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedGpuModelList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/GpuModel'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedHostOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/HostOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedInboxItemList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/InboxItem'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedLaneOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/LaneOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedMaintenanceOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/MaintenanceOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedNodeList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Node'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedNotificationList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Notification'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedOfferList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offer'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedOrderList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Order'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedPoolFiguresOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PoolFiguresOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedPoolList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pool'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedPriceFieldsList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/PriceFields'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedProjectList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Project'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedQuotaList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Quota'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedReservationOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReservationOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedRevisionList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Revision'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedScaleUpOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScaleUpOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedSecretList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Secret'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedServiceList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Service'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedSetupStepList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/SetupStep'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedShareList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Share'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedSiteList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Site'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedStatementOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/StatementOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedSupplyOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/SupplyOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedTemplateList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Template'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedWaitingList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Waiting'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PassedOver:
+      type: object
+      properties:
+        code:
+          type: string
+        message:
+          type: string
+        pool:
+          type: string
+        site:
+          type: string
+      required:
+      - code
+      - message
+      - pool
+      - site
+    PatchedBudgetChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+        limit:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: In the budget's unit.
+        unit:
+          enum:
+          - money
+          - gpu-hours
+          type: string
+          x-spec-enum-id: 68a9efbc2f28c657
+        window:
+          enum:
+          - month
+          - quarter
+          - year
+          type: string
+          x-spec-enum-id: df0985230f19eef0
+        thresholds:
+          type: array
+          items:
+            type: integer
+          maxItems: 20
+        hard:
+          type: boolean
+    PatchedProgramInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+    PatchedReservationChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+          maxLength: 200
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site with room.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model with room.
+          maxLength: 200
+        gpus:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          description: Whole cards, in one pool.
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        name:
+          type: string
+          nullable: true
+          description: A label that only the project sees.
+          maxLength: 100
+    PeriodOutput:
+      type: object
+      properties:
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        yours:
+          type: integer
+        held:
+          type: integer
+          description: By others.
+        committed:
+          type: integer
+        maintenance:
+          type: integer
+        free:
+          type: integer
+          description: The standing pool, which may be running queued work.
+      required:
+      - committed
+      - ends_at
+      - free
+      - held
+      - maintenance
+      - starts_at
+      - yours
+    Placement:
+      type: object
+      properties:
+        site:
+          type: string
+        pool:
+          type: string
+        simulated:
+          type: boolean
+        gpu_model:
+          type: string
+          nullable: true
+        plan:
+          type: string
+          description: Differs from the order's when it runs beyond its commitment.
+        replicas:
+          type: array
+          items:
+            $ref: '#/components/schemas/Replica'
+      required:
+      - gpu_model
+      - plan
+      - pool
+      - replicas
+      - simulated
+      - site
+    Pool:
+      type: object
+      properties:
+        slug:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        site:
+          type: string
+        backend:
+          enum:
+          - simulated
+          - kubernetes
+          - baremetal
+          type: string
+          x-spec-enum-id: 90860d1c0b76b67a
+          title: Back end
+        lifecycle:
+          enum:
+          - provisioning
+          - active
+          - draining
+          - maintenance
+          - retired
+          type: string
+          x-spec-enum-id: 3591162b9d5cc394
+        workloads:
+          type: array
+          items:
+            type: string
+        tags:
+          type: array
+          items:
+            type: string
+        dedicated_to:
+          type: string
+          nullable: true
+        mig:
+          type: boolean
+          description: Idle cards may be cut into MIG slices.
+        time_slicing:
+          type: boolean
+          description: Cards may be shared within an organisation.
+      required:
+      - backend
+      - dedicated_to
+      - site
+      - slug
+      - tags
+      - workloads
+    PoolFiguresOutput:
+      type: object
+      properties:
+        pool:
+          type: string
+        site:
+          type: string
+        gpus:
+          type: integer
+        hold_cap:
+          type: integer
+        held_now:
+          type: integer
+        since:
+          type: string
+          format: date-time
+        held_hours:
+          type: number
+          format: double
+        unused_held_hours:
+          type: number
+          format: double
+        idle_hours:
+          type: number
+          format: double
+        holds:
+          type: integer
+        no_shows:
+          type: integer
+        show_up_rate:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - gpus
+      - held_hours
+      - held_now
+      - hold_cap
+      - holds
+      - idle_hours
+      - no_shows
+      - pool
+      - show_up_rate
+      - since
+      - site
+      - unused_held_hours
+    PostingOutput:
+      type: object
+      properties:
+        line:
+          type: integer
+        period:
+          type: string
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+      required:
+      - amount
+      - line
+      - period
+    PriceFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        meter:
+          enum:
+          - gpu
+          - mig
+          - share
+          - cpu
+          - memory
+          - storage
+          - network
+          - egress
+          type: string
+          x-spec-enum-id: 625a09ff43159297
+          default: gpu
+        gpu_model:
+          type: string
+          nullable: true
+        mig_profile:
+          type: string
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - ''
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+        site:
+          type: string
+          nullable: true
+        organisation:
+          type: string
+          nullable: true
+        burst_pool:
+          type: string
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: Null ends a negotiated rate.
+        valid_from:
+          type: string
+          format: date-time
+      required:
+      - id
+      - rate
+    PriceFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        meter:
+          enum:
+          - gpu
+          - mig
+          - share
+          - cpu
+          - memory
+          - storage
+          - network
+          - egress
+          type: string
+          x-spec-enum-id: 625a09ff43159297
+          default: gpu
+        gpu_model:
+          type: string
+          minLength: 1
+          nullable: true
+        mig_profile:
+          type: string
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - ''
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+        site:
+          type: string
+          minLength: 1
+          nullable: true
+        organisation:
+          type: string
+          minLength: 1
+          nullable: true
+        burst_pool:
+          type: string
+        rate:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: Null ends a negotiated rate.
+        valid_from:
+          type: string
+          format: date-time
+      required:
+      - rate
+    Project:
+      type: object
+      properties:
+        path:
+          type: string
+          readOnly: true
+        organisation:
+          type: string
+        slug:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        name:
+          type: string
+          maxLength: 200
+        cost_centre:
+          type: string
+          maxLength: 100
+        required_tags:
+          type: array
+          items:
+            type: string
+        share_weight:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: Its weight in fair share, against its siblings.
+        is_active:
+          type: boolean
+          title: Active
+          description: An archived project takes no new orders.
+      required:
+      - organisation
+      - path
+      - required_tags
+      - slug
+    Quota:
+      type: object
+      properties:
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+        gpu_model:
+          type: string
+          nullable: true
+        gpus:
+          type: number
+          readOnly: true
+          nullable: true
+          description: The ceiling in force. Null does not limit.
+        gpus_used:
+          type: number
+          readOnly: true
+          description: By work outside commitments and reservations.
+        gpus_set_aside:
+          type: number
+          readOnly: true
+          description: For commitments and reservations, now.
+        cpus:
+          type: integer
+          nullable: true
+          description: Of orders without a GPU.
+        storage_gib:
+          type: integer
+          nullable: true
+        networks:
+          type: integer
+          nullable: true
+      required:
+      - cpus
+      - gpu_model
+      - gpus
+      - gpus_set_aside
+      - gpus_used
+      - networks
+      - organisation
+      - project
+      - storage_gib
+    QuotaChange:
+      type: object
+      properties:
+        dry_run:
+          type: boolean
+        gpus_taken:
+          type: number
+          readOnly: true
+          description: By work, commitments and reservations.
+        gpus_over:
+          type: number
+          readOnly: true
+          description: Nothing is stopped; new work waits.
+        running_orders:
+          type: array
+          items:
+            type: integer
+        too_large_orders:
+          type: array
+          items:
+            type: integer
+          description: Waiting, and larger than the whole quota.
+      required:
+      - dry_run
+      - gpus_over
+      - gpus_taken
+      - running_orders
+      - too_large_orders
+    QuotaChangeInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        tenant:
+          type: string
+          minLength: 1
+          description: An organisation, or organisation/project.
+          maxLength: 127
+        gpu_model:
+          type: string
+          nullable: true
+          minLength: 1
+          description: Null is all models.
+          maxLength: 100
+        gpus:
+          type: number
+          format: double
+          maximum: 1000000
+          minimum: 0
+          nullable: true
+        cpus:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+        storage_gib:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+        networks:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+        dry_run:
+          type: boolean
+          default: false
+          description: Only say who would be affected.
+      required:
+      - tenant
+    QuoteOutput:
+      type: object
+      properties:
+        hourly_price:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: For the whole order, where it is expected to run.
+        max_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: If every try runs to its time limit, at the dearest place allowed.
+            Null if it has no limit.
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null if no start is in sight.
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it would not start at once.
+        site:
+          type: string
+          description: Where it is expected to run.
+        gpu_model:
+          type: string
+          nullable: true
+        plan:
+          type: string
+        gpus:
+          type: number
+          readOnly: true
+          description: Per replica.
+        replicas:
+          type: integer
+        simulated:
+          type: boolean
+        needs_approval:
+          type: boolean
+          description: The start assumes that it is approved at once.
+        alternatives:
+          type: array
+          items:
+            $ref: '#/components/schemas/AlternativeOutput'
+          description: Up to three that are sooner or cheaper.
+      required:
+      - alternatives
+      - estimated_start
+      - gpu_model
+      - gpus
+      - hourly_price
+      - max_cost
+      - needs_approval
+      - plan
+      - reason
+      - replicas
+      - simulated
+      - site
+    Reason:
+      type: object
+      properties:
+        code:
+          type: string
+        message:
+          type: string
+          readOnly: true
+      required:
+      - code
+      - message
+    RejectionInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+    Replica:
+      type: object
+      properties:
+        node:
+          type: string
+          nullable: true
+        devices:
+          type: array
+          items:
+            type: integer
+      required:
+      - devices
+      - node
+    ReplicaScalingInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        max_replicas:
+          type: integer
+          maximum: 10000
+          minimum: 1
+          title: Most replicas
+        target_queue:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          title: Waiting requests a replica
+          description: Replicas are added while more than this wait for each.
+        cooldown_s:
+          type: integer
+          maximum: 86400
+          minimum: 0
+          title: Cool-down (seconds)
+          description: A replica goes once it has not been needed for this long.
+        metric:
+          type: string
+          minLength: 1
+          description: A gauge of waiting requests, which each replica exports.
+          pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+          maxLength: 200
+      required:
+      - max_replicas
+    ReplicaScalingOutput:
+      type: object
+      properties:
+        max_replicas:
+          type: integer
+          maximum: 10000
+          minimum: 1
+          title: Most replicas
+        target_queue:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          title: Waiting requests a replica
+          description: Replicas are added while more than this wait for each.
+        cooldown_s:
+          type: integer
+          maximum: 86400
+          minimum: 0
+          title: Cool-down (seconds)
+          description: A replica goes once it has not been needed for this long.
+        metric:
+          type: string
+          description: A gauge of waiting requests, which each replica exports.
+          pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+          maxLength: 200
+        min_replicas:
+          type: integer
+        replicas:
+          type: integer
+          description: With those that wait to start.
+        queue:
+          type: number
+          format: double
+          readOnly: true
+          nullable: true
+          description: Its last reading, over all replicas.
+        polled_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        fault:
+          type: string
+          readOnly: true
+          description: Why the metric is missing.
+        obstacle:
+          type: string
+          readOnly: true
+          description: Why a replica could not be added.
+      required:
+      - fault
+      - max_replicas
+      - min_replicas
+      - obstacle
+      - polled_at
+      - queue
+      - replicas
+    ReservationInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+          maxLength: 200
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site with room.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model with room.
+          maxLength: 200
+        gpus:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          description: Whole cards, in one pool.
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        name:
+          type: string
+          nullable: true
+          description: A label that only the project sees.
+          maxLength: 100
+        commitment:
+          type: string
+          nullable: true
+          description: The slug of a commitment to draw on, which then pays for it.
+          maxLength: 200
+        workload:
+          enum:
+          - training
+          - inference
+          - general
+          type: string
+          x-spec-enum-id: 0f898f57d8774d02
+          description: The class that its pool must take.
+        repeat:
+          enum:
+          - daily
+          - weekdays
+          - weekly
+          - null
+          type: string
+          x-spec-enum-id: f5e9bf3c81c559b5
+          nullable: true
+        occurrences:
+          type: integer
+          description: Of a series, the first included.
+        time_zone:
+          type: string
+          nullable: true
+          description: The zone whose local time a series keeps; by default, your
+            profile's or UTC.
+          maxLength: 64
+      required:
+      - ends_at
+      - gpus
+      - project
+      - starts_at
+    ReservationOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 100
+        state:
+          enum:
+          - awaiting_approval
+          - booked
+          - active
+          - ended
+          - no_show
+          - cancelled
+          - rejected
+          type: string
+          x-spec-enum-id: db3c4865e8f532e3
+        project:
+          type: string
+        site:
+          type: string
+        gpu_model:
+          type: string
+        pool:
+          type: string
+        gpus:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/HeldNode'
+          readOnly: true
+        commitment:
+          type: string
+          nullable: true
+        series:
+          type: integer
+          nullable: true
+        free_until:
+          type: string
+          format: date-time
+          description: Until then it can be cancelled or made smaller at no cost.
+        first_used_at:
+          type: string
+          format: date-time
+          nullable: true
+        short_since:
+          type: string
+          format: date-time
+          nullable: true
+          description: It has lacked a working card since then.
+        note:
+          type: string
+          description: Why it was rejected or cancelled.
+          maxLength: 500
+        cost:
+          allOf:
+          - $ref: '#/components/schemas/HoldCostOutput'
+          readOnly: true
+      required:
+      - commitment
+      - cost
+      - ends_at
+      - free_until
+      - gpu_model
+      - gpus
+      - id
+      - nodes
+      - pool
+      - project
+      - site
+      - starts_at
+    Revision:
+      type: object
+      properties:
+        number:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        image:
+          type: string
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+        env:
+          type: object
+          additionalProperties:
+            type: string
+      required:
+      - command
+      - env
+      - image
+      - number
+    Role:
+      type: object
+      properties:
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        role:
+          type: string
+      required:
+      - organisation
+      - project
+      - role
+    RollbackInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        revision:
+          type: integer
+          minimum: 1
+          description: By default, the one before.
+    ScaleUpOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        pool:
+          type: string
+        state:
+          type: string
+          description: waiting, arrived, withdrawn, timed_out, failed
+        nodes:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        arrived:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        orders:
+          type: array
+          items:
+            type: integer
+        cause:
+          type: string
+        asked_at:
+          type: string
+          format: date-time
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+        latency_s:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - id
+      - latency_s
+      - nodes
+      - orders
+      - pool
+      - state
+    Secret:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        project:
+          type: string
+        name:
+          type: string
+          description: A variable's name is also its name in the environment.
+          maxLength: 100
+        type:
+          enum:
+          - variable
+          - registry
+          type: string
+          x-spec-enum-id: af481ef5f3ed1314
+        server:
+          type: string
+          maxLength: 253
+        username:
+          type: string
+          maxLength: 200
+        updated_at:
+          type: string
+          format: date-time
+      required:
+      - id
+      - name
+      - project
+    SecretInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+        name:
+          type: string
+          minLength: 1
+        type:
+          enum:
+          - variable
+          - registry
+          type: string
+          x-spec-enum-id: da1500f84923531b
+        value:
+          type: string
+          minLength: 1
+          description: Of a registry credential, the password.
+        server:
+          type: string
+          minLength: 1
+          maxLength: 200
+        username:
+          type: string
+          minLength: 1
+          maxLength: 200
+      required:
+      - name
+      - project
+      - value
+    Service:
+      type: object
+      properties:
+        gpu_models:
+          type: array
+          items:
+            type: string
+          description: Empty allows all.
+        gpus:
+          type: array
+          items:
+            type: number
+            format: double
+          description: Per replica. Empty allows all.
+        mig_profiles:
+          type: array
+          items:
+            type: string
+        allowed_images:
+          type: array
+          items:
+            type: string
+        cpus_per_gpu:
+          type: number
+          format: double
+        memory_gib_per_gpu:
+          type: number
+          format: double
+        default_time_limit_s:
+          type: integer
+          nullable: true
+        max_time_limit_s:
+          type: integer
+          nullable: true
+        order_fields:
+          type: array
+          items:
+            type: string
+          readOnly: true
+          description: The fields that its orders take.
+        slug:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        name:
+          type: string
+          maxLength: 200
+        description:
+          type: string
+        kind:
+          enum:
+          - job
+          - notebook
+          - inference
+          - container
+          - workspace
+          - vm
+          - machine
+          - volume
+          - network
+          type: string
+          x-spec-enum-id: 8538cffa784316fb
+        workload:
+          enum:
+          - training
+          - inference
+          - general
+          type: string
+          x-spec-enum-id: df0f429e63cce044
+        sizes:
+          description: Named sizes; an order picks one.
+        max_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+        image:
+          type: string
+          description: The default image.
+          maxLength: 500
+        requires_approval:
+          type: boolean
+      required:
+      - allowed_images
+      - cpus_per_gpu
+      - default_time_limit_s
+      - gpu_models
+      - gpus
+      - max_time_limit_s
+      - memory_gib_per_gpu
+      - mig_profiles
+      - name
+      - order_fields
+      - slug
+    SetupStep:
+      type: object
+      properties:
+        code:
+          type: string
+        title:
+          type: string
+        done:
+          type: boolean
+      required:
+      - code
+      - done
+      - title
+    Share:
+      type: object
+      properties:
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null in the organisation's own row.
+        weight:
+          type: number
+          format: double
+        entitled:
+          type: number
+          format: double
+          description: Its part of the estate, from 0 to 1.
+        holding:
+          type: number
+          format: double
+          description: The dominant share that it holds now.
+        dominant:
+          type: string
+          description: The resource of that share.
+        past:
+          type: number
+          format: double
+          description: The decayed mean of its dominant share.
+        usage:
+          type: number
+          format: double
+          description: Past and present together.
+        factor:
+          type: number
+          format: double
+          description: Higher goes first; 0.5 is its share.
+      required:
+      - dominant
+      - entitled
+      - factor
+      - holding
+      - organisation
+      - past
+      - project
+      - usage
+      - weight
+    Site:
+      type: object
+      properties:
+        slug:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        name:
+          type: string
+          maxLength: 200
+        country:
+          type: string
+          pattern: ^[A-Z]{2}$
+          maxLength: 2
+        residency:
+          type: array
+          items:
+            type: string
+      required:
+      - country
+      - name
+      - residency
+      - slug
+    StatementOutput:
+      type: object
+      properties:
+        number:
+          type: string
+          maxLength: 20
+        period:
+          type: string
+        organisation:
+          type: string
+        showback:
+          type: boolean
+        total:
+          type: string
+          format: decimal
+          example: '14.40'
+        currency:
+          type: string
+        issued_at:
+          type: string
+          format: date-time
+      required:
+      - currency
+      - issued_at
+      - number
+      - organisation
+      - period
+      - showback
+      - total
+    Step:
+      type: object
+      properties:
+        step:
+          type: string
+          description: requirements, boundaries, capacity or placement.
+        title:
+          type: string
+        details:
+          type: array
+          items:
+            type: string
+      required:
+      - details
+      - step
+      - title
+    SupplyOutput:
+      type: object
+      properties:
+        pool:
+          type: string
+        autoscaling:
+          allOf:
+          - $ref: '#/components/schemas/NodeScalingOutput'
+          nullable: true
+        burst:
+          allOf:
+          - $ref: '#/components/schemas/BurstSpendingOutput'
+          nullable: true
+      required:
+      - autoscaling
+      - burst
+      - pool
+    Sweep:
+      type: object
+      properties:
+        sweep:
+          type: string
+          format: uuid
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Order'
+      required:
+      - results
+      - sweep
+    SweepInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        name:
+          type: string
+          nullable: true
+          description: A label for people.
+          maxLength: 100
+        service:
+          type: string
+          minLength: 1
+          description: A service's slug.
+          maxLength: 200
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+          maxLength: 200
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - null
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+          nullable: true
+          description: By default, on-demand.
+        beyond_commitment:
+          enum:
+          - wait
+          - preemptible
+          - on-demand
+          - null
+          type: string
+          x-spec-enum-id: eaf0ae99d0439af0
+          nullable: true
+          description: What a committed order does when its commitment is full.
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site that can start it.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model that can start it.
+          maxLength: 200
+        reservation:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a reservation to run in.
+        burst:
+          type: boolean
+          nullable: true
+          description: It may run on rented capacity.
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: All start together, or none does.
+        gpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica. Below 1 is a time-sliced share of a card.
+          maximum: 1000000
+        cpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        rdma:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: RDMA devices per replica.
+        mig_profile:
+          type: string
+          nullable: true
+          description: A MIG slice, such as 1g.10gb, in place of `gpus`.
+          maxLength: 30
+        min_gpu_memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Only cards or slices with at least this much memory.
+          maximum: 1000000
+        whole_node:
+          type: boolean
+          nullable: true
+          description: Each replica has a node to itself.
+        topology:
+          enum:
+          - preferred
+          - required
+          - null
+          type: string
+          x-spec-enum-id: f03f5d5fc4ee78f1
+          nullable: true
+          description: Whether one NVLink domain and one fabric are a must.
+        size:
+          type: string
+          nullable: true
+          description: One of the service's named sizes.
+          maxLength: 63
+        storage_gib:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: Of a volume, or of a notebook's home.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: It expires after running for this long.
+        max_retries:
+          type: integer
+          maximum: 1000
+          minimum: 0
+          nullable: true
+          description: How often a job that exits with an error is run again.
+        cost_tags:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Labels for the chargeback files.
+        secrets:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Project secrets, by name.
+          maxItems: 1000
+        registry_credential:
+          type: string
+          nullable: true
+          description: The name of one of the project's registry credentials.
+          maxLength: 100
+        ports:
+          type: array
+          items:
+            type: integer
+            maximum: 65535
+            minimum: 1
+          nullable: true
+          description: The TCP ports that it serves.
+          maxItems: 100
+        ssh_key:
+          type: string
+          nullable: true
+          description: A public key, for a machine or a virtual machine.
+          maxLength: 16384
+        volumes:
+          type: object
+          additionalProperties:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          nullable: true
+          description: For each mount path, the id of a volume's order.
+        network:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a private network's order.
+        variants:
+          type: array
+          items:
+            $ref: '#/components/schemas/VariantInputRequest'
+          description: 'One order each: what it changes in the rest of the body.'
+          minItems: 1
+      required:
+      - project
+      - service
+      - variants
+    Template:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        project:
+          type: string
+        name:
+          type: string
+          maxLength: 100
+        body:
+          type: object
+          additionalProperties: {}
+          description: As `POST orders/` takes it.
+        updated_at:
+          type: string
+          format: date-time
+      required:
+      - body
+      - id
+      - name
+      - project
+    TemplateInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 100
+        body:
+          $ref: '#/components/schemas/OrderInputRequest'
+      required:
+      - body
+      - name
+    UsageInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        key:
+          type: string
+          minLength: 1
+          description: A request that repeats it posts nothing.
+          maxLength: 200
+        order:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+        meter:
+          enum:
+          - egress
+          type: string
+          x-spec-enum-id: f098880569ca4d3c
+          default: egress
+        bytes:
+          type: integer
+          minimum: 0
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+      required:
+      - bytes
+      - ends_at
+      - key
+      - order
+      - starts_at
+    VariantInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        name:
+          type: string
+          nullable: true
+          description: A label for people.
+          maxLength: 100
+    Waiting:
+      type: object
+      properties:
+        rank:
+          type: integer
+          nullable: true
+          description: Null until a cycle ranks it.
+        order:
+          type: integer
+        name:
+          type: string
+        project:
+          type: string
+        plan:
+          type: string
+        gpu_model:
+          type: string
+          nullable: true
+        gpus:
+          type: number
+          readOnly: true
+          description: Of all its replicas.
+        tier:
+          type: string
+          nullable: true
+        fair_share:
+          type: number
+          format: double
+          nullable: true
+        overdue:
+          type: boolean
+          description: It has waited the maximum wait, so nodes drain for it.
+        queued_at:
+          type: string
+          format: date-time
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+        reason:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          readOnly: true
+          description: Its `code` and `message`.
+      required:
+      - estimated_start
+      - fair_share
+      - gpu_model
+      - gpus
+      - name
+      - order
+      - overdue
+      - plan
+      - project
+      - queued_at
+      - rank
+      - reason
+      - tier
+    WindowOutput:
+      type: object
+      properties:
+        site:
+          type: string
+        gpu_model:
+          type: string
+        starts_at:
+          type: string
+          format: date-time
+        ends_at:
+          type: string
+          format: date-time
+      required:
+      - ends_at
+      - gpu_model
+      - site
+      - starts_at
+    WordedReason:
+      type: object
+      properties:
+        code:
+          type: string
+        message:
+          type: string
+      required:
+      - code
+      - message
+    Problem:
+      type: object
+      description: An RFC 9457 problem document. A refusal may add the figures behind
+        it.
+      required:
+      - type
+      - title
+      - status
+      - code
+      - detail
+      properties:
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+        code:
+          type: string
+          description: 'Stable: programs decide by this.'
+        detail:
+          type: string
+          description: The cause, for people.
+        field:
+          type: string
+          description: The field at fault, where there is one.
+        errors:
+          type: array
+          items:
+            type: object
+            properties:
+              field:
+                type: string
+                nullable: true
+              message:
+                type: string
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+  responses:
+    Refused:
+      description: Refused; `code` says why.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Later:
+      description: Limited or busy; try again.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      headers:
+        Retry-After:
+          description: Seconds to wait.
+          schema:
+            type: integer
+...
