@@ -606,6 +606,7 @@ class Migration(migrations.Migration):
                 ('free_until', models.DateTimeField(help_text='Until then it can be cancelled or made smaller at no cost.')),
                 ('charged', models.BooleanField(default=True, help_text='Its window is paid for, whether used or not.')),
                 ('first_used_at', models.DateTimeField(blank=True, null=True)),
+                ('reminded_at', models.DateTimeField(blank=True, help_text='Of its start, or its lapse.', null=True)),
                 ('warned_at', models.DateTimeField(blank=True, help_text='When it warned of its end.', null=True)),
                 ('released_at', models.DateTimeField(blank=True, help_text='When its cards left it.', null=True)),
                 ('short_since', models.DateTimeField(blank=True, help_text='It has lacked a working card since then.', null=True)),
