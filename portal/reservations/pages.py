@@ -22,6 +22,7 @@ from scheduling.models import Policy, Reservation
 from scheduling.reservations.booking import reservation_approve, reservation_book, reservation_reject
 from scheduling.reservations.changing import reservation_cancel, reservation_change
 from scheduling.reservations.costs import costs_of, hold_preview
+from scheduling.reservations.lifecycle import grace_end
 
 
 def _reservation(request: PageRequest, pk: int) -> Reservation:
@@ -79,7 +80,7 @@ def preview(request: PageRequest) -> HttpResponse:
 @login_required
 @require_safe
 def detail(request: PageRequest, pk: int) -> HttpResponse:
-    reservation, policy = _reservation(request, pk), Policy.current()
+    reservation = _reservation(request, pk)
     context = {
         "reservation": reservation,
         "cards": reservation.cards_by_node(),
@@ -87,9 +88,7 @@ def detail(request: PageRequest, pk: int) -> HttpResponse:
         "page": paginate(request, reservation.orders.with_details(), 20),
         "series": reservation.series.reservations.all() if reservation.series else (),
         "can_act": Reservation.objects.for_user(request.user, Action.ORDER).filter(pk=pk).exists(),
-        "show_up_by": min(
-            reservation.ends_at, reservation.starts_at + timedelta(minutes=policy.no_show_grace_minutes)
-        ),
+        "show_up_by": grace_end(reservation, Policy.current()),
     }
     return render(request, "reservations/detail.html", context)
 

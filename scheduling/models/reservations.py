@@ -104,6 +104,7 @@ class Reservation(models.Model):
     free_until = models.DateTimeField(help_text="Until then it can be cancelled or made smaller at no cost.")
     charged = models.BooleanField(default=True, help_text="Its window is paid for, whether used or not.")
     first_used_at = models.DateTimeField(null=True, blank=True)
+    reminded_at = models.DateTimeField(null=True, blank=True, help_text="Of its start, or its lapse.")
     warned_at = models.DateTimeField(null=True, blank=True, help_text="When it warned of its end.")
     released_at = models.DateTimeField(null=True, blank=True, help_text="When its cards left it.")
     short_since = models.DateTimeField(

@@ -13,6 +13,7 @@ from accounts.models import Action, User
 from accounts.notifications import notify, operators
 from accounts.waking import wake
 from billing.limits import Limits, budget_sentence
+from scheduling.events import reservation_announce
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HoldState, ReservationSeries
 from scheduling.reservations.holding import cards_assign, charge_update, hold_close, tell_holders
@@ -86,6 +87,7 @@ def reservation_book(*, actor: User, request: HoldRequest, idempotency_key: str 
     budget_check(booked, now)
     for reservation in booked:
         charge_update(reservation, now)
+        reservation_announce(reservation)
     if pending:
         approval_ask(booked[0])
     wake("scheduling.tasks.cycle")
@@ -116,6 +118,7 @@ def reservation_approve(*, actor: User, reservation: Reservation) -> Reservation
         row.save()
         charge_update(row, now)
         audit_record(actor=actor, action="approve", target=row, before=before)
+        reservation_announce(row)
     tell_holders(pending[0], "was approved")
     wake("scheduling.tasks.cycle")
     return Reservation.objects.get(pk=reservation.pk)

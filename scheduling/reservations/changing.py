@@ -11,6 +11,7 @@ from accounts.models import User
 from accounts.units import WHOLE
 from accounts.waking import wake
 from billing.metering import hold_charge_end
+from scheduling.events import reservation_announce
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HoldState
 from scheduling.reservations.booking import approval_ask, budget_check, locked, needs_approval, whole_now
@@ -66,6 +67,7 @@ def reservation_change(
     row.save()
     if audit_state(row) != before:
         audit_record(actor=actor, action="change", target=row, before=before)
+        reservation_announce(row, "changed")
         if actor != row.created_by:
             tell_holders(row, f"was changed by {actor}")
     return row
@@ -125,6 +127,7 @@ def _rebook(actor: User, row: Reservation, wanted: HoldRequest, now: datetime) -
     row.site, row.gpu_model, row.pool_id = found.place.site, found.place.gpu_model, found.pool
     row.gpus, row.workload = terms.gpus, found.workload
     row.warned_at = row.warned_at if window.ends_at == row.ends_at else None
+    row.reminded_at = row.reminded_at if window.starts_at == row.starts_at else None
     row.starts_at, row.ends_at = window
     row.short_since = row.repair_at = None
     # Moving a hold that is past its cut-off does not make it free to cancel again.

@@ -6,6 +6,7 @@ from datetime import datetime
 from accounts.audit import Actor
 from accounts.notifications import admins_of, notify
 from billing.metering import hold_charge_end, hold_charge_set
+from scheduling.events import reservation_announce
 from scheduling.models import PLACED, Device, Reservation, State
 from scheduling.models.reservations import HeldDevice, HoldState
 from scheduling.orders.actions import order_end
@@ -61,6 +62,7 @@ def hold_close(reservation: Reservation, state: HoldState, actor: Actor, now: da
     reservation.short_since = reservation.repair_at = None
     reservation.save()
     reservation.held.all().delete()
+    reservation_announce(reservation)
     ran_out = state in (HoldState.ENDED, HoldState.NO_SHOW)
     outcome = State.EXPIRED if ran_out else State.CANCELLED
     reason = {"code": "hold_ended", "message": f"Its reservation {'ended' if ran_out else f'was {state}'}."}

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.db.models import Min
 
 from accounts.audit import SYSTEM, audit_record
+from scheduling.events import reservation_announce
 from scheduling.models import PLACED, Placement, Policy, Reservation, State
 from scheduling.models.reservations import HoldState
 from scheduling.orders.transitions import order_note
@@ -12,6 +13,8 @@ from scheduling.reservations.holding import hold_close, tell_holders
 from scheduling.reservations.maintenance import maintenance_advance
 from scheduling.reservations.repair import holds_repair
 from scheduling.reservations.windows import time_text
+
+REMINDER = timedelta(minutes=15)  # before the start
 
 
 def reservations_advance(now: datetime) -> None:
@@ -22,11 +25,18 @@ def reservations_advance(now: datetime) -> None:
     policy = Policy.current()
     for reservation in holding.filter(starts_at__lte=now).with_details():
         _advance(reservation, policy, now)
+    soon = holding.filter(state=HoldState.BOOKED, starts_at__lte=now + REMINDER, reminded_at=None)
+    for reservation in soon.with_details():
+        _remind(reservation, now, f"starts at {time_text(reservation.starts_at)}", policy)
     holds_repair(now)
 
 
+def grace_end(row: Reservation, policy: Policy) -> datetime:
+    return min(row.starts_at + timedelta(minutes=policy.no_show_grace_minutes), row.ends_at)
+
+
 def _advance(row: Reservation, policy: Policy, now: datetime) -> None:
-    grace_over = now >= min(row.starts_at + timedelta(minutes=policy.no_show_grace_minutes), row.ends_at)
+    grace_over = now >= grace_end(row, policy)
     if row.state == HoldState.AWAITING_APPROVAL:
         if grace_over:
             row.note = "No operator approved it in time."
@@ -49,8 +59,10 @@ def _advance(row: Reservation, policy: Policy, now: datetime) -> None:
     elif row.state == HoldState.BOOKED:
         row.state = HoldState.ACTIVE
         row.save(update_fields=["state"])
-        body = f"If nothing is ordered in it within {policy.no_show_grace_minutes} minutes, it returns to the pool."
-        tell_holders(row, "has begun", body)
+        reservation_announce(row)
+        tell_holders(row, "has begun", _advice(row, policy))
+    elif _is_lapsing(row, policy, now):
+        _remind(row, now, "is about to lapse", policy)
     elif not row.warned_at and now >= row.ends_at - timedelta(minutes=policy.hold_end_warning_minutes):
         _warn(row, now)
 
@@ -59,6 +71,24 @@ def _is_no_show(row: Reservation) -> bool:
     """A project that has ordered has shown up, and one whose hold lacks cards is excused."""
     waiting = row.orders.filter(state__in=[State.QUEUED, State.AWAITING_APPROVAL])
     return row.first_used_at is None and row.short_since is None and not waiting.exists()
+
+
+def _is_lapsing(row: Reservation, policy: Policy, now: datetime) -> bool:
+    """Half of its grace has passed unused, and nobody has been told."""
+    halfway = row.starts_at + (grace_end(row, policy) - row.starts_at) / 2
+    return (row.reminded_at or row.starts_at) < halfway <= now and _is_no_show(row)
+
+
+def _advice(row: Reservation, policy: Policy) -> str:
+    if not _is_no_show(row):
+        return ""
+    return f"If nothing is ordered in it by {time_text(grace_end(row, policy))}, it returns to the pool."
+
+
+def _remind(row: Reservation, now: datetime, subject: str, policy: Policy) -> None:
+    row.reminded_at = now
+    row.save(update_fields=["reminded_at"])
+    tell_holders(row, subject, _advice(row, policy))
 
 
 def _warn(row: Reservation, now: datetime) -> None:

@@ -8,6 +8,7 @@ from django.db.models import Count, Exists, F, OuterRef, Q
 
 from accounts.audit import SYSTEM, audit_record
 from accounts.notifications import notify, operators
+from scheduling.events import reservation_announce
 from scheduling.models import Health, Lifecycle, Reservation
 from scheduling.models.reservations import HeldDevice, MaintenanceWindow
 from scheduling.reservations.engine_input import epoch
@@ -75,6 +76,7 @@ def _repair(row: Reservation, unusable: Cards, planner: Planner) -> None:
         cards_assign(row, [*found.cards, *kept], now)
         planner.note(row, (*found.cards, *kept))
         audit_record(actor=SYSTEM, action="repair", target=row)
+        reservation_announce(row, "changed")
         tell_holders(
             row, "has new cards", f"{len(set(found.cards) - held)} of its cards were out of service."
         )

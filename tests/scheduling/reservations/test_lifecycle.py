@@ -81,6 +81,22 @@ def test_a_no_show_returns_to_the_pool_and_pays_for_the_whole_window(halls, cloc
     assert project_show_ups(halls.imaging_dev, at(0)) == []
 
 
+def test_holders_hear_once_that_it_is_about_to_start_and_about_to_lapse(halls, clock):
+    unused, used = book(halls, 1, 3), book(halls, 1, 3, project=halls.language)
+    halls.order(halls.language, reservation=used.pk)
+
+    for minutes in (44, 1, 5, 10, 5, 10, 5):
+        run_for(clock, 60 * minutes)
+
+    subjects = halls.vision_dev.notifications.order_by("pk").values_list("subject", flat=True)
+    assert [text.removeprefix(f"{unused} ") for text in subjects] == [
+        "starts at 2027-03-01 09:00 UTC",
+        "has begun",
+        "is about to lapse",
+    ]
+    assert "lapse" not in told(halls.language_dev)
+
+
 def test_a_hold_on_a_commitment_is_not_charged_twice(halls, clock):
     hold = book(halls, 0, 2, project=halls.language, commitment="language-2026")
     with refused("commitment", 409):
