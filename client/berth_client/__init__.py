@@ -1,0 +1,40 @@
+"""The SDK for a Berth portal."""
+
+from berth_client.client import Client
+from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
+from berth_client.models import (
+    Cost,
+    Costs,
+    Explanation,
+    Offer,
+    Order,
+    Outlook,
+    Quota,
+    Quote,
+    Reason,
+    Reservation,
+    Window,
+)
+from berth_client.requests import HoldFields, OrderFields, Variant
+
+__all__ = [
+    "BerthError",
+    "Client",
+    "Cost",
+    "Costs",
+    "Explanation",
+    "HoldFields",
+    "Offer",
+    "Order",
+    "OrderFields",
+    "Outlook",
+    "Quota",
+    "Quote",
+    "Reason",
+    "RefusedError",
+    "Reservation",
+    "UnreachableError",
+    "Variant",
+    "WaitTimeoutError",
+    "Window",
+]

@@ -1,0 +1,128 @@
+"""An order as a YAML file: the fields of `POST orders/`, with `time_limit` as a duration and `variants` for a sweep.
+
+Values stay text, as they were typed, so `1.10`, `007` and `no` reach a command unchanged. The portal reads the numbers.
+"""
+
+import shlex
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import IO, Any
+
+import yaml
+
+from berth_client import BerthError, OrderFields
+from berth_client.cli.times import duration_of
+
+MOST_BYTES = 1_000_000
+MOST_VALUES = 200_000  # with aliases spelled out
+DEEPEST = 8
+FIELDS = [*OrderFields.__annotations__, "time_limit", "variants"]
+SHAPES = {
+    "command": list,
+    "secrets": list,
+    "ports": list,
+    "variants": list,
+    "env": dict,
+    "cost_tags": dict,
+    "volumes": dict,
+}
+
+
+class MistakeError(Exception):
+    def __init__(self, mark: Any, message: str) -> None:
+        super().__init__(f", line {mark.line + 1}: {message}" if mark else f": {message}")
+
+
+def order_from(file: IO[bytes]) -> dict[str, Any]:
+    try:
+        return _order(_document(file.read(MOST_BYTES + 1)))
+    except MistakeError as mistake:
+        raise BerthError("bad_file", f"{getattr(file, 'name', 'The file')}{mistake}") from None
+
+
+def _document(content: bytes) -> yaml.MappingNode:
+    if len(content) > MOST_BYTES:
+        raise MistakeError(None, "it is larger than 1 MB. Check that it is an order's file.")
+    try:
+        documents = [node for node in yaml.compose_all(content, yaml.SafeLoader) if node.value]
+    except yaml.MarkedYAMLError as error:
+        step = (
+            "Indent with spaces."
+            if "'\\t'" in str(error.problem)
+            else "Check its indentation, quotes and brackets."
+        )
+        raise MistakeError(error.problem_mark, f"this is not valid YAML ({error.problem}). {step}") from None
+    except yaml.YAMLError:
+        raise MistakeError(None, "it is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise MistakeError(None, "it is nested too deeply. Write one field a line.") from None
+    if len(documents) > 1:
+        raise MistakeError(documents[1].start_mark, "a file holds one order. Use `variants` for a sweep.")
+    if not documents or not isinstance(documents[0], yaml.MappingNode):
+        raise MistakeError(None, "it holds no order. Write one field a line, such as `gpus: 4`.")
+    return documents[0]
+
+
+def _order(document: yaml.MappingNode) -> dict[str, Any]:
+    order = _value(document, iter(range(MOST_VALUES)), 0)
+    marks = {key.value: key.start_mark for key, _ in document.value}
+    for name, value in list(order.items()):
+        try:
+            order[name] = _field(name, value)
+        except ValueError as error:
+            raise MistakeError(marks.get(name), str(error)) from None
+    if limit := order.pop("time_limit", None):
+        if order.get("time_limit_s"):
+            raise MistakeError(marks.get("time_limit"), "time_limit_s is set too. Remove one of them.")
+        order["time_limit_s"] = limit
+    return {name: value for name, value in order.items() if value is not None}
+
+
+def _field(name: str, value: Any) -> Any:
+    if name not in FIELDS:
+        close = get_close_matches(name[:100].lower(), FIELDS, n=1)
+        step = f"Did you mean {close[0]}?" if close else "The portal's API reference lists the fields."
+        raise ValueError(f"an order has no field {name[:50]!r}. {step}")
+    if value in ("", "~", "null", "Null", "NULL"):
+        return None
+    if name == "command" and isinstance(value, str):
+        try:
+            return shlex.split(value.replace("\\\n", " "))
+        except ValueError:
+            raise ValueError("the command has an unclosed quote. Close it, or write a list.") from None
+    if not isinstance(value, shape := SHAPES.get(name, str)):
+        example = {list: "a list, as [a, b]", dict: "names and values, as {a: b}", str: "a single value"}[
+            shape
+        ]
+        raise ValueError(f"{name} has the wrong form. Write {example}.")
+    if name == "variants":
+        if not all(isinstance(variant, dict) for variant in value):
+            raise ValueError("a variant is not a set of fields. Write each as {env: {NAME: value}}.")
+        return [{key: _field(key, item) for key, item in variant.items()} for variant in value]
+    return round(duration_of(value).total_seconds()) if name == "time_limit" else value
+
+
+def _value(node: yaml.Node, allowance: Iterator[int], depth: int) -> Any:
+    if next(allowance, None) is None or depth > DEEPEST:
+        raise MistakeError(
+            node.start_mark, "it is nested too deeply, or its aliases make it too large. Simplify it."
+        )
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item, allowance, depth + 1) for item in node.value]
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, item in node.value:
+        value = _value(item, allowance, depth + 1)
+        if not isinstance(key, yaml.ScalarNode):
+            raise MistakeError(
+                key.start_mark, "a name is not plain text. Put quotes around a value with braces."
+            )
+        if key.value in own:
+            raise MistakeError(key.start_mark, f"{key.value[:50]} is given twice. Remove one.")
+        if key.value == "<<" and isinstance(value, dict):
+            merged |= value
+        else:
+            own[key.value] = value
+    return merged | own

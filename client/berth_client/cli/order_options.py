@@ -1,0 +1,91 @@
+"""The options that describe an order, which `run` and `quote` share."""
+
+import json
+from collections.abc import Callable
+from typing import IO, Any
+
+import click
+
+from berth_client.cli.options import DURATION, ID, PAIR, model_option, names_from, project_option, site_option
+
+PLANS = ("on-demand", "committed", "preemptible")
+OPTIONS = (
+    click.option(
+        "-f", "--file", type=click.File("rb"), help="A YAML file with the order. Options override it."
+    ),
+    click.option(
+        "-s",
+        "--service",
+        shell_complete=names_from("services/", "slug"),
+        help="[default: the only job service]",
+    ),
+    project_option,
+    click.option(
+        "-g", "--gpus", type=float, metavar="N", help="GPUs a replica. Below 1 is a share of a card."
+    ),
+    model_option,
+    site_option,
+    click.option("--plan", type=click.Choice(PLANS), help="[default: on-demand]"),
+    click.option("-n", "--replicas", type=int, metavar="N", help="All start together, or none does."),
+    click.option(
+        "-t", "--time", "--time-limit", "time_limit", type=DURATION, help="The time limit, such as 90m or 2h."
+    ),
+    click.option("--name", help="A label for people."),
+    click.option("-i", "--image", help="[default: the service's]"),
+    click.option("-e", "--env", type=PAIR, multiple=True, help="An environment variable. May be repeated."),
+    click.option(
+        "--secret", "secrets", metavar="NAME", multiple=True, help="A secret of the project. May be repeated."
+    ),
+    click.option(
+        "--volume",
+        "volumes",
+        type=PAIR,
+        metavar="PATH=ID",
+        multiple=True,
+        help="Mount a volume. May be repeated.",
+    ),
+    click.option("--cpus", type=float, metavar="N", help="CPUs a replica."),
+    click.option("--memory-gib", type=float, metavar="N", help="Memory a replica."),
+    click.option("--mig-profile", metavar="PROFILE", help="A slice, such as 1g.10gb, in place of --gpus."),
+    click.option("--reservation", type=ID, metavar="ID", help="Run inside this reservation."),
+    click.option(
+        "--retries", "max_retries", type=int, metavar="N", help="Run it again this often if it fails."
+    ),
+    click.option("--tag", "cost_tags", type=PAIR, multiple=True, help="A cost tag. May be repeated."),
+    click.option(
+        "--set",
+        "others",
+        type=PAIR,
+        metavar="FIELD=VALUE",
+        multiple=True,
+        help="Any other field, such as rdma=8.",
+    ),
+    click.argument("command", nargs=-1),
+)
+
+
+def order_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(OPTIONS):
+        command = option(command)
+    return command
+
+
+def order_fields(file: IO[bytes] | None, time_limit: Any, others: Any, **given: Any) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if file:
+        from berth_client.cli.order_file import order_from
+
+        fields = order_from(file)
+    for name in ("env", "cost_tags", "volumes"):
+        given[name] = fields.get(name, {}) | dict(given[name])
+    given["time_limit_s"] = time_limit and round(time_limit.total_seconds())
+    fields |= {name: value for name, value in given.items() if value not in (None, (), {})}
+    return fields | {name: field_value(text) for name, text in others}
+
+
+def field_value(text: str) -> Any:
+    """JSON if it is that, and else text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,294 @@
+import shlex
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import click
+
+from berth_client import Offer, Order, RefusedError
+from berth_client.cli.options import (
+    DURATION,
+    ID,
+    connect,
+    json_option,
+    key_option,
+    order_ids,
+    project_option,
+    quiet_option,
+)
+from berth_client.cli.order_options import order_fields, order_options
+from berth_client.cli.output import (
+    length,
+    local,
+    money,
+    note,
+    print_json,
+    print_table,
+    say,
+    seconds_since,
+    size_text,
+    start_text,
+)
+from berth_client.cli.waiting import first_failure, wait_for, watching
+from berth_client.following import MOST_LINES
+
+# Everything from the first word that is no option belongs to the job.
+COMMAND_LAST = {"allow_interspersed_args": False}
+
+one_order = click.argument("order", type=ID, shell_complete=order_ids)
+some_orders = click.argument(
+    "ids", metavar="ORDER...", type=ID, nargs=-1, required=True, shell_complete=order_ids
+)
+
+
+@click.command(context_settings=COMMAND_LAST)
+@order_options
+@click.option("-w", "--wait", is_flag=True, help="Wait for its end, and exit with the job's code.")
+@click.option("--follow", is_flag=True, help="As --wait, and print its output meanwhile.")
+@key_option
+@quiet_option
+@json_option
+def run(
+    wait: bool, follow: bool, idempotency_key: str | None, quiet: bool, as_json: bool, **options: Any
+) -> int:
+    """Place an order.
+
+    \b
+      berthctl run --gpus 4 --time 2h --wait -- python train.py
+      berthctl run -f job.yaml
+    """
+    if follow and (as_json or quiet):
+        raise click.UsageError("--follow prints the job's output, so it cannot go with --json or --quiet.")
+    fields, client = order_fields(**options) | {"idempotency_key": idempotency_key}, connect()
+    variants = fields.pop("variants", None)
+    orders = [client.order(**fields)] if variants is None else client.sweep(variants, **fields)
+    for order in orders:
+        if quiet:
+            say(str(order.id))
+        elif not (as_json or wait or follow):
+            say(f"Order {order.id} is {order.state.replace('_', ' ')}: {client.url}/orders/{order.id}/")
+    if wait or follow:
+        orders = wait_for(client, [order.id for order in orders], follow=follow)
+    if as_json:
+        print_json(orders[0].raw if variants is None else [order.raw for order in orders])
+    return first_failure(orders) if wait or follow else 0
+
+
+@click.command(context_settings=COMMAND_LAST)
+@order_options
+@json_option
+def quote(as_json: bool, **options: Any) -> None:
+    """Show an order's price and start, and what would be better."""
+    fields, client = order_fields(**options), connect()
+    if variants := fields.pop("variants", None):
+        note(f"This is for each of the sweep's {len(variants)} jobs.")
+    answer = client.quote(**fields)
+    if as_json:
+        return print_json(answer.raw)
+
+    def row(label: str, offer: Offer) -> list[object]:
+        site = f"{offer.site} (simulated)" if offer.simulated else offer.site
+        start = start_text(offer.estimated_start) if offer.reason else "now"
+        return [
+            label,
+            size_text(offer),
+            site,
+            offer.plan,
+            offer.raw["hourly_price"],
+            money(offer.max_cost),
+            start,
+        ]
+
+    others = [
+        row(
+            " ".join(f"--{name.removeprefix('gpu_')} {value}" for name, value in other.changes.items()), other
+        )
+        for other in answer.alternatives
+    ]
+    headings = ["order", "gpus", "site", "plan", f"{client.me()['currency']}/hour", "at most", "start"]
+    print_table(headings, [row("as asked", answer), *others])
+    if answer.reason:
+        say(answer.reason.message)
+    if answer.needs_approval:
+        say("It needs approval before it can start.")
+    return None
+
+
+@click.command()
+@project_option
+@click.option("--state", help="States with commas between them, or `live` or `ended`. Of any age.")
+@click.option("--since", type=DURATION, help="Also those that ended this long ago. [default: 24h]")
+@click.option("-a", "--all", "everything", is_flag=True, help="Also those that ended long ago.")
+@click.option("--mine", is_flag=True, help="Only those that you placed.")
+@click.option("-L", "--limit", type=click.IntRange(1, 2**31), metavar="N", help="At most this many.")
+@quiet_option
+@json_option
+def ls(
+    project: str | None,
+    state: str | None,
+    since: timedelta | None,
+    everything: bool,
+    mine: bool,
+    limit: int | None,
+    quiet: bool,
+    as_json: bool,
+) -> None:
+    """List live orders and those that ended lately, newest first."""
+    client = connect()
+    since = since or (None if everything or state else timedelta(days=1))
+    found = client.orders(
+        project=project,
+        state=state,
+        live_since=datetime.now(UTC) - since if since else None,
+        created_by=client.me()["username"] if mine else None,
+        limit=min(limit or 1000, 1000),
+    )
+    orders = list(islice(found, limit))
+    if as_json:
+        print_json([order.raw for order in orders])
+    elif quiet:
+        click.echo("".join(f"{order.id}\n" for order in orders), nl=False)
+    else:
+        headings = ["id", "name", "project", "service", "gpus", "state", "reason", "age", "cost"]
+        print_table(headings, map(_row, orders), "No orders. `berthctl ls --all` includes old ones.")
+
+
+def _row(order: Order) -> list[object]:
+    what = [order.id, order.name[:30], order.project, order.service, size_text(order), order.state]
+    return [
+        *what,
+        order.reason and order.reason.code,
+        length(seconds_since(order.created_at)),
+        money(order.cost),
+    ]
+
+
+@click.command()
+@one_order
+@json_option
+def get(order: int, as_json: bool) -> None:
+    """Show one order."""
+    found = connect().get(order)
+    if as_json:
+        return print_json(found.raw)
+    placed = found.placement
+    facts = {
+        "Order": f"{found.id} {found.name}",
+        "State": f"{found.state}. {found.reason.message}" if found.reason else found.state,
+        "Project": found.project,
+        "Service": f"{found.service}, {found.plan}",
+        "GPUs": size_text(found),
+        "Command": shlex.join(found.command),
+        "Time limit": found.time_limit_s and length(found.time_limit_s),
+        "Pool": placed and f"{placed.pool} at {placed.site}{' (simulated)' if placed.simulated else ''}",
+        "Cards": placed and ", ".join(f"{one.node} {one.devices}" for one in placed.replicas if one.node),
+        "Started": local(found.started_at),
+        "Ended": local(found.ended_at),
+        "Exit code": found.exit_code,
+        "Cost": money(found.cost),
+    }
+    return print_table([], facts.items())
+
+
+@click.command()
+@one_order
+@json_option
+def why(order: int, as_json: bool) -> None:
+    """Say why an order waits, or why it runs where it does."""
+    client = connect()
+    explanation, outlook = client.explain(order), client.outlook(order)
+    if as_json:
+        return print_json(explanation.raw | {"outlook": outlook.raw})
+    reason = explanation.reason.message if explanation.reason else ""
+    say(f"Order {order}: {explanation.state.replace('_', ' ')}. {reason}".strip())
+    if explanation.state == "queued":
+        place = f"Number {outlook.place} in the queue. " if outlook.place else ""
+        say(f"{place}Start: {start_text(outlook.estimated_start)}.")
+    if outlook.remedy:
+        say(outlook.remedy)
+    for number, step in enumerate(explanation.steps, 1):
+        click.echo()
+        say(f"{number}. {step.title}")
+        for detail in step.details:
+            say(f"   {detail}")
+    return None
+
+
+@click.command()
+@one_order
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the order ends.")
+@click.option(
+    "--tail",
+    type=click.IntRange(1, MOST_LINES),
+    metavar="N",
+    default=MOST_LINES,
+    help="Begin with the last N lines.",
+)
+@click.option("--replica", type=int, metavar="N", default=0, help="Counted from 0.")
+def logs(order: int, follow: bool, tail: int, replica: int) -> None:
+    """Print an order's output."""
+    client = connect()
+    if not follow:
+        click.echo(client.logs(order, replica=replica, lines=tail), nl=False)
+        return
+    with watching(client, order, live=False) as progress:
+        for line in client.follow(order, replica=replica, lines=tail, progress=progress):
+            click.echo(line, nl=False)
+
+
+@click.command("wait")
+@some_orders
+@click.option("--timeout", type=DURATION, help="Give up after this long. The orders go on.")
+@json_option
+def wait_command(ids: tuple[int, ...], timeout: timedelta | None, as_json: bool) -> int:
+    """Wait for orders to end, and exit with the first failure's code."""
+    orders = wait_for(connect(), list(ids), timeout_s=timeout.total_seconds() if timeout else None)
+    if as_json:
+        print_json([order.raw for order in orders])
+    return first_failure(orders)
+
+
+@click.command()
+@some_orders
+@json_option
+def cancel(ids: tuple[int, ...], as_json: bool) -> int:
+    """Cancel orders. One that cannot be does not hold up the rest."""
+    client, orders = connect(), []
+    for order_id in ids:
+        try:
+            orders.append(client.cancel(order_id))
+        except RefusedError as error:
+            if error.status == 401:
+                raise
+            note(f"berthctl: order {order_id}: {error}")
+            continue
+        if not as_json:
+            say(f"Order {order_id} is {orders[-1].state}.")
+    if as_json:
+        print_json([order.raw for order in orders])
+    return int(len(orders) < len(ids))
+
+
+@click.command()
+@json_option
+def services(as_json: bool) -> None:
+    """List what you can order."""
+    rows = list(connect().items("services/"))
+    if as_json:
+        return print_json(rows)
+    cells = (
+        [
+            row["slug"],
+            row["kind"],
+            ",".join(f"{size:g}" for size in row["gpus"]),
+            ",".join(row["gpu_models"]),
+            row["name"],
+        ]
+        for row in rows
+    )
+    return print_table(
+        ["service", "kind", "gpus", "models", "name"], cells, "No service is approved for you yet."
+    )
+
+
+COMMANDS = (run, quote, ls, get, why, logs, wait_command, cancel, services)

@@ -1,0 +1,258 @@
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import islice
+from typing import IO, Any, Self, TypeVar, Unpack
+from urllib.parse import quote
+
+from berth_client.config import login_resolve
+from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
+from berth_client.following import MOST_LINES, Follower
+from berth_client.models import Costs, Explanation, Order, Outlook, Quota, Quote, Reservation, Window
+from berth_client.requests import HoldChanges, HoldFields, OrderFields, Variant
+
+Answer = TypeVar("Answer")
+
+LONGEST_OUTAGE_S = 600  # that waiting and following sit out
+FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
+
+
+class Client:
+    """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        project: str | None = None,
+        timeout_s: float = 60,
+        retries: int = 4,
+    ) -> None:
+        from berth_client.transport import Transport  # httpx takes longer to import than `--help` may
+
+        login = login_resolve(url, token, project)
+        self.url, self._project = login.url, login.project
+        self._portal = Transport(login, timeout_s, retries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._portal.close()
+
+    def request(
+        self, method: str, route: str, body: Any = None, *, idempotency_key: str | None = None
+    ) -> Any:
+        """Any route under /api/v1/. Gives its JSON, or else its text."""
+        response = self._portal.send(method.upper(), route, body, key=idempotency_key)
+        return response.json() if "json" in response.headers.get("Content-Type", "") else response.text
+
+    def items(self, route: str, **filters: Any) -> Iterator[dict[str, Any]]:
+        """Every row of any list, fetched a page at a time."""
+        return self._portal.pages(route, filters)
+
+    def me(self) -> dict[str, Any]:
+        return dict(self._portal.json("GET", "me/"))
+
+    @cached_property
+    def project(self) -> str:
+        """The default: the one that was set, or else the user's only one."""
+        if self._project:
+            return self._project
+        rows = self.items("projects/")
+        return _only("project", [row["path"] for row in islice(rows, 100) if row["is_active"]])
+
+    @cached_property
+    def _job_service(self) -> str:
+        return _only("service", [row["slug"] for row in self.items("services/") if row["kind"] == "job"])
+
+    def _with_project(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return _given(fields) | {"project": fields.get("project") or self.project}
+
+    def _order_body(self, fields: OrderFields) -> dict[str, Any]:
+        return self._with_project(fields) | {"service": fields.get("service") or self._job_service}
+
+    def quote(self, **fields: Unpack[OrderFields]) -> Quote:
+        return Quote.read(self._portal.json("POST", "quotes/", self._order_body(fields), repeatable=True))
+
+    def order(self, *, idempotency_key: str | None = None, **fields: Unpack[OrderFields]) -> Order:
+        """Without a `service`, the only job service is used. Retries repeat one key, so they make one order."""
+        body = self._order_body(fields)
+        return Order.read(self._portal.json("POST", "orders/", body, key=idempotency_key or _new_key()))
+
+    def sweep(
+        self,
+        variants: Sequence[Variant],
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[OrderFields],
+    ) -> list[Order]:
+        """A job for each variant, all or none."""
+        body = self._order_body(fields) | {"variants": variants}
+        made = self._portal.json("POST", "sweeps/", body, key=idempotency_key or _new_key())
+        return [Order.read(row) for row in made["results"]]
+
+    def get(self, order: Order | int) -> Order:
+        return Order.read(self._portal.json("GET", _route(order)))
+
+    def orders(self, **filters: Any) -> Iterator[Order]:
+        """Newest first. The filters are those of `GET orders/`, such as `state="live"`."""
+        return map(Order.read, self.items("orders/", **filters))
+
+    def cancel(self, order: Order | int) -> Order:
+        return Order.read(self._portal.json("POST", f"{_route(order)}cancel/", repeatable=True))
+
+    def explain(self, order: Order | int) -> Explanation:
+        return Explanation.read(self._portal.json("GET", f"{_route(order)}explanation/"))
+
+    def outlook(self, order: Order | int) -> Outlook:
+        return Outlook.read(self._portal.json("GET", f"{_route(order)}outlook/"))
+
+    def wait(
+        self,
+        order: Order | int,
+        *,
+        timeout_s: float | None = None,
+        progress: Callable[[Order], object] | None = None,
+    ) -> Order:
+        """The order once it is over, however it ended. `progress` is called after each look."""
+        deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        for current in self._watch(order, deadline):
+            if progress:
+                progress(current)
+        if not current.is_over:
+            raise WaitTimeoutError(
+                "timeout", f"Order {current.id} is still {current.state}. Wait again, or cancel it."
+            )
+        return current
+
+    def logs(self, order: Order | int, *, replica: int = 0, lines: int = MOST_LINES) -> str:
+        return self._portal.send(
+            "GET", f"{_route(order)}logs/", query={"replica": replica, "lines": lines}
+        ).text
+
+    def follow(
+        self,
+        order: Order | int,
+        *,
+        replica: int = 0,
+        lines: int = MOST_LINES,
+        progress: Callable[[Order], object] | None = None,
+    ) -> Iterator[str]:
+        """The last `lines` of its output, and then each new one until the order is over."""
+        follower, is_first = Follower(), True
+        for current in self._watch(order, None):
+            if progress:
+                progress(current)
+            if current.placement:
+                new = follower.new_lines(_patiently(lambda: self.logs(order, replica=replica), None))
+                yield from new[max(0, len(new) - lines) :] if is_first else new
+            is_first = False
+        if follower.unfinished:
+            yield follower.unfinished
+
+    def _watch(self, order: Order | int, deadline: float | None) -> Iterator[Order]:
+        current, pause_s = self.get(order), FASTEST_POLL_S
+        while True:
+            yield current
+            left_s = pause_s if deadline is None else deadline - time.monotonic()
+            if current.is_over or left_s <= 0:
+                return
+            time.sleep(min(pause_s, left_s))
+            before, current = current, _patiently(lambda: self.get(order), deadline)
+            pause_s = min(pause_s * 1.3, SLOWEST_POLL_S) if current.state == before.state else FASTEST_POLL_S
+
+    def reserve(self, *, idempotency_key: str | None = None, **fields: Unpack[HoldFields]) -> Reservation:
+        """Of a series, the first hold. A time without a zone is local."""
+        body = self._with_project(fields)
+        return Reservation.read(
+            self._portal.json("POST", "reservations/", body, key=idempotency_key or _new_key())
+        )
+
+    def earliest_window(
+        self,
+        *,
+        gpus: int,
+        duration: timedelta,
+        after: datetime | None = None,
+        project: str | None = None,
+        site: str | None = None,
+        gpu_model: str | None = None,
+        commitment: str | None = None,
+    ) -> Window:
+        wish = {"gpus": gpus, "duration_s": round(duration.total_seconds()), "after": after}
+        where = {
+            "project": project or self.project,
+            "site": site,
+            "gpu_model": gpu_model,
+            "commitment": commitment,
+        }
+        return Window.read(self._portal.json("GET", "reservations/earliest/", query=wish | where))
+
+    def reservation(self, reservation: Reservation | int) -> Reservation:
+        return Reservation.read(self._portal.json("GET", _route(reservation, "reservations")))
+
+    def reservations(self, **filters: Any) -> Iterator[Reservation]:
+        return map(Reservation.read, self.items("reservations/", **filters))
+
+    def change_reservation(
+        self, reservation: Reservation | int, **changes: Unpack[HoldChanges]
+    ) -> Reservation:
+        return Reservation.read(
+            self._portal.json("PATCH", _route(reservation, "reservations"), _given(changes))
+        )
+
+    def cancel_reservation(self, reservation: Reservation | int, *, later_too: bool = False) -> Reservation:
+        route = f"{_route(reservation, 'reservations')}cancel/"
+        return Reservation.read(self._portal.json("POST", route, {"later_too": later_too}, repeatable=True))
+
+    def quotas(self) -> Iterator[Quota]:
+        return map(Quota.read, self.items("quotas/"))
+
+    def costs(self, period: str | None = None, *, by: str = "project", owner: str | None = None) -> Costs:
+        """A month's spend, by `project`, `service` or `plan`. By default, this month so far."""
+        return Costs.read(
+            self._portal.json("GET", "costs/", query={"period": period, "by": by, "owner": owner})
+        )
+
+    def export(self, period: str, into: IO[bytes], *, name: str = "summary", **filters: Any) -> None:
+        """Streams one of a month's CSV files: `summary`, `lines`, `focus` or `journal`."""
+        route = f"chargeback/{quote(period, safe='')}/{quote(name.removesuffix('.csv'), safe='')}.csv"
+        self._portal.download(route, filters, into)
+
+
+def _route(row: Order | Reservation | int, collection: str = "orders") -> str:
+    return f"{collection}/{row.id if isinstance(row, Order | Reservation) else int(row)}/"
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _new_key() -> str:
+    return str(uuid.uuid4())
+
+
+def _only(what: str, names: list[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    choice = f"one of {', '.join(names[:10])}" if names else "there is none to use by default"
+    raise BerthError(f"no_{what}", f"Name a {what} (--{what}): {choice}.")
+
+
+def _patiently(call: Callable[[], Answer], deadline: float | None) -> Answer:
+    """A portal that restarts must not end a wait of hours."""
+    deadline = min(deadline or float("inf"), time.monotonic() + LONGEST_OUTAGE_S)
+    while True:
+        try:
+            return call()
+        except (UnreachableError, RefusedError) as error:
+            if (isinstance(error, RefusedError) and error.status < 500) or time.monotonic() > deadline:
+                raise
+            time.sleep(SLOWEST_POLL_S)

@@ -1,0 +1,188 @@
+"""The portal's answers. Each keeps its whole document in `raw`, with any field that a newer portal adds."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from types import UnionType
+from typing import Any, Self, get_args, get_origin, get_type_hints
+
+ENDED = ("succeeded", "failed", "cancelled", "rejected", "expired")
+
+_types_of = cache(get_type_hints)
+
+
+@dataclass(frozen=True)
+class Document:
+    raw: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def read(cls, raw: dict[str, Any]) -> Self:
+        types = _types_of(cls)
+        return cls(raw, **{name: _read(types[name], raw.get(name)) for name in types if name != "raw"})
+
+
+def _read(kind: Any, value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(kind, UnionType):
+        return _read(get_args(kind)[0], value)
+    if get_origin(kind) is list:
+        return [_read(get_args(kind)[0], item) for item in value]
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    if kind is Decimal:
+        return Decimal(str(value))
+    return kind.read(value) if get_origin(kind) is None and issubclass(kind, Document) else value
+
+
+@dataclass(frozen=True)
+class Reason(Document):
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Cards(Document):
+    node: str | None
+    devices: list[int]
+
+
+@dataclass(frozen=True)
+class Placement(Document):
+    site: str
+    pool: str
+    gpu_model: str | None
+    simulated: bool
+    replicas: list[Cards]
+
+
+@dataclass(frozen=True)
+class Order(Document):
+    id: int
+    name: str
+    state: str
+    reason: Reason | None
+    rank: int | None
+    service: str
+    project: str
+    plan: str
+    site: str | None
+    gpu_model: str | None
+    replicas: int
+    gpus: float
+    mig_profile: str
+    time_limit_s: int | None
+    command: list[str]
+    reservation: int | None
+    placement: Placement | None
+    preemptions: int
+    retries: int
+    exit_code: int | None
+    cost: Decimal
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    @property
+    def is_over(self) -> bool:
+        """It has ended, or is stopped until somebody resumes it."""
+        return self.state in (*ENDED, "stopped")
+
+
+@dataclass(frozen=True)
+class Offer(Document):
+    hourly_price: Decimal
+    max_cost: Decimal | None
+    estimated_start: datetime | None
+    reason: Reason | None
+    site: str
+    gpu_model: str | None
+    plan: str
+    gpus: float
+    replicas: int
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Alternative(Offer):
+    changes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Quote(Offer):
+    needs_approval: bool
+    alternatives: list[Alternative]
+
+
+@dataclass(frozen=True)
+class Outlook(Document):
+    place: int | None
+    estimated_start: datetime | None
+    remedy: str | None
+
+
+@dataclass(frozen=True)
+class Step(Document):
+    title: str
+    details: list[str]
+
+
+@dataclass(frozen=True)
+class Explanation(Document):
+    state: str
+    reason: Reason | None
+    steps: list[Step]
+
+
+@dataclass(frozen=True)
+class Window(Document):
+    site: str
+    gpu_model: str
+    starts_at: datetime
+    ends_at: datetime
+
+
+@dataclass(frozen=True)
+class HoldCost(Document):
+    whole: Decimal | None
+    used: Decimal
+    unused: Decimal
+
+
+@dataclass(frozen=True)
+class Reservation(Window):
+    id: int
+    name: str
+    state: str
+    project: str
+    gpus: int
+    nodes: list[Cards]
+    series: int | None
+    free_until: datetime
+    cost: HoldCost
+
+
+@dataclass(frozen=True)
+class Quota(Document):
+    organisation: str
+    project: str | None
+    gpu_model: str | None
+    gpus: float | None
+    gpus_used: float
+    gpus_set_aside: float
+
+
+@dataclass(frozen=True)
+class Cost(Document):
+    name: str
+    gpu_hours: Decimal
+    amount: Decimal
+
+
+@dataclass(frozen=True)
+class Costs(Document):
+    period: str
+    currency: str
+    total: Decimal
+    results: list[Cost]

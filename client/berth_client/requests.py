@@ -1,0 +1,60 @@
+"""The bodies of requests, as the OpenAPI document describes them. None takes the portal's default."""
+
+from datetime import datetime
+from typing import Literal, TypedDict
+
+
+class Variant(TypedDict, total=False):
+    name: str | None
+    image: str | None
+    command: list[str] | None
+    env: dict[str, str] | None
+
+
+class OrderFields(Variant, total=False):
+    service: str | None
+    project: str | None
+    plan: Literal["on-demand", "committed", "preemptible"] | None
+    beyond_commitment: Literal["wait", "preemptible", "on-demand"] | None
+    site: str | None
+    gpu_model: str | None
+    reservation: int | None
+    burst: bool | None
+    replicas: int | None
+    gpus: float | None
+    cpus: float | None
+    memory_gib: float | None
+    rdma: int | None
+    mig_profile: str | None
+    min_gpu_memory_gib: float | None
+    whole_node: bool | None
+    topology: Literal["preferred", "required"] | None
+    size: str | None
+    storage_gib: int | None
+    time_limit_s: int | None
+    max_retries: int | None
+    cost_tags: dict[str, str] | None
+    secrets: list[str] | None
+    registry_credential: str | None
+    ports: list[int] | None
+    ssh_key: str | None
+    volumes: dict[str, int] | None
+    network: int | None
+
+
+class HoldChanges(TypedDict, total=False):
+    name: str | None
+    site: str | None
+    gpu_model: str | None
+    gpus: int
+    starts_at: datetime
+    ends_at: datetime
+
+
+class HoldFields(HoldChanges, total=False):
+    project: str | None
+    commitment: str | None
+    workload: Literal["training", "inference", "general"] | None
+    repeat: Literal["daily", "weekdays", "weekly"] | None
+    occurrences: int | None
+    time_zone: str | None
