@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from portal import home
 from portal import web_settings as web
@@ -22,6 +23,10 @@ BERTH_HOME = home.prepare(Path(env("BERTH_HOME", default="") or "~/.berth").expa
 BERTH_PUBLIC_URL = env("BERTH_PUBLIC_URL", default="").rstrip("/")
 BERTH_IMAGING_HOOK = env("BERTH_IMAGING_HOOK", default="")
 BERTH_API_REQUESTS_PER_MINUTE = env.int("BERTH_API_REQUESTS_PER_MINUTE", default=12_000)
+BERTH_METRICS_TOKEN = env("BERTH_METRICS_TOKEN", default="")
+BERTH_KEEP_EVENTS_DAYS = env.int("BERTH_KEEP_EVENTS_DAYS", default=400)
+BERTH_KEEP_NOTIFICATIONS_DAYS = env.int("BERTH_KEEP_NOTIFICATIONS_DAYS", default=90)
+BERTH_KEEP_AUDIT_DAYS = env.int("BERTH_KEEP_AUDIT_DAYS", default=0)
 SECRET_KEY = env("BERTH_SECRET_KEY", default="") or home.generated_secret(BERTH_HOME)
 SECRET_KEY_FALLBACKS = env.list("BERTH_OLD_SECRET_KEYS", default=[])
 DEBUG = env.bool("BERTH_DEBUG", default=False)
@@ -33,7 +38,7 @@ if BERTH_PUBLIC_URL:
 if BERTH_PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_REDIRECT_EXEMPT = [r"^healthz(/web)?$", r"^metrics$"]
     SECURE_HSTS_SECONDS = 180 * 24 * 3600
 
 INSTALLED_APPS = [
@@ -61,6 +66,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
+    "portal.observability.logs.RequestIdMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -158,6 +164,10 @@ else:
         "control_folder": str(BERTH_HOME / "broker-control"),
         "polling_interval": 0.1,
     }
+# Counted at every API request, which is too often for files: without Redis, each web process counts by itself.
+CACHES["rates"] = (
+    CACHES["default"] if REDIS_URL else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
+)
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
@@ -186,6 +196,8 @@ SECONDS_BETWEEN_RUNS = {
     "scheduling.telemetry.tasks.egress_collect": 900,
     "billing.tasks.meter": 60,
     "portal.finance.tasks.verify": 3600,
+    "portal.observability.tasks.tally": 15,
+    "portal.retention.expire": 6 * 3600,
 }
 CELERY_IMPORTS = sorted({task.rpartition(".")[0] for task in SECONDS_BETWEEN_RUNS})
 CELERY_BEAT_SCHEDULER = "portal.beat:SteadyScheduler"
@@ -193,12 +205,35 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()
 }
+BERTH_QUEUES = sorted({"celery", *(route["queue"] for route in CELERY_TASK_ROUTES.values())})
+CELERY_BEAT_SCHEDULE |= {
+    f"heartbeat {queue}": {
+        "task": "portal.observability.tasks.heartbeat",
+        "args": [queue],
+        "schedule": 5,
+        "options": {"queue": queue, "expires": 60},
+    }
+    for queue in BERTH_QUEUES
+}
 
+LOG_FORMAT = (env("BERTH_LOG_FORMAT", default="") or "plain").lower()
+LOG_LEVEL = (env("BERTH_LOG_LEVEL", default="") or "warning").upper()
+if LOG_FORMAT not in ("plain", "json") or LOG_LEVEL not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured(
+        "BERTH_LOG_FORMAT is plain or json, and BERTH_LOG_LEVEL is DEBUG, INFO, WARNING or ERROR."
+    )
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name} {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": env("BERTH_LOG_LEVEL", default="WARNING")},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "formatters": {"lines": {"()": f"portal.observability.logs.{LOG_FORMAT.capitalize()}Formatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "lines"}},
+    "root": {"handlers": ["console"], "level": LOG_LEVEL},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # Below this level they print addresses and bodies, which can hold credentials.
+        **{
+            name: {"level": "WARNING"}
+            for name in ("celery", "httpcore", "httpx", "kombu", "kubernetes", "oauthlib", "sushy", "urllib3")
+        },
+    },
 }

@@ -3,18 +3,17 @@ from django.urls import include, path
 
 from portal.estate import urls as estate
 from portal.finance import urls as finance
-from portal.health import healthz
 from portal.machines import urls as machines
+from portal.observability import urls as observability
 from portal.operators import urls as operators
 from portal.reservations import urls as reservations
 from portal.signin import urls as signin
 from portal.signin.views import admin_login
 from portal.supply import urls as supply
 
-FEATURES = (signin, finance, reservations, machines, supply, estate, operators)
+FEATURES = (observability, signin, finance, reservations, machines, supply, estate, operators)
 
 urlpatterns = [
-    path("healthz", healthz, name="healthz"),
     path("admin/login/", admin_login, name="admin-login"),
     path("admin/", admin.site.urls),
     *(path("api/v1/", include(feature.api)) for feature in FEATURES),

@@ -33,9 +33,13 @@ def _takes_turn(task: Task, subject: str, spacing_s: float) -> bool:
 
 
 @shared_task(bind=True)
-def cycle(task: Task) -> None:
-    if _takes_turn(task, "cycle", CYCLE_SPACING_S):
-        cycle_run()
+def cycle(task: Task) -> float | None:
+    """How long it took, for the metrics."""
+    if not _takes_turn(task, "cycle", CYCLE_SPACING_S):
+        return None
+    began = time.monotonic()
+    cycle_run()
+    return time.monotonic() - began
 
 
 @shared_task(bind=True)

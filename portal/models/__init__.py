@@ -1,0 +1,3 @@
+from portal.models.monitoring import Heartbeat, Tally, TallyMark
+
+__all__ = ["Heartbeat", "Tally", "TallyMark"]

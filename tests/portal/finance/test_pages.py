@@ -1,0 +1,249 @@
+import html
+import re
+import uuid
+from decimal import Decimal
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from accounts.models import AuditEvent
+from billing import tasks
+from billing.accrual import metering_catch_up
+from billing.contracts import budget_save, commitment_record
+from billing.models import BillingSettings, Budget, Bundle, Commitment, LedgerLine
+from catalogue.models import Price
+from tests.billing.books import HOUR, billed, charge_every_kind, close_march, later, run, sell_bundle, utc
+from tests.builders import make_user, settle
+from tests.portal.callers import rest, signed_in
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+
+def text(client, address):
+    response = client.get(address, follow=True)
+    assert response.status_code == 200, address
+    return response.content.decode()
+
+
+def link(page, label):
+    return html.unescape(re.search(rf'href="([^"]+)"[^>]*>{label}', page)[1])
+
+
+def test_finance_lands_on_the_month_reviews_the_last_one_and_closes_it(halls, clock):
+    clock.shift(HOUR)
+    tasks.meter()
+    clock.move_to(utc(2027, 4, 2), tick=False)
+    client = signed_in(halls.finance)
+    landing = text(client, "/")
+    assert all(word in landing for word in ("April 2027", "open", "summary.csv", "journal.csv"))
+    review = text(client, "/finance/" + link(landing, "Review and close"))
+    assert "Close March 2027" in review
+    assert "14,131.20" in review  # what is reviewed is what the statement will say, though metering is behind
+    closed = client.post("/finance/2027-03/close/", follow=True).content.decode()
+    assert "14,131.20" in text(client, link(closed, "2027-03-0001"))
+
+
+def test_a_statement_line_leads_to_the_order_its_placement_and_its_explanation(halls, clock):
+    (order,) = settle(halls.order(gpu_model="H100-80GB", command=["sleep", "1000"]))
+    clock.shift(1000)
+    settle()
+    close_march(clock)
+    client = signed_in(make_user("admin", halls.research, "admin"))
+    ledger = text(client, link(text(client, "/statements/2027-03/research/"), "GPU job"))
+    assert f"Placement {order.placement_id}" in ledger
+    assert order.placement.seats[0]["node"] in text(client, link(ledger, f"Order {order.pk}"))
+
+
+def test_every_page_shows_a_month_with_every_kind_of_charge(halls, clock):
+    charge_every_kind(halls, clock)
+    client = signed_in(halls.operator)
+    for address, word in {
+        "/finance/?period=2027-04": "Clinic",
+        "/statements/2027-04/research/": "Correction",
+        "/costs/?period=2027-04&by=plan": "Preemptible",
+        "/costs/?period=2027-04&by=service&owner=clinic": "Hour bundle",
+        "/costs/ledger/?period=2027-04": "Corrects line",
+        "/prices/?history=1": "negotiated",
+        "/commitments/": "lapses",
+        f"/commitments/{halls.commitment.pk}/": "April 2027",
+        "/admin/billing/ledgerline/?q=research": "research/vision",
+        "/admin/billing/statement/": "2027-03-0001",
+        "/admin/billing/bundle/": "1.333333",
+        "/admin/billing/commitment/": "2.40",
+        "/admin/catalogue/price/": "3.1234",
+    }.items():
+        assert word in text(client, address), address
+
+
+def test_the_cost_of_a_completed_job_includes_those_that_failed(halls, clock):
+    for seconds in (1000, 5000):
+        settle(halls.order(gpu_model="H100-80GB", command=["sleep", str(seconds)], time_limit_s=2000))
+    clock.shift(40 * HOUR)
+    settle()
+    context = signed_in(halls.vision_dev).get("/costs/").context
+    assert context["jobs"] == [
+        {"project": halls.vision, "completed": 1, "each": 3_000_000, "unfinished": 2_000_000}
+    ]
+    assert context["forecast"] == 3_000_000 * 31 // 2
+
+
+def test_an_outsider_sees_nothing_of_another_tenants_money(halls, clock):
+    line = LedgerLine.objects.get(order_id=run(halls, clock, HOUR))
+    sell_bundle(halls)
+    budget = Budget(slug="secret", owner=halls.vision, limit=1, set_by_tenant=True)
+    budget_save(actor="test", budget=budget)
+    close_march(clock)
+    client = signed_in(make_user("outsider", halls.clinic, "admin"))
+    for address in ("/costs/?period=2027-03", f"/costs/ledger/?line={line.pk}", "/budgets/", "/commitments/"):
+        assert "research" not in text(client, address).lower(), address
+    for address in (
+        *("/statements/2027-03/research/", "/costs/?owner=research", f"/commitments/{halls.commitment.pk}/"),
+        *(f"/budgets/{budget.pk}/", "/chargeback/2027-03/lines.csv?organisation=research"),
+    ):
+        assert client.get(address).status_code == 404, address
+    assert client.post(f"/budgets/{budget.pk}/delete/").status_code == 404
+    assert {client.post(f"/finance/{path}").status_code for path in ("", "credit/", "2027-04/close/")} == {
+        403
+    }
+
+
+def test_a_commitment_is_requested_only_at_the_price_that_was_shown(halls):
+    form = {"project": halls.language.pk, "site": halls.hall_b.pk, "gpu_model": halls.h100.pk, "gpus": 2}
+    form |= {"starts_on": "2027-04-01", "months": 1, "slug": "april"}
+    client = signed_in(halls.language_dev)
+    assert "5,184.00" in client.post("/commitments/new/", form | {"seen": 1}).content.decode()
+    address = client.post("/commitments/new/", form | {"seen": 5184_000_000}).url
+    client.post(address, {"decision": "approve"})
+    assert Commitment.objects.get(slug="april").status == "requested"
+    signed_in(halls.operator).post(address, {"decision": "approve", "rate": "3"})
+    assert Commitment.objects.get(slug="april", rate=3_000_000).status == "upcoming"
+
+
+def test_a_budget_form_keeps_its_input_and_names_the_cause(halls):
+    form = {
+        "owner": "research/language",
+        "slug": "grant",
+        "unit": "money",
+        "window": "year",
+        "thresholds": "75%",
+    }
+    client = signed_in(halls.language_dev)
+    assert "cannot be negative" in client.post("/budgets/new/", form | {"limit": "-5"}).content.decode()
+    assert "grant" in client.post("/budgets/new/", form | {"limit": "12.5"}, follow=True).content.decode()
+    assert Budget.objects.values_list("limit", "thresholds").get() == (12_500_000, [75])
+
+
+def test_a_credit_form_that_is_sent_twice_credits_once(halls):
+    form = {"owner": "clinic", "amount": "25", "reason": "Outage", "key": uuid.uuid4()}
+    for _ in range(2):
+        assert signed_in(halls.finance).post("/finance/credit/", form).status_code == 302
+    assert billed() == -25
+
+
+def test_late_metering_shows_on_the_operators_page(halls, clock):
+    tasks.meter()
+    clock.shift(HOUR)
+    assert "Metering is late" in text(signed_in(halls.operator), "/")
+
+
+def test_query_counts_do_not_grow_with_rows(halls, clock):
+    def add_rows(slug):
+        project = halls.clinic.projects.create(slug=slug)
+        budget_save(actor="test", budget=Budget(slug=slug, owner=project, limit=1))
+        sell_bundle(halls, slug=slug, owner=project)
+        terms = {
+            "site": halls.hall_b,
+            "gpu_model": halls.h100,
+            "gpus": 1,
+            "rate": 1,
+            "ends_at": later(9 * HOUR),
+        }
+        commitment_record(
+            actor="test", commitment=Commitment(slug=slug, owner=project, starts_at=later(0), **terms)
+        )
+        run(halls, clock, HOUR, project=project)
+        metering_catch_up()
+
+    def counts():
+        pages = ["/finance/", "/costs/", "/costs/ledger/", "/statements/2027-03/clinic/", "/prices/"]
+        calls = [(signed_in(halls.finance), page) for page in [*pages, "/budgets/", "/commitments/"]]
+        calls += [(rest(halls.finance), f"/api/v1/{name}/") for name in ("budgets", "bundles", "commitments")]
+        found = {}
+        for client, address in calls:
+            with CaptureQueriesContext(connection) as queries:
+                text(client, address)
+            found[address] = len(queries)
+        return found
+
+    add_rows("first")
+    few = counts()
+    for slug in "abc":
+        add_rows(slug)
+    assert counts() == few
+
+
+class TestAdmin:
+    @pytest.fixture
+    def save(self, halls):
+        def send(address, **form):
+            for name in [name for name in form if name.endswith(("_at", "_from"))]:
+                form[f"{name}_0"], form[f"{name}_1"] = form.pop(name).strftime("%F %T").split()
+            client = signed_in(halls.operator)
+            text(client, f"/admin/{address}/")
+            response = client.post(f"/admin/{address}/", form)
+            return "saved" if response.status_code == 302 else response.content.decode()
+
+        return send
+
+    def test_prices_are_added_and_withdrawn_but_never_edited(self, halls, clock, save):
+        clock.shift(1)
+        price = {"meter": "gpu", "gpu_model": halls.h100.pk, "plan": "on-demand"}
+        assert "cannot be negative" in save("catalogue/price/add", rate="-1", **price)
+        assert save("catalogue/price/add", rate="4.10", **price) == "saved"
+        assert save("catalogue/price/add", rate="4.20", valid_from=later(HOUR), **price) == "saved"
+        assert "Another price" in save("catalogue/price/add", rate="4.30", valid_from=later(HOUR), **price)
+        added = Price.objects.filter(rate__gt=4_000_000)
+        assert save(f"catalogue/price/{added[0].pk}/change", rate="1", **price) != "saved"
+        save("catalogue/price", action="withdraw", _selected_action=[each.pk for each in added])
+        assert [each.rate for each in added.all()] == [4_100_000]
+
+    def test_a_bundle_is_billed_and_then_only_its_expiry_moves(self, halls, save):
+        bundle = {
+            "slug": "spring",
+            "organisation": halls.clinic.pk,
+            "gpu_model": halls.l40s.pk,
+            "gpu_hours": 10,
+        }
+        assert (
+            save("billing/bundle/add", rate="1.5", starts_at=later(0), ends_at=later(HOUR), **bundle)
+            == "saved"
+        )
+        assert save(f"billing/bundle/{Bundle.objects.get().pk}/change", rate="9", ends_at=later(9)) == "saved"
+        assert (billed(), Bundle.objects.values_list("rate", "ends_at").get()) == (15, (1_500_000, later(9)))
+
+    def test_a_commitment_goes_through_the_fleets_check_and_is_charged(self, halls, clock, save):
+        terms = {"slug": "eu", "organisation": halls.clinic.pk, "site": halls.hall_a.pk, "rate": "1.10"}
+        terms |= {"gpu_model": halls.l40s.pk, "starts_at": later(0), "ends_at": later(HOUR)}
+        assert "errornote" in save("billing/commitment/add", gpus=9, **terms)
+        assert save("billing/commitment/add", gpus=2, **terms) == "saved"
+        clock.shift(HOUR)
+        metering_catch_up()
+        assert billed(item__organisation=halls.clinic) == Decimal("2.20")
+
+    def test_budgets_and_settings_are_checked_and_audited(self, halls, save):
+        budget = {"slug": "cap", "organisation": halls.clinic.pk, "unit": "money", "window": "month"}
+        assert save("billing/budget/add", limit="10.50", **budget) == "saved"
+        terms = {"time_zone": "UTC", "provider": "IT", "expense_account": "1", "revenue_account": "2"}
+        address = "billing/billingsettings/1/change"
+        assert "not a known currency" in save(address, currency="DOL", commitment_notice_days=9, **terms)
+        assert save(address, currency="EUR", commitment_notice_days=9, **terms) == "saved"
+        assert (Budget.objects.get().limit, BillingSettings.current().currency) == (10_500_000, "EUR")
+        assert AuditEvent.objects.filter(actor="operator").count() == 2
+
+    def test_the_ledger_can_only_be_read(self, halls, clock):
+        close_march(clock)
+        client, line = signed_in(halls.operator), LedgerLine.objects.first()
+        assert "14131.20" in text(client, f"/admin/billing/ledgerline/{line.pk}/change/")
+        for path in ("add", f"{line.pk}/change", f"{line.pk}/delete"):
+            assert client.post(f"/admin/billing/ledgerline/{path}/", {"post": "yes"}).status_code == 403
