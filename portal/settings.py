@@ -182,6 +182,7 @@ CELERY_TASK_ROUTES = {
 }
 SECONDS_BETWEEN_RUNS = {
     "accounts.tasks.mail": 30,
+    "portal.tenants.tasks.grants_end": 60,
     "accounts.tasks.sessions_clear": 3600,
     "scheduling.tasks.cycle": 2,
     "scheduling.tasks.pools_wake": 1,
@@ -201,8 +202,9 @@ SECONDS_BETWEEN_RUNS = {
 }
 CELERY_IMPORTS = sorted({task.rpartition(".")[0] for task in SECONDS_BETWEEN_RUNS})
 CELERY_BEAT_SCHEDULER = "portal.beat:SteadyScheduler"
+# Wake-ups expire so that they do not pile up, but not so soon that another machine's clock could drop them all.
 CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 5)}}
+    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 60)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()
 }
 BERTH_QUEUES = sorted({"celery", *(route["queue"] for route in CELERY_TASK_ROUTES.values())})
