@@ -12,8 +12,10 @@ from catalogue.saving import require_valid, save_audited, stored_twin
 from scheduling.models import PLACED, Order, Quota, State
 from scheduling.quotas import quota_check
 from scheduling.standing import quota_uses
+from scheduling.wording import gpus_text
 
 LIMITS = ("gpus", "cpus", "storage_gib", "networks")
+NAMED = 10
 MOST_GPUS = 1_000_000
 
 
@@ -25,6 +27,21 @@ class QuotaImpact:
     over: int  # how far that is above the ceiling; nothing is stopped, and nothing starts until it is below
     running: QuerySet[Order]
     too_large: QuerySet[Order]  # waiting, and larger than the whole ceiling
+
+    def summary(self) -> str:
+        """Empty if nobody would notice."""
+        effects = []
+        if self.over:
+            effects.append(f"What is taken is {gpus_text(self.over)} above it, so new work waits.")
+            effects.append(f"Running: {_named(self.running)}.")
+        if too_large := _named(self.too_large):
+            effects.append(f"Waiting, and larger than all of it: {too_large}.")
+        return " ".join(effects)
+
+
+def _named(orders: QuerySet[Order]) -> str:
+    first = list(orders[: NAMED + 1])
+    return ", ".join(map(str, first[:NAMED])) + (" and more" if len(first) > NAMED else "")
 
 
 @transaction.atomic
@@ -45,7 +62,8 @@ def quota_delete(*, actor: Actor, quota: Quota) -> None:
 
 
 def quota_set(*, actor: Actor, quota: Quota) -> None:
-    """Saves it, or removes it if it limits nothing."""
+    """An operator's word, which the tenant's admins cannot change. One that limits nothing is removed."""
+    quota.set_by_tenant = False
     if any(getattr(quota, name) is not None for name in LIMITS):
         quota_save(actor=actor, quota=quota)
     elif quota.pk:
@@ -73,5 +91,5 @@ def quota_impact(quota: Quota) -> QuotaImpact:
     taken = quota_uses([quota])[0].taken
     if quota.gpus is None:
         return QuotaImpact(taken, 0, running, waiting.none())
-    too_large = waiting.alias(size=F("gpus") * F("replicas")).filter(size__gt=quota.gpus)
+    too_large = waiting.alias(total=F("gpus") * F("replicas")).filter(total__gt=quota.gpus)
     return QuotaImpact(taken, max(0, taken - quota.gpus), running, too_large)

@@ -7,6 +7,7 @@ sites:
   - {slug: hall-a, name: Frankfurt, country: DE, residency: [EU]}
   - {slug: hall-b, name: Virginia, country: US, residency: [US]}
   - {slug: hall-c, name: Helsinki, country: FI, residency: [EU]}
+  - {slug: cloud, name: Cloud region, country: US, residency: [US]}
 
 pools:
   - slug: a-l40s
@@ -50,6 +51,13 @@ pools:
     mig: true
     nodes:
       - {<<: *hgx, name: "c-[11-14]", gpu_model: A100-80GB, memory_gib: 1024, rack: c2, fabric: c-infiniband}
+  - slug: rented-h100
+    site: cloud
+    backend: simulated
+    workloads: [training]
+    burst: true
+    spending_cap: 20000
+    autoscaling: {min_nodes: 0, max_nodes: 4, provision_minutes: 1, gpu_model: H100-80GB, cpus: 120, memory_gib: 1900}
 
 services:
   - slug: gpu-job
@@ -124,6 +132,7 @@ prices:
   - {gpu_model: H200-141GB, plan: on-demand, per_gpu_hour: 4.50}
   - {gpu_model: H200-141GB, plan: preemptible, per_gpu_hour: 1.80}
   - {gpu_model: A100-80GB, plan: on-demand, organisation: clinic, per_gpu_hour: 2.05}
+  - {gpu_model: H100-80GB, plan: on-demand, burst_pool: rented-h100, per_gpu_hour: 5.20}
   - {meter: cpu, rate: 0}
   - {meter: storage, rate: 0.04}
   - {meter: network, rate: 0.01}
@@ -132,6 +141,7 @@ organisations:
   - slug: research
     name: Research
     share_weight: 2
+    allow_burst: true
     services: [gpu-job, notebook, inference, container, workspace, vm, machine, volume, network]
     quotas: [{gpus: 96}]
     members: {research-admin: admin}
@@ -144,7 +154,7 @@ organisations:
       - slug: language
         name: Language
         cost_centre: CC-110
-        quotas: [{gpus: 48}]
+        quotas: [{gpus: 64}]
         members: {language-dev: admin}
       - slug: robotics
         name: Robotics

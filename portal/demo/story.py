@@ -1,17 +1,22 @@
 """What the demo's tenants did in the last month, and what they are doing now."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from accounts.models import User
+from accounts.models import Project, User
 from billing.accrual import metering_catch_up
+from catalogue.models import GpuModel, Site
 from portal.demo.stage import Stage
+from portal.finance.commitments import commitment_request
 from scheduling import operations
-from scheduling.models import Node, Reservation
+from scheduling.inventory import nodes_record
+from scheduling.models import Node, Quota, Reservation
 from scheduling.orders.actions import order_cancel, order_pause
+from scheduling.quota_requests import request_create
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.maintenance import maintenance_schedule
 from scheduling.reservations.request import HoldRequest
@@ -57,6 +62,8 @@ def script(stage: Stage) -> None:
     stage.at(now - 2 * DAY + 3 * HOUR, partial(_yesterday, stage))
     stage.at(now - 5 * HOUR, partial(_today, stage))
     stage.at(now - 25 * MINUTE, partial(_just_now, stage))
+    stage.at(now - 12 * MINUTE, partial(_for_the_operator, stage))
+    stage.at(now - MINUTE, stage.schedule)
 
 
 def _open_shop(stage: Stage) -> None:
@@ -134,6 +141,10 @@ def _today(stage: Stage) -> None:
     _job(stage, "products/speech", "voice-sweep", 20, plan="preemptible", gpu_model=A100, gpus=4)
     _job(stage, "products/search", "reranker-large", 40, gpu_model=H200, gpus=8)
     _job(stage, "clinic/imaging", "ct-screening", 16, gpu_model=A100, gpus=4)
+    _job(stage, "products/speech", "distillation", 36, gpu_model=H100, gpus=8)
+    _job(stage, "research/language", "ablations", 48, plan="preemptible", gpu_model=H100, gpus=4, replicas=2)
+    stage.order("research/vision", "notebook", name="loss-curves", gpu_model=A100, mig_profile="1g.10gb")
+    stage.order("research/language", "notebook", name="prompt-lab", gpu_model=A100, mig_profile="3g.40gb")
     stage.order("research/vision", "notebook", name="error-analysis", gpu_model=A100, mig_profile="2g.20gb")
     stage.order("products/search", "notebook", name="query-logs", gpu_model=L40S, gpus=0.5)
     stage.order("products/speech", "container", name="audio-server", gpu_model=L40S, ports=[8080])
@@ -169,7 +180,29 @@ def _just_now(stage: Stage) -> None:
         gpus=8,
         **weekly,
     )
+
+
+def _for_the_operator(stage: Stage) -> None:
     operator = User.objects.get(username="operator")
+    morning = timezone.now().replace(hour=8, minute=0, second=0, microsecond=0)
+    request_create(
+        user=stage.users["research/robotics"],
+        quota=Quota.objects.get(project__slug="robotics"),
+        amount=16,
+        reason="Two walking policies have to train side by side until the field trial.",
+        until=morning + 21 * DAY,
+    )
+    commitment_request(
+        user=stage.users["products/search"],
+        project=Project.objects.at_path("products/search").get(),
+        site=Site.objects.get(slug="hall-c"),
+        gpu_model=GpuModel.objects.get(name=A100),
+        gpus=4,
+        starts_at=morning + 35 * DAY,
+        ends_at=morning + 400 * DAY,
+        slug="search-ranking",
+    )
+    _fail_an_idle_card("a-06", "Xid 79: the GPU has fallen off the bus.")
     maintenance_schedule(
         actor=operator,
         nodes=Node.objects.filter(rack="b2"),
@@ -180,3 +213,10 @@ def _just_now(stage: Stage) -> None:
     operations.equipment_operate(
         actor=operator, operation=operations.DRAIN, targets=Node.objects.filter(name="c-14")
     )
+
+
+def _fail_an_idle_card(name: str, fault: str) -> None:
+    node = Node.objects.get(name=name)
+    report = operations.node_report(node)
+    cards = (*report.cards[:-1], replace(report.cards[-1], fault=fault))
+    nodes_record(pool=node.pool, reports=[replace(report, cards=cards)])

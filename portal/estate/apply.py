@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounts.audit import Actor
 from accounts.locking import CAPACITY, lock
+from accounts.members import access_review
 from accounts.models import Organisation
 from accounts.relations import relation_set
 from accounts.units import to_mib
@@ -25,6 +26,7 @@ from portal.estate.changes import Application, assign, at, require
 from portal.estate.document import parse
 from portal.estate.pools import pools_apply
 from portal.estate.problems import EstateError, Place, refused
+from portal.estate.sign_in import sign_in_apply
 from portal.estate.validation import validated
 from scheduling.models import Policy
 
@@ -66,6 +68,11 @@ def _apply(run: Application, estate: schema.Estate) -> None:
     _prices(run, estate.prices)
     for place, entry, organisation in owners:
         tenants.holdings_apply(run, place, entry, organisation)
+    if estate.sign_in:
+        sign_in_apply(run, estate.sign_in)
+    # Last, so that someone who moves between projects keeps their logins and tokens.
+    for user in run.demoted:
+        access_review(actor=run.actor, user=user)
 
 
 def _settings(run: Application, estate: schema.Estate) -> None:

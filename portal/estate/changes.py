@@ -10,10 +10,10 @@ from typing import Any
 
 from django.db import models
 
-from accounts.audit import Actor
+from accounts.audit import Actor, audit_record
 from accounts.errors import Refusal
-from accounts.models import Organisation, Project
-from accounts.models.base import Row
+from accounts.models import Organisation, Project, User
+from accounts.models.base import Row, Singleton
 from billing.models import BillingSettings
 from catalogue.models import GpuModel
 from catalogue.products import KNOWN_MEMORY_MIB
@@ -81,6 +81,7 @@ class Application:
         self.actor = actor
         self.changes: list[Change] = []
         self.notes: list[str] = []
+        self.demoted: set[User] = set()  # those who may have lost a role
         self._folder, self._lines = folder, lines
         self._created: set[models.Model] = set()
         self._seen: dict[Hashable, Place] = {}
@@ -102,7 +103,9 @@ class Application:
         elif row.pk and row in self._created:
             return
         kind, name = str(row._meta.verbose_name), str(row)
-        self.changes.append(Change(action, kind, "" if name.lower() == kind else name, differences or {}))
+        self.changes.append(
+            Change(action, kind, "" if isinstance(row, Singleton) else name, differences or {})
+        )
 
     @contextmanager
     def changing(self, place: Place, row: models.Model, *, exists: bool = False) -> Iterator[None]:
@@ -120,6 +123,11 @@ class Application:
         with self.changing(place, row):
             save_audited(assign(row, values), self.actor)
         return row
+
+    def delete(self, row: models.Model) -> None:
+        audit_record(actor=self.actor, action="delete", target=row)
+        self.record("delete", row)
+        row.delete()
 
     def row_for(self, place: Place, model: type[Row], slug: str, **scope: Any) -> Row:
         """The stored row that an entry describes, or a new one."""

@@ -1,15 +1,49 @@
-"""Applies the ways to a pool's metrics and to a node's controller. Their secrets come from files of their own."""
+"""Applies a pool's metrics and autoscaling, and a node's controller. Their secrets come from files of their own."""
 
 from typing import Any
 
+from django.db import models
+
 from accounts.audit import audit_record
 from portal.estate import schema
-from portal.estate.changes import Application, require
+from portal.estate.changes import Application, at, require
 from portal.estate.document import read_file, to_text
 from portal.estate.problems import Place, refused
-from scheduling.models import BackendName, Node, Pool
+from scheduling.kubeconfigs import NO_CREDENTIALS, kubeconfig_inline
+from scheduling.models import BackendName, Node, NodeGroup, Pool
 from scheduling.models.hosts import Machine
 from scheduling.models.telemetry import TelemetrySource
+
+
+def kubeconfig_named(run: Application, place: Place, name: str | None, stored: str, context: str = "") -> str:
+    """What the key `kubeconfig` of the entry at `place` stands for."""
+    if not name:
+        return ""
+    if name == schema.WITHHELD:
+        return stored or NO_CREDENTIALS
+    path = run.path((*place, "kubeconfig"), name)
+    text = to_text(read_file(path, (*place, "kubeconfig")))
+    with at(place):
+        return kubeconfig_inline(text, context=context, folder=path.parent)
+
+
+def autoscaling_apply(run: Application, place: Place, entry: schema.Autoscaling | None, pool: Pool) -> None:
+    group = NodeGroup.objects.filter(pool=pool).first() or NodeGroup(pool=pool)
+    if entry is None:
+        if group.pk:
+            run.delete(group)
+        return
+    if pool.backend == BackendName.BAREMETAL:
+        raise refused(place, "A bare-metal pool cannot scale.")
+    if not group.pk:
+        require(entry, place, "max_nodes", "gpu_model", "cpus", "memory_gib")
+    values, stored = entry.plain(), group.kubeconfig
+    if entry.gives("gpu_model"):
+        values["gpu_model"] = run.gpu_model((*place, "gpu_model"), entry.gpu_model)
+    if entry.gives("kubeconfig"):
+        values["kubeconfig"] = kubeconfig_named(run, place, entry.kubeconfig, stored)
+    run.save(place, group, values)
+    _secret_store(run, group, "kubeconfig", stored, key="kubeconfig", placeholder=NO_CREDENTIALS)
 
 
 def telemetry_apply(run: Application, place: Place, entry: schema.Telemetry, pool: Pool) -> None:
@@ -42,15 +76,21 @@ def _save(
     if entry.gives(key):
         values[secret] = _secret(run, (*place, key), getattr(entry, key), stored)
     run.save(place, row, values)
+    _secret_store(run, row, secret, stored, key=key, placeholder=schema.WITHHELD)
+
+
+def _secret_store(
+    run: Application, row: models.Model, secret: str, stored: str, *, key: str, placeholder: str
+) -> None:
     wanted = getattr(row, secret)
     if wanted != stored:  # an audited save looks only at what it may record
         row.save(update_fields=[secret])
         if stored and wanted:
             audit_record(actor=run.actor, action="replace credentials", target=row)
             run.record("update", row, {key: (schema.WITHHELD, "replaced")})
-        elif not stored and wanted != schema.WITHHELD:
+        elif not stored and wanted != placeholder:
             audit_record(actor=run.actor, action="set credentials", target=row)
-    if wanted == schema.WITHHELD:
+    if wanted == placeholder:
         run.notes.append(f"{row} still needs its {key}.")
 
 

@@ -8,12 +8,13 @@ from typing import Any
 from django.db import models
 
 from accounts.models import Membership, Organisation, Project, User
+from accounts.models.access import GroupRole, SignInPolicy
 from accounts.units import from_thousandths, to_gib
 from billing.models import BillingSettings, Budget, Bundle, Commitment
 from catalogue.models import GpuModel, Measure, Price, Service, Site
 from catalogue.money import money_text
 from portal.estate import schema
-from scheduling.models import Device, Node, Policy, Pool, Quota
+from scheduling.models import Device, Node, NodeGroup, Policy, Pool, Quota
 from scheduling.models.hosts import Machine
 from scheduling.models.telemetry import TelemetrySource
 
@@ -25,6 +26,9 @@ ENTRIES: dict[type[models.Model], Any] = {
     Bundle: schema.Bundle,
     Commitment: schema.Commitment,
     GpuModel: schema.GpuModel,
+    GroupRole: schema.GroupRole,
+    NodeGroup: schema.Autoscaling,
+    SignInPolicy: schema.SignIn,
     Machine: schema.Redfish,
     TelemetrySource: schema.Telemetry,
     Node: schema.Node,
@@ -79,6 +83,10 @@ def _converted(row: models.Model) -> Keys:
             }
         case Node():
             return _node(row)
+        case NodeGroup():
+            return _names(row, "gpu_model") | {"kubeconfig": schema.WITHHELD if row.kubeconfig else None}
+        case GroupRole():
+            return {"group": row.group} | _names(row, "organisation", "project")
         case Machine():
             return {"url": row.redfish_url, "password_file": schema.WITHHELD}
         case TelemetrySource():
@@ -102,7 +110,11 @@ def _converted(row: models.Model) -> Keys:
         case Budget():
             return _names(row, "project") | {"limit": money_text(row.limit)}
         case User():
-            return {"roles": [role for role in ROLES if getattr(row, f"is_{role}")]}
+            return {
+                "roles": [
+                    role for role in ROLES if getattr(row, f"is_{role}") and role not in row.roles_from_groups
+                ]
+            }
     return {}
 
 

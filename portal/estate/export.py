@@ -10,6 +10,7 @@ from django.db import models, transaction
 
 from accounts.locking import CAPACITY, lock
 from accounts.models import Membership, Organisation, Project, User
+from accounts.models.access import GroupRole, SignInPolicy
 from billing.models import BillingSettings
 from catalogue.models import GpuModel, Price, Service, Site
 from portal.estate import ranges, schema
@@ -43,13 +44,14 @@ def estate_export() -> str:
             key: value for key, value in _entry(settings).items() if key not in schema.TOP_LEVEL_TERMS
         },
         "policy": _entry(Policy.current()),
+        "sign_in": _entry(SignInPolicy.current()) | _filled({"groups": _entries(GroupRole.objects.all())}),
         "gpu_models": _entries(GpuModel.objects.all()),
         "sites": _entries(Site.objects.all()),
         "pools": [_pool(pool) for pool in _sorted(Pool.objects.select_related("site", "dedicated_to"))],
         "services": _entries(Service.objects.prefetch_related("gpu_models")),
         "prices": sorted(map(_entry, prices), key=_price_order),
         "organisations": [_organisation(one) for one in _sorted(Organisation.objects.all())],
-        "users": _entries(User.objects.all()),
+        "users": _entries(User.objects.filter(service_account=None)),
     }
     style: dict[str, Any] = {
         "sort_keys": False,
@@ -105,8 +107,9 @@ def _part(owner: Pool | Node, relation: str, *, key: str) -> Keys:
 
 
 def _pool(pool: Pool) -> Keys:
-    if pool.backend == BackendName.KUBERNETES:
-        return _entry(pool) | _part(pool, "telemetry", key="telemetry")
+    scaling = _part(pool, "autoscaling", key="autoscaling")
+    if scaling or pool.backend == BackendName.KUBERNETES:  # its nodes come and go by themselves
+        return _entry(pool) | _part(pool, "telemetry", key="telemetry") | scaling
     nodes = Node.objects.filter(pool=pool).select_related("gpu_model", "machine").prefetch_related("devices")
     runs: list[tuple[list[str], Keys]] = []
     for node in sorted(nodes, key=lambda node: (len(node.name), node.name)):
@@ -127,7 +130,9 @@ def _organisation(organisation: Organisation) -> Keys:
     for quota in _sorted(quotas.select_related("organisation", "project__organisation", "gpu_model")):
         if (keys := _entry(quota)).keys() - {"gpu_model"}:
             held[quota.project_id]["quotas"].append(keys)
-    members = Membership.objects.filter(organisation=organisation)
+    members = Membership.objects.filter(
+        organisation=organisation, from_group=False, user__service_account=None
+    )
     for name, project, role in sorted(members.values_list("user__username", "project", "role"), key=str):
         held[project]["members"][name] = role
     projects: list[Project] = _sorted(organisation.projects.all())

@@ -1,6 +1,6 @@
 """Applies pools and their nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,21 +14,23 @@ from catalogue.models import GpuModel, Site
 from catalogue.products import gpu_model_for, known_model_name
 from portal.estate import ranges, schema
 from portal.estate.changes import Application, Change, assign, at, require
-from portal.estate.connections import redfish_apply, telemetry_apply
+from portal.estate.connections import autoscaling_apply, kubeconfig_named, redfish_apply, telemetry_apply
 from portal.estate.describe import describe
 from portal.estate.document import read_file, to_text
 from portal.estate.problems import Place, refused
 from portal.estate.validation import validated
 from scheduling.backends.kubernetes.options import Options
+from scheduling.impact import work_on
 from scheduling.inventory import CardReport, NodeReport, nodes_record
-from scheduling.kubeconfigs import NO_CREDENTIALS, kubeconfig_inline
-from scheduling.models import BackendName, Node, Pool
+from scheduling.kubeconfigs import NO_CREDENTIALS
+from scheduling.models import BackendName, Lifecycle, Node, Pool
 from scheduling.operations import equipment_set, node_report, pool_save, require_free_cards
 from scheduling.replay.table import TraceError
 from scheduling.replay.trace import parse_nodes
 from scheduling.telemetry import topology
 
 NO_AGENT = "No agent has reported from it yet."
+NAMED = 10
 
 
 def pools_apply(run: Application, estate: schema.Estate) -> None:
@@ -41,6 +43,8 @@ def pools_apply(run: Application, estate: schema.Estate) -> None:
             raise refused((*place, key), "A Kubernetes pool reads its nodes from its cluster.")
         if entry.telemetry:
             telemetry_apply(run, (*place, "telemetry"), entry.telemetry, pool)
+        if entry.gives("autoscaling"):
+            autoscaling_apply(run, (*place, "autoscaling"), entry.autoscaling, pool)
         _Nodes(run, pool, priced).apply(place, entry)
 
 
@@ -61,6 +65,8 @@ def _pool(run: Application, place: Place, entry: schema.Pool) -> Pool:
                 raise refused((*place, key), "Only a Kubernetes pool has this key.")
         values |= {"kubeconfig": "", "options": {}}
     replaced = pool.kubeconfig and values.get("kubeconfig") not in (None, "", pool.kubeconfig)
+    if pool.pk and values.get("lifecycle") not in (None, Lifecycle.ACTIVE, pool.lifecycle):
+        _note_work(run, [pool], f"the pool {pool}, which leaves service")
     with run.changing(place, pool):
         pool_save(actor=run.actor, pool=assign(pool, values))
     if replaced:
@@ -74,15 +80,18 @@ def _cluster_values(run: Application, place: Place, entry: schema.Pool, pool: Po
     options = pool.options
     if entry.gives("options"):
         options = validated(Options, entry.options, (*place, "options")).model_dump(exclude_unset=True)
-    if entry.kubeconfig == schema.WITHHELD:
-        return {"options": options, "kubeconfig": pool.kubeconfig or NO_CREDENTIALS}
     if not entry.kubeconfig:
         return {"options": options}
-    path = run.path((*place, "kubeconfig"), entry.kubeconfig)
-    text = to_text(read_file(path, (*place, "kubeconfig")))
-    with at(place):
-        inlined = kubeconfig_inline(text, context=options.get("context", ""), folder=path.parent)
-    return {"options": options, "kubeconfig": inlined}
+    kubeconfig = kubeconfig_named(run, place, entry.kubeconfig, pool.kubeconfig, options.get("context", ""))
+    return {"options": options, "kubeconfig": kubeconfig}
+
+
+def _note_work(run: Application, leaving: Sequence[Pool | Node], what: str) -> None:
+    if leaving and (count := work_on(leaving).count()):
+        named = ", ".join(str(placement.order) for placement in work_on(leaving)[:NAMED])
+        run.notes.append(
+            f"Running on {what}: {named}{f' and {count - NAMED:,} more' if count > NAMED else ''}."
+        )
 
 
 def _require_valid_settings(settings: dict[str, Any]) -> None:
@@ -221,7 +230,7 @@ class _Nodes:
     def _finish(self) -> None:
         """Sets what is the operator's, then audits and lists what differs."""
         created: list[list[str]] = []
-        current = self._load()
+        current, leaving = self._load(), []
         for name, (place, entry) in self.settings.items():
             node, stored = current[name], self.stored.get(name)
             with at(place):
@@ -234,8 +243,11 @@ class _Nodes:
                     created.append([])
                 created[-1].append(name)
                 continue
+            if node.lifecycle not in (Lifecycle.ACTIVE, stored.lifecycle):
+                leaving.append(node)
             before, after = describe(stored), describe(node)
             if differences := {key: (before[key], after[key]) for key in after if before[key] != after[key]}:
                 audit_record(actor=self.run.actor, action="update", target=node, before=audit_state(stored))
                 self.run.record("update", node, differences)
+        _note_work(self.run, leaving, f"the nodes of {self.pool} that leave service")
         self.run.changes += [Change("create", "node", ranges.collapse(names)) for names in created]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from accounts import models as accounts
+from accounts.models import access
 from billing import models as billing
 from catalogue import models as catalogue
 from portal.estate.entries import Amount, Count, Entry, Moment, Money, Name, Names, Text, entry_for, key
@@ -36,6 +37,8 @@ SiteKeys: Any = entry_for(catalogue.Site)
 PoolKeys: Any = entry_for(scheduling.Pool, without=("options",))
 NodeKeys: Any = entry_for(scheduling.Node, without=("name", "cpus", "memory_mib", "health", "health_reason"))
 TelemetryKeys: Any = entry_for(TelemetrySource)
+AutoscalingKeys: Any = entry_for(scheduling.NodeGroup)
+SignInKeys: Any = entry_for(access.SignInPolicy)
 RedfishKeys: Any = entry_for(Machine, without=("redfish_url",))
 ServiceKeys: Any = entry_for(catalogue.Service)
 PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "valid_from"))
@@ -64,6 +67,11 @@ class Telemetry(TelemetryKeys):
     token_file: Name | None = key(SECRET_HELP)
 
 
+class Autoscaling(AutoscalingKeys):
+    gpu_model: Name = key()
+    kubeconfig: Text | None = key(f"Of the management cluster, if it is not the pool's. {SECRET_HELP}")
+
+
 class Node(NodeKeys):
     name: Name = Field(description='A name, or a range such as "a-[01-04,07]".')
     gpus: Annotated[int, Field(ge=0, le=MOST_GPUS_A_NODE)] = key()
@@ -81,6 +89,7 @@ class Pool(PoolKeys):
     dedicated_to: Name | None = key("An organisation. Null is shared.")
     kubeconfig: Text = key(SECRET_HELP)
     telemetry: Telemetry = key("Where its GPU metrics are.")
+    autoscaling: Autoscaling | None = key("Makes it grow and shrink. Null stops that.")
     options: dict[str, Any] = key("Settings of its back end.")
     nodes: list[Node] = []
     nodes_file: Text = key("A CSV file with name, gpus, gpu_model, cpus, memory_mib and, if wanted, rack.")
@@ -167,6 +176,19 @@ class User(Entry):
     is_active: bool = key()
 
 
+class GroupRole(Entry):
+    PLAIN = ("group", "role")
+
+    group: Name = Field(description="Exactly as the provider's groups claim spells it.")
+    role: Literal["viewer", "member", "admin", "operator", "finance"]
+    organisation: Name = key("Left out for operator and finance.")
+    project: Name = key("Left out, it is all of the organisation's.")
+
+
+class SignIn(SignInKeys):
+    groups: list[GroupRole] = key("All the roles that the identity provider's groups give.")
+
+
 class Estate(Entry):
     """A Berth estate file."""
 
@@ -174,6 +196,7 @@ class Estate(Entry):
     time_zone: Name = key("Months, and dates in this file, begin in this zone.")
     billing: BillingKeys = key()
     policy: PolicyKeys = key()
+    sign_in: SignIn = key()
     gpu_models: list[GpuModel] = []
     sites: list[SiteKeys] = []
     pools: list[Pool] = []

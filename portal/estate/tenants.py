@@ -4,7 +4,6 @@ from typing import Any
 
 from django.contrib.auth.hashers import make_password
 
-from accounts.audit import audit_record
 from accounts.models import Membership, Organisation, Project, User
 from accounts.relations import relation_set
 from accounts.units import to_thousandths
@@ -19,7 +18,7 @@ from portal.estate.problems import Place, refused
 from portal.finance.commitments import commitment_save
 from portal.pages.middleware import known_zones
 from scheduling.models import Quota
-from scheduling.quota_changes import LIMITS
+from scheduling.quota_changes import LIMITS, quota_impact
 from scheduling.quotas import quota_check
 
 CONTRACT_KEYS = ("gpu_model", "per_gpu_hour", "starts", "ends")
@@ -36,7 +35,15 @@ def user_apply(run: Application, place: Place, entry: schema.User) -> None:
     if entry.time_zone and entry.time_zone not in known_zones():
         raise refused((*place, "time_zone"), "Use the name of a time zone, such as Europe/Berlin.")
     if entry.gives("roles"):
-        values |= {f"is_{role}": role in entry.roles for role in ROLES}
+        given = [role for role in user.roles_from_groups if role not in entry.roles]
+        values |= {f"is_{role}": role in (*entry.roles, *given) for role in ROLES} | {
+            "roles_from_groups": given
+        }
+    lost = [flag for flag in ("is_active", "is_operator", "is_finance") if values.get(flag) is False]
+    if user == run.actor and {"is_active", "is_operator"}.intersection(lost):
+        raise refused(place, "This would lock you out. Another operator can do it.")
+    if user.pk and any(getattr(user, flag) for flag in lost):
+        run.demoted.add(user)
     run.save(place, user, values)
 
 
@@ -68,6 +75,8 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
     for inner, quota in quotas:
         with at(inner):
             quota_check(quota)
+        if effects := quota_impact(quota).summary():
+            run.notes.append(f"The quota of {quota}: {effects}")
 
 
 def _tenant(
@@ -88,17 +97,13 @@ def _tenant(
         if role and not user.pk:
             run.save(inner, user, {})
         membership = Membership.objects.filter(user=user.pk, **scope).first()
+        if membership and membership.role != role:
+            run.demoted.add(user)
         if role:
-            run.save(inner, membership or Membership(user=user, **scope), {"role": role})
+            run.save(inner, membership or Membership(user=user, **scope), {"role": role, "from_group": False})
         elif membership:
-            _delete(run, membership)
+            run.delete(membership)
     return lowered
-
-
-def _delete(run: Application, row: Membership | Quota) -> None:
-    audit_record(actor=run.actor, action="delete", target=row)
-    run.record("delete", row)
-    row.delete()
 
 
 def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str, Any]) -> Quota | None:
@@ -112,10 +117,10 @@ def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str,
         require(entry, place, "gpus")
     if all(values.get(limit, getattr(quota, limit)) is None for limit in LIMITS):
         if quota.pk:
-            _delete(run, quota)
+            run.delete(quota)
         return None
     before = quota.gpus
-    run.save(place, quota, values)
+    run.save(place, quota, {"set_by_tenant": False} | values)
     return quota if quota.gpus is not None and (before is None or quota.gpus < before) else None
 
 
@@ -161,4 +166,4 @@ def _budget(run: Application, place: Place, entry: schema.Budget, owner: Organis
     if entry.gives("limit"):
         values["limit"] = to_millionths(entry.limit)
     with run.changing(place, budget):
-        budget_save(actor=run.actor, budget=assign(budget, values))
+        budget_save(actor=run.actor, budget=assign(budget, {"set_by_tenant": False} | values))

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from billing.health import accounting_problems
 from billing.models import BillingSettings, Commitment, CommitmentState
-from catalogue.models import GpuModel, Price
+from catalogue.models import GpuModel, Kind, Price
 from catalogue.money import money_text
 from portal.templatetags.orders import size
 from scheduling import operations
@@ -31,6 +31,7 @@ from scheduling.models.hosts import Machine
 from scheduling.models.policy import EngineMemory
 from scheduling.models.requests import QuotaRequest
 from scheduling.models.reservations import HoldState, Reservation
+from scheduling.models.supply import NodeGroupStatus
 from scheduling.models.telemetry import TelemetrySource
 from scheduling.reservations.windows import time_text
 from scheduling.wording import sentence
@@ -77,7 +78,7 @@ def _node_url(pk: int) -> str:
 def _scheduler() -> Iterator[Item]:
     last = EngineMemory.objects.values_list("cycled_at", flat=True).first()
     if Pool.objects.exists() and (last is None or timezone.now() - last > CYCLE_LATE):
-        detail = "No order starts or ends until a worker and beat run: `berth serve` starts both."
+        detail = "No order starts or ends until a worker and beat run. The command berth serve starts both."
         yield Item(None, "No scheduling cycle has run lately", detail, reverse("queue"), last)
 
 
@@ -133,6 +134,12 @@ def _telemetry() -> Iterator[Item]:
     for pk, slug, fault in silent.values_list("pk", "pool__slug", "fault")[:FETCHED]:
         url = reverse("admin:scheduling_telemetrysource_change", args=[pk])
         yield Item(pk, f"The GPU metrics of {slug} cannot be read", fault, url)
+
+
+def _autoscaling() -> Iterator[Item]:
+    stuck = NodeGroupStatus.objects.exclude(fault="").exclude(group__pool__lifecycle=Lifecycle.RETIRED)
+    for pk, slug, fault in stuck.values_list("group__pool", "group__pool__slug", "fault")[:FETCHED]:
+        yield Item(pk, f"{slug} cannot scale", fault, reverse("supply"))
 
 
 def _short_holds() -> Iterator[Item]:
@@ -198,7 +205,9 @@ def _commitments() -> Iterator[Item]:
 
 
 def _quota_requests() -> Iterator[Item]:
-    pending = QuotaRequest.objects.filter(state=QuotaRequest.State.PENDING).order_by("pk")
+    pending = QuotaRequest.objects.filter(
+        state=QuotaRequest.State.PENDING, quota__set_by_tenant=False
+    ).order_by("pk")
     related = ("quota__organisation", "quota__project__organisation", "quota__gpu_model")
     for request in pending.select_related(*related)[:FETCHED]:
         url = request.get_absolute_url()
@@ -206,11 +215,17 @@ def _quota_requests() -> Iterator[Item]:
 
 
 def _drained_pools() -> Iterator[Item]:
-    live = Placement.objects.live()
+    live = Placement.objects.live().exclude(order__kind__in=(Kind.VOLUME, Kind.NETWORK))
     pools = Pool.objects.filter(~Exists(live.filter(pool=OuterRef("pk"))), lifecycle=Lifecycle.DRAINING)
     for pk, slug in pools.values_list("pk", "slug")[:FETCHED]:
         url, remedy = reverse("fleet-pool", args=[slug]), _remedy(operations.MAINTAIN, pool=slug)
-        yield Item(pk, f"The pool {slug} has drained", "Nothing runs there.", url, remedy=remedy)
+        yield Item(
+            pk,
+            f"The pool {slug} has drained",
+            "No work runs there. Volumes and networks may remain.",
+            url,
+            remedy=remedy,
+        )
 
 
 def _drained_nodes() -> Iterator[Item]:
@@ -267,6 +282,7 @@ SOURCES: list[tuple[str, str, str, Callable[[], Iterable[Item]]]] = [
     ("machine", FAULT, "Machines", _machines),
     ("agent", FAULT, "Agents", _agents),
     ("telemetry", FAULT, "Telemetry", _telemetry),
+    ("autoscaling", FAULT, "Autoscaling", _autoscaling),
     ("short_reservation", FAULT, "Reservations", _short_holds),
     ("accounting", FAULT, "Accounting", _accounting),
     ("order", DECISION, "Orders", _orders),

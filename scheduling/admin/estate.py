@@ -110,7 +110,8 @@ class PoolAdmin(AuditedAdmin):
     readonly_fields = ["status", "fault", "synced_at"]
     fieldsets = [
         (None, {"fields": ["slug", "site", "status"]}),
-        ("What it takes", {"fields": ["workloads", "dedicated_to", "tags", "required_tag", "burst"]}),
+        ("What it takes", {"fields": ["workloads", "dedicated_to", "tags", "required_tag"]}),
+        ("Rented capacity", {"fields": ["burst", "spending_cap"]}),
         ("Sharing cards", {"fields": ["time_slicing", "mig"]}),
         ("Back end", {"fields": ["backend", "options", "kubeconfig", "fault", "synced_at"]}),
     ]

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from accounts.admin.base import AuditedAdmin, listed, operator
+from accounts.admin.base import AuditedAdmin, operator
 from accounts.admin.units import thousandths_field
 from accounts.errors import invalid
 from accounts.units import from_thousandths
@@ -16,9 +16,6 @@ from catalogue.saving import require_valid
 from scheduling.models import Policy, Quota
 from scheduling.quota_changes import is_cut, quota_impact, quota_save
 from scheduling.quotas import quota_check
-from scheduling.wording import gpus_text
-
-NAMED = 10
 
 # A policy field goes under the first heading that lists the start of its name.
 POLICY_SECTIONS = {
@@ -40,18 +37,6 @@ class QuotaForm(forms.ModelForm[Quota]):
     )
 
 
-def _effects_of_cut(quota: Quota) -> str:
-    impact, effects = quota_impact(quota), []
-    if impact.over:
-        running = listed(impact.running[:NAMED]) or "nothing"
-        effects.append(
-            f"What is taken is {gpus_text(impact.over)} above it, so new work waits. Running: {running}."
-        )
-    if too_large := listed(impact.too_large[:NAMED]):
-        effects.append(f"Waiting, and larger than all of it: {too_large}.")
-    return " ".join(effects)
-
-
 @admin.register(Quota)
 class QuotaAdmin(AuditedAdmin):
     form = QuotaForm
@@ -65,7 +50,7 @@ class QuotaAdmin(AuditedAdmin):
     def save_model(self, request: HttpRequest, obj: Quota, form: Any, change: bool) -> None:
         require_valid(obj)
         quota_check(obj)
-        if is_cut(obj) and not form.cleaned_data["even_so"] and (effects := _effects_of_cut(obj)):
+        if is_cut(obj) and not form.cleaned_data["even_so"] and (effects := quota_impact(obj).summary()):
             raise invalid("even_so", f"{effects} Tick this to go ahead.")
         quota_save(actor=operator(request), quota=obj)
 

@@ -6,7 +6,9 @@ import pytest
 import yaml
 from django.db import connection, transaction
 
-from accounts.models import AuditEvent
+from accounts.groups import roles_follow_groups
+from accounts.models import AuditEvent, Organisation, User
+from accounts.service_accounts import service_account_create
 from portal.demo.seed import ESTATE
 from portal.estate.describe import ENTRIES
 from portal.estate.export import estate_export, json_schema
@@ -21,6 +23,7 @@ clusters: [{name: c, cluster: {server: "https://cluster.invalid", certificate-au
 users: [{name: u, user: {token: s3cret-token}}, {name: other, user: {token: unrelated-token}}]
 """
 REAL_POOLS = """
+sign_in: {require_totp: staff, groups: [{group: sre, role: operator}]}
 sites: [{slug: dc, country: DE}]
 pools:
   - slug: cluster
@@ -29,6 +32,8 @@ pools:
     kubeconfig: kube/config
     options: {bind_timeout_s: 30, node_selector: {gpu: "true"}}
     telemetry: {prometheus: "https://metrics.invalid", token_file: secret}
+    autoscaling: {max_nodes: 4, gpu_model: L4, cpus: 8, memory_gib: 32, namespace: fleet,
+                  machine_deployment: workers, kubeconfig: kube/config}
   - slug: metal
     site: dc
     backend: baremetal
@@ -116,7 +121,7 @@ def test_a_new_credential_is_a_change_and_an_export_keeps_it(apply, credentials,
     (tmp_path / "kube" / "config").write_text(KUBECONFIG.replace("s3cret", "fresh"))
     (tmp_path / "secret").write_text("fresh")
 
-    assert [line.endswith("withheld -> replaced") for line in apply(REAL_POOLS)] == [True] * 4
+    assert [line.endswith("withheld -> replaced") for line in apply(REAL_POOLS)] == [True] * 5
     apply(estate_export())
     assert "fresh-token" in Pool.objects.get(slug="cluster").kubeconfig
     assert Machine.objects.first().password == "fresh"
@@ -126,7 +131,7 @@ def test_a_broken_kubeconfig_is_not_quoted(apply, credentials, tmp_path):
     (tmp_path / "kube" / "config").write_text("users: [{token: s3cret")
 
     with pytest.raises(
-        EstateError, match=r"line 7, pools\[0\].kubeconfig: This is not a kubeconfig"
+        EstateError, match=r"line 8, pools\[0\].kubeconfig: This is not a kubeconfig"
     ) as refusal:
         apply(REAL_POOLS)
     assert "s3cret" not in refusal.value.message
@@ -136,3 +141,36 @@ def test_a_bare_metal_node_takes_no_work_before_its_agent_reports(apply, credent
     apply(REAL_POOLS)
 
     assert all(node.closed for node in Node.objects.all())
+
+
+def test_an_export_leaves_out_what_others_manage(apply, example):
+    apply(example)
+    lab, operator = Organisation.objects.get(), User.objects.get(username="operator")
+    account = service_account_create(actor=operator, tenant=lab, name="pipeline", role="member")
+    apply("sign_in: {groups: [{group: books, role: finance}, {group: lab, role: viewer, organisation: lab}]}")
+    roles_follow_groups(user=operator, groups=["books", "lab"])
+
+    exported = yaml.safe_load(estate_export())
+
+    assert account.user.username not in estate_export()
+    assert {"username": "operator", "roles": ["operator"]} in exported["users"]
+    assert "members" not in exported["organisations"][0]
+    assert apply(estate_export()) == []
+    assert User.objects.get(username="operator").is_finance
+
+
+def test_ended_and_undecided_commitments_come_through(apply, example, clock):
+    with transaction.atomic():
+        apply(example.replace("2040-01-01", "2027-06-01"))
+        wish = "slug: wish, site: oslo, gpu_model: H100-80GB, gpus: 8, per_gpu_hour: 2, state: requested"
+        apply(
+            f"organisations: [{{slug: lab, commitments: [{{{wish}, starts: 2028-01-01, ends: 2029-01-01}}]}}]"
+        )
+        clock.shift(200 * 86400)
+        exported = estate_export()
+        transaction.set_rollback(True)
+
+    apply(exported)
+
+    assert estate_export() == exported
+    assert "state: requested" in exported

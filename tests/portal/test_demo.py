@@ -1,0 +1,49 @@
+import re
+from datetime import UTC, datetime
+
+import httpx
+import pytest
+
+from billing.models import LedgerLine
+from portal.demo.logins import logins
+from portal.demo.seed import demo_seed
+from portal.estate.apply import estate_apply
+from portal.estate.export import estate_export
+from scheduling.models import Order
+from scheduling.verify import mismatches
+
+
+@pytest.mark.slow
+def test_the_story_holds_across_a_leap_day_and_two_month_ends(db, time_machine, settings, tmp_path):
+    settings.BERTH_HOME = tmp_path
+    time_machine.move_to(datetime(2028, 3, 1, 0, 10, tzinfo=UTC), tick=False)
+
+    demo_seed()
+
+    states = set(Order.objects.values_list("state", flat=True))
+    assert states >= {"running", "queued", "awaiting_approval", "succeeded", "failed"}
+    assert {order.reason["code"] for order in Order.objects.filter(state="queued")} == {"quota", "capacity"}
+    assert LedgerLine.objects.values("period").distinct().order_by().count() >= 2
+    assert not list(mismatches())
+    assert not estate_apply(actor="test", content=estate_export().encode()).changes
+    assert len(logins()) == 7
+
+
+def test_the_demo_prints_a_login_that_works_and_keeps_its_data(portal):
+    server = portal.serve(command="demo")
+    password = re.search(r"^  vision-dev +(\S+)", server.output(), re.MULTILINE)[1]
+
+    with httpx.Client(base_url=portal.url, trust_env=False, follow_redirects=True, timeout=60) as browser:
+        form = browser.get("/")
+        fields = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "password": password}
+        home = browser.post(form.url, data={**fields, "username": "vision-dev", "login": "vision-dev"})
+        assert "video-encoder-final" in home.text
+        assert browser.get("/static/berth/berth.css").status_code == 200
+    order = portal.order("vision-dev", service="gpu-job", project="research/vision")
+    portal.wait_for("vision-dev", order, "running")
+    count = len(portal.orders("operator"))
+
+    server.stop()
+    assert password in portal.serve(command="demo").output()
+    assert len(portal.orders("operator")) == count
+    assert "agree" in portal.run("verify").stdout
