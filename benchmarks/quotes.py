@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.engine import NOW, SHARED, busy_estate
+from benchmarks.quote_service import service_speed
 from benchmarks.report import Report
 from scheduling.engine import Finished, Forecast, Policy, Request, Run, Snapshot
 from scheduling.engine.snapshot import HOUR
@@ -34,6 +35,7 @@ def main(argv: list[str]) -> int:
         report, read_trace(arguments.trace / "nodes.csv", arguments.trace / "jobs.csv"), arguments.sample
     )
     engine_speed(report)
+    service_speed(report)
     return report.finish()
 
 

@@ -35,12 +35,12 @@ def decide(snapshot: Snapshot | State, now: int, *, explain: bool = True) -> Dec
     """
     if isinstance(snapshot, State):
         return Cycle(snapshot, int(now), explain).run()
-    with _collector_paused():
+    with collector_paused():
         return Cycle(State(snapshot), int(now), explain).run()
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A large cycle makes a million small objects and little garbage; scanning them took a third of its time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -185,6 +185,10 @@ class Cycle:
         if not possible:
             return
         turns = [self._turn(queue) for queue in queues]
+        if len(turns) == len(queues[0].requests) == 1:  # nothing to rank, and nobody to keep cards from
+            if found := self._find(turns[0]):
+                self._grant(turns[0], *found)
+            return
         self._ranking = Ranking(state.fair_share, turns)
         for turn in turns:
             if turn.queue.need in possible:

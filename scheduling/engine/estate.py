@@ -9,7 +9,7 @@ import numpy as np
 from scheduling.engine.fit import Fits
 from scheduling.engine.mig import slice_mask
 from scheduling.engine.packing import MixLearner
-from scheduling.engine.snapshot import FOREVER, WHOLE, Node, Plan, Pool, Running
+from scheduling.engine.snapshot import FOREVER, SCALED_DOWN, WHOLE, Node, Plan, Pool, Running
 from scheduling.engine.vacancy import (
     FIRM,
     PREEMPTIBLE,
@@ -35,7 +35,8 @@ class Zone:
     pool: Pool
     model: str
     nodes: Array
-    ailing: int  # how many are closed or have a failed card
+    present: Array  # those that are not scaled down
+    ailing: int  # how many of those are closed or have a failed card
 
 
 def _numbered(labels: Iterable[Hashable]) -> Array:
@@ -110,12 +111,13 @@ class Estate:
             "pool": _numbered(node.pool for node in nodes),
         }
         ailing = ~self.open | np.array([bool(failed) for failed in self.failed], dtype=bool)
+        exists = np.array([node.closed != SCALED_DOWN for node in nodes], dtype=bool)
         self.zones: list[Zone] = []
         for index in range(int(self.zone_of.max(initial=-1)) + 1):
             members = (self.zone_of == index).nonzero()[0]
-            first = nodes[members[0]]
+            first, present = nodes[members[0]], members[exists[members]]
             self.zones.append(
-                Zone(index, self.pools[first.pool], first.model, members, int(ailing[members].sum()))
+                Zone(index, self.pools[first.pool], first.model, members, present, int(ailing[present].sum()))
             )
 
     def _forget_vacancies(self) -> None:

@@ -11,7 +11,7 @@ from scheduling.engine.fences import Access, Fences
 from scheduling.engine.needs import Need, lacks
 from scheduling.engine.offers import Boundaries, hold_reason
 from scheduling.engine.ranking import Tier, Turn
-from scheduling.engine.snapshot import FOREVER, Plan, Pool, Request, Topology
+from scheduling.engine.snapshot import FOREVER, SCALED_DOWN, Plan, Pool, Request, Topology
 from scheduling.engine.state import State
 from scheduling.engine.vacancy import FREE_GPUS, NOBODY, Array
 
@@ -21,6 +21,7 @@ NEAREST_FIRST = (
     "price",
     "reserved",
     "unhealthy",
+    SCALED_DOWN,
     "capacity",
     "hold_cap",
     "quota",
@@ -172,8 +173,11 @@ class Explainer:
             return Reason("packing") if started else Reason("reserved", {"by": "queue", "until": None})
         if access.hold is None and need.fits(estate.view().numbers(), area):
             return self._reserved(need, area, access)
-        if access.hold is None and zone.ailing and need.fits(self._as_if_healthy(), zone.nodes):
+        if access.hold is None and zone.ailing and need.fits(self._as_if_healthy(), zone.present):
             return Reason("unhealthy", {"nodes": zone.ailing})
+        absent = np.setdiff1d(zone.nodes, zone.present) if len(zone.present) < len(zone.nodes) else area[:0]
+        if access.hold is None and len(absent) and need.fits(numbers, np.concatenate((area, absent))):
+            return Reason(SCALED_DOWN)
         figures = {
             "resource": self._scarcest(need, numbers, area),
             "asked": need.gpus(zone.model),

@@ -84,7 +84,7 @@ class Fit:
         self._fits, self._table = fits, fits.table
         self._replica, self._organisation = replica, organisation
         self._hosts = np.array([[replica.cpus], [replica.memory_mib]])
-        self._time_sliced = replica.time_sliced
+        self._time_sliced, self._cards = replica.time_sliced, replica.cards
         connected = replica.topology == Topology.REQUIRED and replica.cards > 1
         self._special = bool(replica.mig_profile) or replica.whole_node or connected
         self._known = 0
@@ -108,17 +108,16 @@ class Fit:
         return self._room
 
     def costs(self, vacancies: Array) -> Array:
-        """The cost of one replica in each of these vacancies, in all of which it fits."""
-        self.room()
+        """The cost of one replica in each of these vacancies, in all of which `room` has found that it fits."""
         mix = self._fits.learner.mix()
         if mix is not self._mix:
             self._mix = mix
             self._cost.fill(UNSCORED)
-        costs = self._cost[vacancies]
+        costs = self._cost.take(vacancies)
         unscored = vacancies[costs == UNSCORED]
         if len(unscored):
-            self._score(np.array(list(set(unscored.tolist()))), mix)
-            costs = self._cost[vacancies]
+            self._score(np.fromiter(set(unscored.tolist()), np.intp), mix)
+            costs = self._cost.take(vacancies)
         return costs
 
     def cards(self, number: int) -> tuple[tuple[int, ...], int | None]:
@@ -131,13 +130,14 @@ class Fit:
             return (), None
         if self._time_sliced:
             if self._known <= number or self._cost[number] == UNSCORED:
+                self.room()
                 self.costs(np.array([number]))
             if self._card[number] < len(vacancy.free):
                 return (int(self._card[number]),), None
         free = vacancy.whole_cards()
         if self._fits.wired:
             return closest_cards(vacancy.hardware, free, replica.cards), None
-        return tuple(free[: replica.cards]), None
+        return tuple(free[: self._cards]), None
 
     def _count(self, first: int, end: int) -> None:
         replica, columns = self._replica, self._table.columns()[:, first:end]
@@ -153,7 +153,7 @@ class Fit:
             free, taken = self._shares(columns)
             room = np.add.reduce(free // taken) + columns[SHAREABLE_WHOLE] * (WHOLE // replica.gpus)
         else:
-            room = columns[WHOLE_CARDS] // replica.cards if replica.gpus else columns[OPEN] * PLENTY
+            room = columns[WHOLE_CARDS] // self._cards if replica.gpus else columns[OPEN] * PLENTY
         for row, asked in ((CPUS, replica.cpus), (MEMORY, replica.memory_mib), (RDMA, replica.rdma)):
             if asked:
                 np.minimum(room, columns[row] // asked, out=room)
@@ -170,7 +170,8 @@ class Fit:
     def _shares(self, columns: Array) -> tuple[Array, Array | int]:
         """What is free to this replica on each time-sliced card, and how much of it a share takes."""
         free, owners, steps = self._table.shared_cards(columns)
-        free = free * ((owners == self._organisation) | (owners == NOBODY))
+        if not self._table.owners <= {self._organisation, NOBODY}:
+            free = free * ((owners == self._organisation) | (owners == NOBODY))
         if not self._table.has_fixed_shares:
             return free, self._replica.gpus
         taken = np.where(steps, steps, self._replica.gpus)
@@ -188,7 +189,7 @@ class Fit:
             after = self._worth_after_share(numbers, columns, usable, mix)
         else:
             left = usable.take(numbers, axis=0)
-            left += mix.usable_whole.take(columns[WHOLE_CARDS] - replica.cards, axis=0)
+            left += mix.usable_whole.take(columns[WHOLE_CARDS] - self._cards, axis=0)
             after = mix.worth(left, columns[:RDMA] - self._hosts, columns[MODEL])
         self._cost[numbers] = worth[numbers] - after
         if self._fits.wired and replica.cards > 1:

@@ -1,6 +1,5 @@
 """What a placement costs: how much GPU it makes unusable for the jobs that usually arrive."""
 
-import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,13 +7,11 @@ import numpy as np
 from scheduling.engine.snapshot import WHOLE, Arrival
 from scheduling.engine.vacancy import Array
 
-K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
-MOST_KINDS = int(K("KINDS", 32))
-RELEARN_AFTER_GROWTH = K("GROW", 1.5)
+MOST_KINDS = 32
+RELEARN_AFTER_GROWTH = 1.5
 REMEMBERED_ARRIVALS = 8000
-FED_WEIGHT = K("FED", 0.7)
-POWER = K("POWER", 0.33)
-FLOOR = K("FLOOR", 0)
+FED_WEIGHT = 0.7  # how much of a card's worth depends on the CPUs and memory left to feed it
+SIZE_EXPONENT = 0.33  # a kind of job weighs more for its GPUs, but less than in proportion
 
 Kind = tuple[int, int, int, tuple[str, ...]]
 
@@ -25,7 +22,7 @@ def _condensed(demand: Mapping[tuple[int, int, int], Array]) -> tuple[Array, Arr
     kinds, weights = np.array(ranked), np.array([demand[kind] for kind in ranked], dtype=float)
     places = np.log(kinds + np.array([1, WHOLE, 1024])) * np.array([4, 1, 0.5])
     likest = np.abs(places[MOST_KINDS:, None] - places[:MOST_KINDS]).sum(axis=2).argmin(axis=1)
-    np.add.at(weights, likest, weights[MOST_KINDS:] * K("TAIL", 1))
+    np.add.at(weights, likest, weights[MOST_KINDS:])
     return kinds[:MOST_KINDS], weights[:MOST_KINDS].T
 
 
@@ -38,7 +35,7 @@ class Mix:
             if gpus:
                 usable = np.array([not accepted or model in accepted for model in models])
                 demand[gpus, cpus, memory] = (
-                    demand.get((gpus, cpus, memory), 0) + usable * count * gpus**POWER
+                    demand.get((gpus, cpus, memory), 0) + usable * count * gpus**SIZE_EXPONENT
                 )
         demand = demand or {(WHOLE, 0, 0): np.ones(len(models))}
         kinds, weights = _condensed(demand)
@@ -49,12 +46,8 @@ class Mix:
         self._gpus_per_mib = gpus / np.maximum(memory, 1e-3)
         part = np.arange(WHOLE + 1, dtype=np.float32)[:, None]
         whole = np.arange(most_cards + 1, dtype=np.float32)[:, None] * WHOLE
-        self.usable_part = (1 - FLOOR) * part * (part >= gpus) * (gpus < WHOLE) + FLOOR * (
-            part // gpus
-        ) * gpus * (gpus < WHOLE)
-        self.usable_whole = (1 - FLOOR) * whole * (whole >= gpus) + FLOOR * np.where(
-            gpus < WHOLE, whole / WHOLE * (WHOLE // gpus), whole // gpus
-        ) * gpus
+        self.usable_part = part * (part >= gpus) * (gpus < WHOLE)
+        self.usable_whole = whole * (whole >= gpus)
 
     def worth(self, usable: Array, hosts: Array, models: Array) -> Array:
         """The GPU that an average job could use on each node: what its cards allow, and its CPUs and memory feed."""

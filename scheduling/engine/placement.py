@@ -29,7 +29,7 @@ def choose_nodes(estate: Estate, need: Need, view: View, area: Array) -> dict[in
     if not len(roomy):
         return None
     if replicas == 1:
-        return {int(area[roomy[fit.costs(numbers[roomy]).argmin()]]): 1}
+        return {int(area[roomy[fit.costs(numbers.take(roomy)).argmin()]]): 1}
     nodes, room = area[roomy], room[roomy]
     if need.most_replicas(nodes, room) < replicas:
         return None

@@ -1,7 +1,6 @@
 """Whose turn it is."""
 
 import math
-import os
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,21 +11,16 @@ from operator import attrgetter
 from typing import Any
 
 from scheduling.engine.fairshare import FairShare, Tenant
-from scheduling.engine.snapshot import DAY, HOUR, WHOLE, Plan, Policy, Queueing, Request
+from scheduling.engine.snapshot import DAY, FOREVER, HOUR, WHOLE, Plan, Policy, Queueing, Request
 from scheduling.engine.state import Queue
 
-K = lambda name, default: float(os.environ.get(name, default))  # noqa: E731
-OS = K("OS", 0.33)
-REAL = K("REAL", 0)
-AG = K("AG", 0)
-HEAD_START_S = K("HEAD", 1) * HOUR
-LONGEST_COUNTED_LIMIT_S = K("LONG", 7) * DAY
-SHORTEST_COUNTED_LIMIT_S = K("SHORT", 60)
-SIZE_EXPONENT = K("SIZE", 0.5)
-LIMIT_EXPONENT = K("LIM", 1)
-FAIR_EXPONENT = K("FAIR", 0.5)
-FACTOR_FLOOR = K("FF", 0.05)
-GIVE_WAY_MARGIN = K("MARGIN", 0.5)
+# docs/scheduling.md has the formula that these belong to.
+HEAD_START_S = 2 * HOUR
+QUICKENING_S = 4 * HOUR
+SHORTEST_COUNTED_LIMIT_S = 60
+LONGEST_COUNTED_LIMIT_S = 14 * DAY
+FACTOR_FLOOR = 0.05
+GIVE_WAY_RATIO = 0.75
 
 
 class Tier(IntEnum):
@@ -47,12 +41,13 @@ class Tier(IntEnum):
 class Turn:
     """A queue's place in one cycle, on one plan."""
 
-    __slots__ = ("done", "kind", "merit", "organisation", "plan", "project", "queue", "tier")
+    __slots__ = ("done", "kind", "limit_s", "merit", "organisation", "plan", "project", "queue", "tier")
 
     def __init__(self, queue: Queue, plan: Plan, tier: Tier, merit: tuple[float, int, int]) -> None:
         self.queue, self.plan, self.tier = queue, plan, tier
         self.project, self.organisation = queue.tenant, queue.tenant.parent or queue.tenant
-        self.kind = (queue.need, plan, queue.requests[0].limit_s)
+        self.limit_s = queue.requests[0].limit_s or FOREVER
+        self.kind = (queue.need, plan, self.limit_s)
         self.merit = merit  # lower goes first
         self.done = False
 
@@ -77,26 +72,23 @@ def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int)
     if policy.queueing != Queueing.BERTH:
         return overdue, 0
     if now - since >= policy.max_wait_s:
-        return overdue, -math.log(now - since + 1) - OS * math.log(
-            max(request.shape.replicas * request.shape.gpus / WHOLE, 1)
-        )
-    age = max(now - since, 0) + REAL * (since - request.submitted_at) + HEAD_START_S
-    return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(
-        age
-    ) - AG * min((now - request.submitted_at) / policy.max_wait_s, 1)
+        return overdue, since
+    # The tail of a long sweep ages faster, but from nothing after each start: it neither starves nor hogs.
+    age = max(now - since, 0) * (1 + (since - request.submitted_at) / QUICKENING_S) + HEAD_START_S
+    return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(age)
 
 
 @lru_cache(maxsize=4096)
 def _burden(limit_s: int | None, gpus: int) -> float:
     """Short work goes first because it delays others least, and large work because gaps rarely suit it."""
     limit = min(max(limit_s or math.inf, SHORTEST_COUNTED_LIMIT_S), LONGEST_COUNTED_LIMIT_S)
-    return LIMIT_EXPONENT * math.log(limit) - SIZE_EXPONENT * math.log(max(gpus / WHOLE, 1))
+    return math.log(limit) - math.log(max(gpus / WHOLE, 1)) / 2
 
 
 @lru_cache(maxsize=1024)
 def handicap(pressure: float) -> float:
     """What a tenant's use of its share adds to the scores of its orders."""
-    return -FAIR_EXPONENT * math.log(FACTOR_FLOOR + 2**-pressure)
+    return -math.log(FACTOR_FLOOR + 2**-pressure) / 2
 
 
 def turn_of(policy: Policy, queue: Queue, plan: Plan, now: int) -> Turn:
@@ -198,12 +190,15 @@ class Ranking:
                 yield self._projects[best.project].pop(0)
 
     def more_deserving(self, turn: Turn, rivals: list[Turn]) -> list[Turn]:
-        """The rivals whose tenants are below their share and clearly below this turn's, neediest first."""
+        """The rivals whose tenants are below their share and clearly below this turn's, neediest first.
+
+        Longer work goes ahead of shorter only for a tenant that holds nothing.
+        """
         if len(rivals) < 2:
             return []
         pressures, organisation = self._pressures, turn.organisation
-        among_others = min(pressures[organisation] - GIVE_WAY_MARGIN, 1)
-        among_siblings = min(pressures[turn.project] - GIVE_WAY_MARGIN, 1)
+        among_others = min(pressures[organisation] * GIVE_WAY_RATIO, 1)
+        among_siblings = min(pressures[turn.project] * GIVE_WAY_RATIO, 1)
         if among_others <= 0 and among_siblings <= 0:
             return []
         needy = [
@@ -216,6 +211,7 @@ class Ranking:
                 else pressures[rival.organisation] < among_others
             )
             and rival.plan == turn.plan
+            and (rival.limit_s <= turn.limit_s or not any(rival.project.held))
         ]
         return sorted(
             needy, key=lambda rival: (pressures[rival.organisation], pressures[rival.project], rival.merit)

@@ -45,13 +45,14 @@ class Simulation:
         self._requests = {request.id: request for request in snapshot.waiting}
         self._ends: list[tuple[int, int]] = []
         self._ends_at: dict[int, int] = {}
+        self._wakeups: list[int] = []
         self._load(snapshot)
         for work in snapshot.running:
             self._schedule_end(work.id, now + snapshot.policy.notice_s if work.stopping else end_of(work))
 
     def _load(self, snapshot: Snapshot) -> None:
         self.state, policy = State(snapshot), snapshot.policy
-        moments = {self.now}
+        moments = {self.now, *self._wakeups}
         for hold in snapshot.holds:
             moments |= {hold.starts_at - policy.hold_clearing_s, hold.starts_at, hold.ends_at}
         for commitment in snapshot.commitments:
@@ -67,6 +68,10 @@ class Simulation:
         bursts_at = request.submitted_at + self.state.policy.burst_after_s
         if request.bounds.burst and bursts_at > self.now:
             heappush(self._wakeups, bursts_at)
+
+    def wake_at(self, moment: int) -> None:
+        """Runs a cycle then, even if nothing ends or arrives."""
+        heappush(self._wakeups, moment)
 
     def submit(self, request: Request, at: int | None = None) -> None:
         """Queues an order for the next step. With `at`, which must not be after the next event, that is then."""

@@ -14,6 +14,7 @@ WHOLE = 1000
 HOUR = 3600
 DAY = 24 * HOUR
 FOREVER = 1 << 60  # the end of open-ended work
+SCALED_DOWN = "scaled_down"  # closes a node that its pool does not have now, but can grow to
 
 
 class Plan(StrEnum):
@@ -40,7 +41,7 @@ class Policy:
     half_life_s: int = 7 * DAY
     lookback_s: int = 28 * DAY
     idle_bonus: bool = True  # time spent below one's share raises one's rank later
-    max_wait_s: int = 24 * HOUR  # after this, nodes drain for the order
+    max_wait_s: int = 48 * HOUR  # after this, nodes drain for the order
     notice_s: int = 60  # what an evicted order gets to checkpoint
     hold_clearing_s: int = 120  # how long before a hold its preemptible work is evicted
     burst_after_s: int = 0  # how long an order waits for owned pools before it may burst

@@ -152,6 +152,7 @@ class VacancyTable:
         self._width = max(most_cards, 1)
         self._written = 0
         self.has_fixed_shares = False
+        self.owners: set[int] = set()  # every organisation that has time-sliced a card
         self._columns = np.zeros((FIGURES + 3 * self._width, 256), dtype=np.int64)
 
     def number(self, vacancy: Vacancy) -> int:
@@ -192,6 +193,7 @@ class VacancyTable:
                 shared[position], owners[position] = free, vacancy.owners[position]
                 steps[position] = WHOLE // shares
                 self.has_fixed_shares = True
+        self.owners.update(owners)
         shareable = whole if hardware.time_slicing else 0
         hosts = [max(vacancy.cpus, 0), max(vacancy.memory, 0), max(vacancy.rdma, 0)]
         cards = [

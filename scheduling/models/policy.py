@@ -25,7 +25,7 @@ class Policy(Singleton):
     idle_bonus = models.BooleanField(
         default=True, help_text="Time below one's share raises one's rank later."
     )
-    max_wait_hours = _count(24, "After this wait, nodes drain for an order.", 1)
+    max_wait_hours = _count(48, "After this wait, nodes drain for an order.", 1)
     burst_after_minutes = _count(5, "How long an order waits for owned pools before it may use rented ones.")
 
     start_timeout_minutes = _count(15, "Work that has not started by then is withdrawn.", 1)

@@ -23,6 +23,7 @@ from scheduling.engine import (
     admit,
     decide,
 )
+from scheduling.engine.cycle import collector_paused
 from scheduling.engine.snapshot import FOREVER
 from scheduling.replay.trace import Trace, TraceNode
 
@@ -76,6 +77,7 @@ def requests_of(trace: Trace, *, one_organisation: bool = False) -> list[Request
     return requests
 
 
+@collector_paused()
 def fill(trace: Trace, policy: Policy, progress: Progress = lambda done: None) -> Replay:
     """Places the jobs one at a time in file order. None leaves, and one that does not fit is dropped."""
     state = State(snapshot_of(trace.nodes, policy))

@@ -61,15 +61,38 @@ def test_infiniband_can_be_the_dominant_resource():
 
 @pytest.mark.parametrize("queued_for", [0, 5 * HOUR, 3 * DAY])
 @pytest.mark.parametrize("sweep_limit", [900, DAY])
-def test_a_newcomer_gets_the_next_gpu_ahead_of_a_sweep(queued_for, sweep_limit):
+@pytest.mark.parametrize("other_nodes", [0, 20])
+def test_a_newcomer_gets_the_next_gpu_ahead_of_a_sweep(queued_for, sweep_limit, other_nodes):
+    nodes = [node(1), *(node(2 + id, model="L40S", closed="cordoned") for id in range(other_nodes))]
     full = [work(1, [card], tenant=1, started_at=NOW - DAY) for card in range(8)]
-    _, snapshot = cycle(estate(running=full), NOW - DAY)
+    _, snapshot = cycle(estate(nodes, running=full), NOW - DAY)
     _, snapshot = cycle(snapshot)
     newcomer = order(tenant=2)
     snapshot = adding(
         snapshot, *orders(1000, tenant=1, submitted_at=NOW - queued_for, limit_s=sweep_limit), newcomer
     )
     assert started(decide(without(snapshot, full[0].id), NOW)) == [newcomer.id]
+
+
+def test_an_old_sweep_takes_one_turn_for_its_age_and_then_fair_share_decides():
+    sweep = orders(100, tenant=1, submitted_at=NOW - 5 * DAY)
+    other = orders(100, tenant=2, cpus=1)
+    assert starts_by(estate(2, waiting=sweep + other)) == {1: 8, 2: 8}
+
+
+def test_the_tail_of_a_sweep_ages_faster_than_a_new_order():
+    tail = order(tenant=1, limit_s=7 * DAY, submitted_at=NOW - 3 * DAY, last_start_at=NOW - 2 * HOUR)
+    fresh = order(tenant=2, submitted_at=NOW - 2 * HOUR)
+    assert started(decide(estate([node(1, 1)], waiting=[tail, fresh]), NOW)) == [tail.id]
+    just_served = replace(tail, last_start_at=NOW)
+    assert started(decide(estate([node(1, 1)], waiting=[just_served, fresh]), NOW)) == [fresh.id]
+
+
+def test_a_gang_that_needs_nodes_which_the_pool_can_grow_to_is_told_so():
+    gang, nodes = order(8, 2), [node(1), node(2, closed="scaled_down")]
+    assert reason_for(decide(estate(nodes, waiting=[gang]), NOW), gang) == Reason("scaled_down")
+    full = estate(nodes, running=[work(1, [0])], waiting=[gang])
+    assert reason_for(decide(full, NOW), gang).code == "capacity"
 
 
 def test_weights_divide_between_organisations_and_then_between_their_projects():
