@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from scheduling.engine import Plan, Running, Seat, Shape, Simulation, Snapshot
+from scheduling.engine.cycle import Cycle
 
 EndOf = Callable[[Running], int | None]
 
@@ -17,11 +18,20 @@ class Outlook:
 
     nodes_of: dict[int, set[int]]  # of each waiting order that starts
     served: int  # their GPUs in thousandths, and one more for each order
-    all_served: bool
+    simulation: Simulation | None  # at its end
 
     @property
     def used(self) -> set[int]:
         return set().union(*self.nodes_of.values())
+
+    @property
+    def needed(self) -> set[int]:
+        """With the nodes that are being kept for an order that starts later."""
+        if not self.simulation:
+            return set()
+        state = self.simulation.state
+        claims = Cycle(state, self.simulation.now).standing_claims().values()
+        return self.used | {state.estate.nodes[node].id for _, fence in claims for node in fence.cuts}
 
 
 def look_ahead(
@@ -30,6 +40,7 @@ def look_ahead(
     """`arrivals` gives closed nodes, and when each opens. Nothing new is ordered meanwhile."""
     waiting = {request.id: request for request in snapshot.waiting if request.plan != Plan.PREEMPTIBLE}
     nodes_of: dict[int, set[int]] = {}
+    simulation = None
     if waiting:
         ahead = _with_arrivals(replace(snapshot, waiting=list(waiting.values())), now, arrivals)
         simulation = Simulation(
@@ -47,9 +58,7 @@ def look_ahead(
                 break
             moment = min(max(simulation.next_event(), moment + STEP_S), until)
     shapes = (waiting[order].shape for order in nodes_of)
-    return Outlook(
-        nodes_of, sum(1 + shape.replicas * shape.gpus for shape in shapes), len(nodes_of) == len(waiting)
-    )
+    return Outlook(nodes_of, sum(1 + shape.replicas * shape.gpus for shape in shapes), simulation)
 
 
 def _with_arrivals(snapshot: Snapshot, now: int, arrivals: Mapping[int, int]) -> Snapshot:

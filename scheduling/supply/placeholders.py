@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from scheduling import engine
+from scheduling.engine.snapshot import SCALED_DOWN
 from scheduling.models.supply import MOST_NODES, NodeGroup
-from scheduling.supply.sizing import SCALED_DOWN
 
 
 def placeholders(nodes: Sequence[engine.Node]) -> list[engine.Node]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from scheduling.engine import Finished, Run, Simulation, Snapshot
 from scheduling.engine.durations import Durations
-from scheduling.engine.snapshot import FOREVER, HOUR
+from scheduling.engine.snapshot import FOREVER, HOUR, SCALED_DOWN
 from scheduling.supply.presets import Preset
-from scheduling.supply.sizing import PERIOD_S, SCALED_DOWN, Group, Resize, resize
+from scheduling.supply.sizing import PERIOD_S, Group, Resize, resize
 
 RUNS_REMEMBERED = 500
 QUIET_PERIOD_S = 300

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from scheduling.engine import WHOLE, Node, Snapshot
-from scheduling.engine.snapshot import FOREVER
+from scheduling.engine.snapshot import FOREVER, SCALED_DOWN
 from scheduling.supply.lookahead import EndOf, Outlook, look_ahead
 from scheduling.supply.presets import Preset
 
-SCALED_DOWN = "scaled_down"
 PERIOD_S = 30
 
 
@@ -40,41 +39,42 @@ def resize(
     snapshot: Snapshot, now: int, group: Group, end_of: EndOf, elsewhere: Mapping[int, int] | None = None
 ) -> Resize:
     """`end_of` guesses when work ends. `elsewhere` is the `arrivals` of other pools."""
-    preset, coming = group.preset, len(group.coming)
-    slots = _slots(snapshot, group)
+    preset, slots = group.preset, _slots(snapshot, group)
     present = sum(node.pool == group.pool for node in snapshot.nodes) - len(slots)
-    coming = min(coming, len(slots))
+    coming = min(len(group.coming), len(slots))
     most = len(slots) if group.may_grow else coming
+    horizon = now + group.provision_s + preset.lookahead_s
 
     @cache
     def outlook(count: int, until: int) -> Outlook:
         due = {**(elsewhere or {}), **arrivals(snapshot, now, group, count)}
         return look_ahead(snapshot, now, until, due, end_of)
 
-    until = now + group.provision_s + preset.lookahead_s
-    wanted, seen = coming, outlook(coming, until)
-    if most > coming and not seen.all_served:
-        wanted = _fewest(lambda count: outlook(count, until), slots, coming, most)
-    if wanted == coming > 0:
-        # Their own lookahead ends sooner, or time passing would talk every request away.
-        sooner = max(group.coming[coming - 1], now) + preset.lookahead_s
-        wanted = _fewest(lambda count: outlook(count, sooner), slots, 0, coming)
-    if wanted > coming:
-        seen = outlook(wanted, until)
+    wanted = coming
+    if most > coming:
+        wanted = _fewest(lambda count: outlook(count, horizon), slots, coming, most)
+    # Withdrawing a node that is more than half way saves little, and costs a whole wait if the guess is wrong.
+    firm = sum(due - now < group.provision_s / 2 for due in group.coming[:coming])
+    if wanted == coming > firm:
+        # Their own horizon stands still, or time passing would talk every request away.
+        theirs = group.coming[coming - 1] + preset.lookahead_s
+        wanted = _fewest(lambda count: outlook(count, theirs), slots, firm, coming)
 
-    busy = seen.used | _held(snapshot, now) | {seat.node for work in snapshot.running for seat in work.seats}
-    idle = sorted((since, node) for node, since in group.empty_since.items() if node not in busy)
+    taken = _held(snapshot, now) | {seat.node for work in snapshot.running for seat in work.seats}
+    idle = sorted((since, node) for node, since in group.empty_since.items() if node not in taken)
+    if idle and (preset.spare_nodes or idle[0][0] + preset.idle_s <= now):
+        needed = outlook(max(wanted, coming), horizon).needed
+        idle = [(since, node) for since, node in idle if node not in needed]
     least = max(group.min_nodes, _committed_nodes(snapshot, now, group.pool))
+    served = outlook(wanted, horizon).nodes_of if wanted > coming else {}
     wanted = min(max(wanted + max(preset.spare_nodes - len(idle), 0), least - present), most)
-    spent = [
-        node for since, node in idle[: max(len(idle) - preset.spare_nodes, 0)] if since + preset.idle_s <= now
-    ]
+    surplus = idle[: max(min(len(idle) - preset.spare_nodes, present - least), 0)] if wanted <= coming else []
     new = set(slots[:wanted])
     return Resize(
         add=max(wanted - coming, 0),
         withdraw=len(group.coming) - min(wanted, coming),
-        remove=tuple(spent[: max(present - least, 0)]) if wanted <= coming else (),
-        orders=tuple(sorted(order for order, nodes in seen.nodes_of.items() if nodes & new)),
+        remove=tuple(node for since, node in surplus if since + preset.idle_s <= now),
+        orders=tuple(sorted(order for order, nodes in served.items() if nodes & new)),
     )
 
 
