@@ -12,6 +12,7 @@ from accounts.models import Organisation, Project, User
 from accounts.waking import wake
 
 MOST_PROJECTS = 2000
+MOST_WEIGHT = 10_000_000
 
 
 @transaction.atomic

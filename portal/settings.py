@@ -1,5 +1,6 @@
 """Embedded by default; environment variables select the rest. docs/settings.md lists them."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +28,9 @@ BERTH_METRICS_TOKEN = env("BERTH_METRICS_TOKEN", default="")
 BERTH_KEEP_EVENTS_DAYS = env.int("BERTH_KEEP_EVENTS_DAYS", default=400)
 BERTH_KEEP_NOTIFICATIONS_DAYS = env.int("BERTH_KEEP_NOTIFICATIONS_DAYS", default=90)
 BERTH_KEEP_AUDIT_DAYS = env.int("BERTH_KEEP_AUDIT_DAYS", default=0)
+BERTH_WEBHOOK_ALLOWED_NETWORKS = [
+    ip_network(name.strip(), strict=False) for name in env.list("BERTH_WEBHOOK_ALLOWED_NETWORKS", default=[])
+]
 SECRET_KEY = env("BERTH_SECRET_KEY", default="") or home.generated_secret(BERTH_HOME)
 SECRET_KEY_FALLBACKS = env.list("BERTH_OLD_SECRET_KEYS", default=[])
 DEBUG = env.bool("BERTH_DEBUG", default=False)
@@ -182,6 +186,8 @@ CELERY_TASK_ROUTES = {
 }
 SECONDS_BETWEEN_RUNS = {
     "accounts.tasks.mail": 30,
+    "portal.webhooks.tasks.deliveries_send": 5,
+    "portal.webhooks.tasks.deliveries_expire": 3600,
     "portal.tenants.tasks.grants_end": 60,
     "accounts.tasks.sessions_clear": 3600,
     "scheduling.tasks.cycle": 2,

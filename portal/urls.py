@@ -10,8 +10,21 @@ from portal.reservations import urls as reservations
 from portal.signin import urls as signin
 from portal.signin.views import admin_login
 from portal.supply import urls as supply
+from portal.tenants import urls as tenants
+from portal.webhooks import urls as webhooks
 
-FEATURES = (observability, signin, finance, reservations, machines, supply, estate, operators)
+FEATURES = (
+    tenants,
+    webhooks,
+    observability,
+    signin,
+    finance,
+    reservations,
+    machines,
+    supply,
+    estate,
+    operators,
+)
 
 urlpatterns = [
     path("admin/login/", admin_login, name="admin-login"),

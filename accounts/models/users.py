@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth.models import AbstractUser
@@ -33,6 +34,10 @@ class User(AbstractUser):
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
         signed = f"{self.password}:{self.logins_ended}"
         return salted_hmac("berth.logins", signed, secret=secret, algorithm="sha256").hexdigest()
+
+    @cached_property
+    def is_tenant_admin(self) -> bool:
+        return self.memberships.filter(role="admin").exists()
 
     @property
     def is_narrowed(self) -> bool:

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
-from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounts.models import Notification, Project, User
+from accounts.models import User
 from billing.models import BillingSettings
 from portal.api.access import caller
-from portal.api.fields import ThousandthsField, texts
+from portal.api.fields import ThousandthsField
 from portal.api.paging import OnePage
 from scheduling.models import Quota
 from scheduling.standing import quota_uses, shares_for
@@ -49,50 +48,6 @@ class Me(APIView):
         return Response(MeSerializer(caller(request)).data)
 
 
-class NotificationSerializer(serializers.ModelSerializer[Notification]):
-    class Meta:
-        model = Notification
-        exclude = ["user", "key"]
-
-
-@extend_schema(tags=["account"], summary="Your notifications, newest first")
-class Notifications(ListAPIView[Notification]):
-    queryset = Notification.objects.none()
-    serializer_class = NotificationSerializer
-    filterset_fields = ["topic"]
-
-    def get_queryset(self) -> QuerySet[Notification]:
-        return caller(self.request).notifications.all()
-
-
-class ProjectSerializer(serializers.ModelSerializer[Project]):
-    organisation = serializers.CharField()
-    required_tags = texts()
-
-    class Meta:
-        model = Project
-        fields = [
-            "path",
-            "organisation",
-            "slug",
-            "name",
-            "cost_centre",
-            "required_tags",
-            "share_weight",
-            "is_active",
-        ]
-
-
-@extend_schema(tags=["projects"], summary="Your projects")
-class Projects(ListAPIView[Project]):
-    queryset = Project.objects.none()
-    serializer_class = ProjectSerializer
-    ordering = "pk"
-
-    def get_queryset(self) -> QuerySet[Project]:
-        return Project.objects.for_user(caller(self.request)).select_related("organisation")
-
-
 class QuotaSerializer(serializers.Serializer[Any]):
     organisation = serializers.CharField(source="quota.organisation")
     project = serializers.CharField(source="quota.project", allow_null=True)
@@ -110,7 +65,6 @@ class QuotaSerializer(serializers.Serializer[Any]):
 
 
 class Quotas(GenericAPIView[Quota]):
-    filter_backends = ()
     ordering = "pk"
 
     @extend_schema(
@@ -141,7 +95,6 @@ class ShareSerializer(serializers.Serializer[Any]):
 
 
 class Shares(GenericAPIView[Any]):
-    filter_backends = ()
     pagination_class = OnePage
 
     @extend_schema(

@@ -24,6 +24,10 @@ def operator(user: User) -> bool:
     return user.is_operator
 
 
+def tenant_admin(user: User) -> bool:
+    return user.is_operator or user.is_tenant_admin
+
+
 # Label, URL name, icon and who sees it.
 MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
     "Compute": [
@@ -32,18 +36,6 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Orders", "orders", "list-details", anyone),
         ("Calendar", "calendar", "calendar", anyone),
         ("GPU use", "usage", "activity", anyone),
-    ],
-    "Organisation": [
-        ("Projects", "projects", "folder", anyone),
-        ("Fair share", "shares", "scale", anyone),
-        ("Rules", "rules", "book", anyone),
-    ],
-    "Money": [
-        ("Costs", "costs", "chart-bar", anyone),
-        ("Budgets", "budgets", "wallet", anyone),
-        ("Commitments", "commitments", "file-text", anyone),
-        ("Prices", "prices", "coin", anyone),
-        ("Chargeback", "finance", "receipt", finance),
     ],
     "Operations": [
         ("Inbox", "inbox", "inbox", operator),
@@ -55,8 +47,23 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Set-up", "setup", "checklist", operator),
         ("Admin", "admin:index", "settings", operator),
     ],
+    "Organisation": [
+        ("Projects", "projects", "folder", anyone),
+        ("Manage", "tenants", "users", tenant_admin),
+        ("Quota requests", "quota-requests", "gauge", anyone),
+        ("Fair share", "shares", "scale", anyone),
+        ("Rules", "rules", "book", anyone),
+    ],
+    "Money": [
+        ("Costs", "costs", "chart-bar", anyone),
+        ("Budgets", "budgets", "wallet", anyone),
+        ("Commitments", "commitments", "file-text", anyone),
+        ("Prices", "prices", "coin", anyone),
+        ("Chargeback", "finance", "receipt", finance),
+    ],
     "Automation": [
         ("API tokens", "tokens", "key", anyone),
+        ("Webhooks", "webhooks", "bolt", tenant_admin),
         ("API reference", "api-reference", "code", anyone),
     ],
 }

@@ -7,10 +7,18 @@ from allauth.mfa.totp import views as totp
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, path, re_path
+from rest_framework.routers import SimpleRouter
 
 from portal.signin import views
+from portal.signin.api import GroupRoles, Policy
 
-api: list[URLPattern | URLResolver] = []
+router = SimpleRouter(use_regex_path=False)
+router.register("group-roles", GroupRoles, basename="api-group-role")
+
+api: list[URLPattern | URLResolver] = [
+    path("sign-in-policy/", Policy.as_view(), name="api-sign-in-policy"),
+    *router.urls,
+]
 pages: list[URLPattern | URLResolver] = [
     path("login/", views.Login.as_view(), name="login"),
     path("login/", views.Login.as_view(), name="account_login"),

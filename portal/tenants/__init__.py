@@ -1,0 +1,1 @@
+"""What tenants do for themselves: projects, people, service accounts, tokens and quota."""

@@ -1,0 +1,142 @@
+"""Organisations, their projects, and each project's part of the quota."""
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.errors import invalid
+from accounts.models import Organisation, Project
+from accounts.projects import MOST_WEIGHT, project_create, project_update
+from accounts.units import to_thousandths
+from catalogue.models import GpuModel
+from portal.api.access import caller
+from portal.api.fields import StrictSerializer, texts, validated
+from portal.api.tenancy import QuotaSerializer
+from scheduling.quota_splits import MOST, quota_split
+from scheduling.standing import quota_uses
+
+
+class OrganisationSerializer(serializers.ModelSerializer[Organisation]):
+    residency = texts()
+    required_tags = texts()
+
+    class Meta:
+        model = Organisation
+        fields = ["slug", "name", "residency", "required_tags"]
+
+
+@extend_schema(tags=["projects"], summary="Your organisations")
+class Organisations(ListAPIView[Organisation]):
+    queryset = Organisation.objects.none()
+    serializer_class = OrganisationSerializer
+    ordering = "pk"
+
+    def get_queryset(self) -> QuerySet[Organisation]:
+        return Organisation.objects.for_user(caller(self.request))
+
+
+class ProjectChange(StrictSerializer):
+    name = serializers.CharField(max_length=200, required=False, allow_blank=True)
+    cost_centre = serializers.CharField(max_length=100, required=False, allow_blank=True)
+    share_weight = serializers.IntegerField(min_value=0, max_value=MOST_WEIGHT, required=False)
+    is_active = serializers.BooleanField(required=False, help_text="An archived project takes no new orders.")
+
+
+class ProjectInput(ProjectChange):
+    organisation = serializers.CharField()
+    slug = serializers.CharField(max_length=63)
+
+
+class ProjectSerializer(serializers.ModelSerializer[Project]):
+    organisation = serializers.CharField()
+    required_tags = texts()
+
+    class Meta:
+        model = Project
+        fields = [
+            "path",
+            "organisation",
+            "slug",
+            "name",
+            "cost_centre",
+            "required_tags",
+            "share_weight",
+            "is_active",
+        ]
+
+
+@extend_schema(tags=["projects"], summary="Your projects")
+class Projects(ListAPIView[Project]):
+    queryset = Project.objects.none()
+    serializer_class = ProjectSerializer
+    ordering = "pk"
+
+    def get_queryset(self) -> QuerySet[Project]:
+        return Project.objects.for_user(caller(self.request)).select_related("organisation")
+
+    @extend_schema(summary="Make a project", request=ProjectInput, responses={201: ProjectSerializer})
+    def post(self, request: Request) -> Response:
+        user, body = caller(request), validated(ProjectInput, request.data)
+        body["organisation"] = get_object_or_404(
+            Organisation.objects.for_user(user), slug=body["organisation"]
+        )
+        return Response(ProjectSerializer(project_create(actor=user, **body)).data, 201)
+
+
+def _project(request: Request, organisation: str, slug: str) -> Project:
+    return get_object_or_404(Project.objects.for_user(caller(request)).at_path(f"{organisation}/{slug}"))
+
+
+@extend_schema(tags=["projects"], responses=ProjectSerializer)
+class ProjectDetail(APIView):
+    @extend_schema(summary="One project")
+    def get(self, request: Request, organisation: str, slug: str) -> Response:
+        return Response(ProjectSerializer(_project(request, organisation, slug)).data)
+
+    @extend_schema(summary="Change or archive a project", request=ProjectChange)
+    def patch(self, request: Request, organisation: str, slug: str) -> Response:
+        project, body = _project(request, organisation, slug), validated(ProjectChange, request.data)
+        return Response(
+            ProjectSerializer(project_update(actor=caller(request), project=project, **body)).data
+        )
+
+
+def _limit() -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=0, max_value=MOST, required=False, allow_null=True)
+
+
+class ProjectQuotaInput(StrictSerializer):
+    gpu_model = serializers.CharField(required=False, allow_null=True, help_text="Null counts all models.")
+    gpus = serializers.FloatField(min_value=0, max_value=MOST, required=False, allow_null=True)
+    cpus = _limit()
+    storage_gib = _limit()
+    networks = _limit()
+
+
+def gpu_model_named(name: str | None) -> GpuModel | None:
+    model = GpuModel.objects.filter(name=name).first() if name else None
+    if name and model is None:
+        raise invalid("gpu_model", "There is no such GPU model. `gpu-models/` lists them.")
+    return model
+
+
+class ProjectQuota(APIView):
+    @extend_schema(
+        tags=["projects"],
+        summary="Give a project its part of the organisation's quota",
+        description="A limit that is left out stays as it is, and null removes one.",
+        request=ProjectQuotaInput,
+        responses=QuotaSerializer,
+    )
+    def patch(self, request: Request, organisation: str, slug: str) -> Response:
+        project, body = _project(request, organisation, slug), validated(ProjectQuotaInput, request.data)
+        if body.get("gpus") is not None:
+            body["gpus"] = to_thousandths(body["gpus"])
+        body["gpu_model"] = gpu_model_named(body.get("gpu_model"))
+        quota = quota_split(actor=caller(request), project=project, **body)
+        return Response(QuotaSerializer(quota_uses([quota])[0]).data)

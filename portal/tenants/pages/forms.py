@@ -1,0 +1,118 @@
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from accounts.models import ApiToken, Role, Tenant
+from accounts.projects import MOST_WEIGHT
+from accounts.tokens import DEFAULT_DAYS
+from catalogue.models import GpuModel
+from scheduling.quota_splits import MOST
+
+ROLE_HELP = "A viewer reads, a member also orders and books, and an admin also manages people."
+
+
+class TenantForm(forms.Form):
+    """Asks where, among the tenants that the user administers."""
+
+    def __init__(self, data: Any, tenants: list[Tenant], **options: Any) -> None:
+        super().__init__(data, **options)
+        self.tenants = {str(tenant): tenant for tenant in tenants}
+        choices = [(name, name if "/" in name else f"All of {name}") for name in self.tenants]
+        self.fields["tenant"] = forms.ChoiceField(label="In", choices=choices)
+
+    def clean_tenant(self) -> Tenant:
+        return self.tenants[self.cleaned_data["tenant"]]
+
+
+class InvitationForm(TenantForm):
+    email = forms.EmailField(max_length=150)
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.MEMBER, help_text=ROLE_HELP)
+
+
+class ServiceAccountForm(TenantForm):
+    name = forms.CharField(
+        max_length=63, help_text="Lower-case letters, digits and hyphens, such as nightly-ci."
+    )
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.MEMBER, help_text=ROLE_HELP)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it, such as a laptop or a pipeline.")
+    days = forms.IntegerField(label="Days until it expires", initial=DEFAULT_DAYS)
+    scope = forms.ChoiceField(label="It may do", choices=ApiToken.Scope.choices, required=False)
+
+    def clean_scope(self) -> str:
+        return self.cleaned_data["scope"] or ApiToken.Scope.FULL
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(max_length=200, required=False)
+    cost_centre = forms.CharField(max_length=100, required=False, help_text="Its costs are filed under this.")
+    share_weight = forms.IntegerField(
+        min_value=0, max_value=MOST_WEIGHT, initial=1, help_text="In fair share, against your other projects."
+    )
+
+
+class NewProjectForm(ProjectForm):
+    slug = forms.CharField(
+        label="Short name",
+        max_length=63,
+        help_text="Lower-case letters, digits and hyphens. It cannot change.",
+    )
+    field_order = ["slug"]
+
+
+class ChangeProjectForm(ProjectForm):
+    is_active = forms.BooleanField(
+        label="Active", required=False, help_text="An archived project takes no new orders."
+    )
+
+
+def _limit(label: str) -> forms.IntegerField:
+    return forms.IntegerField(label=label, min_value=0, max_value=MOST, required=False)
+
+
+class SplitForm(forms.Form):
+    gpu_model = forms.ModelChoiceField(
+        GpuModel.objects.all(),
+        label="GPU model",
+        required=False,
+        empty_label="All models",
+        to_field_name="name",
+    )
+    gpus = forms.DecimalField(label="GPUs", min_value=0, max_value=MOST, decimal_places=3, required=False)
+    cpus = _limit("CPUs without a GPU")
+    storage_gib = _limit("GiB of storage")
+    networks = _limit("Networks")
+
+
+class LastDayField(forms.DateField):
+    """A day on the page; inside, the midnight that ends it in the reader's zone."""
+
+    def __init__(self) -> None:
+        widget = forms.DateInput({"type": "date"})
+        super().__init__(label="Last day", required=False, widget=widget, help_text="Empty is for good.")
+
+    def prepare_value(self, value: Any) -> Any:
+        return timezone.localdate(value - timedelta(seconds=1)) if isinstance(value, datetime) else value
+
+    def clean(self, value: Any) -> datetime | None:
+        day: date | None = super().clean(value)
+        if day and not 2000 < day.year < 3000:
+            raise forms.ValidationError("Check the year.")
+        return timezone.make_aware(datetime.combine(day + timedelta(days=1), time())) if day else None
+
+
+class AskForm(forms.Form):
+    limit = forms.ChoiceField(label="Ceiling to raise")
+    amount = forms.FloatField(label="Raise it to", min_value=0, max_value=MOST)
+    until = LastDayField()
+    reason = forms.CharField(label="What it is for", max_length=1000, widget=forms.Textarea({"rows": 3}))
+
+
+class DecisionForm(forms.Form):
+    amount = forms.FloatField(label="New ceiling", min_value=0, max_value=MOST, required=False)
+    until = LastDayField()
+    note = forms.CharField(max_length=500, required=False, help_text="The person who asked sees it.")

@@ -1,0 +1,138 @@
+"""An organisation as its admins see it: what waits for them, its projects and their limits, and its audit trail."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from accounts.errors import forbidden
+from accounts.members import manages, organisations_managed, require_manager
+from accounts.models import Action, Organisation, Project
+from accounts.projects import project_create, project_update
+from accounts.units import from_thousandths, to_thousandths
+from billing.models import Budget
+from portal.pages.forms import refusals_on
+from portal.pages.guards import PageRequest
+from portal.pages.paging import paginate
+from portal.tenants.pages.forms import ChangeProjectForm, NewProjectForm, SplitForm
+from portal.tenants.selectors import OWNED, audit_changes, audit_for, requests_for
+from scheduling.models import Order, Quota, QuotaRequest, State
+from scheduling.quota_changes import LIMITS
+from scheduling.quota_splits import quota_split
+from scheduling.standing import quota_uses
+
+MOST_WAITING = 20
+
+
+def managed_organisation(request: PageRequest, slug: str) -> Organisation:
+    organisation = get_object_or_404(Organisation.objects.for_user(request.user), slug=slug)
+    if not organisations_managed(request.user).filter(pk=organisation.pk).exists():
+        raise forbidden(f"This page is for the admins of {organisation} and of its projects.")
+    return organisation
+
+
+@login_required
+def organisations(request: PageRequest) -> HttpResponse:
+    page = paginate(request, organisations_managed(request.user))
+    if page.paginator.count == 1:
+        return redirect("tenant", page[0].slug)
+    return render(request, "tenants/organisations.html", {"page": page})
+
+
+@login_required
+def overview(request: PageRequest, organisation: str) -> HttpResponse:
+    user, owner = request.user, managed_organisation(request, organisation)
+    projects = Project.objects.for_user(user, Action.MANAGE).filter(organisation=owner)
+    page = paginate(request, projects.select_related("organisation"))
+    shown = Q(organisation=owner) & (Q(project=None) | Q(project__in=[project.pk for project in page]))
+    quotas, budgets = defaultdict(list), defaultdict(list)
+    for use in quota_uses(Quota.objects.filter(shown).exclude(gpus=None).select_related(*OWNED, "gpu_model")):
+        quotas[use.quota.project_id].append(use)
+    for budget in Budget.objects.filter(shown):
+        budgets[budget.project_id].append(budget)
+    orders = Order.objects.filter(project__in=projects, state=State.AWAITING_APPROVAL)
+    context = {
+        "organisation": owner,
+        "tab": "overview",
+        "manages_all": manages(user, owner),
+        "page": page,
+        "rows": [(project, quotas[project.pk], budgets[project.pk]) for project in page],
+        "quotas": quotas[None],
+        "budgets": budgets[None],
+        "orders": orders.with_details().order_by("pk")[:MOST_WAITING],
+        "order_count": orders.count(),
+        "requests": requests_for(user).filter(quota__organisation=owner, state=QuotaRequest.State.PENDING)[
+            :MOST_WAITING
+        ],
+    }
+    return render(request, "tenants/overview.html", context)
+
+
+@login_required
+def new_project(request: PageRequest, organisation: str) -> HttpResponse:
+    owner, form = managed_organisation(request, organisation), NewProjectForm(request.POST or None)
+    require_manager(request.user, owner)
+    if form.is_valid():
+        with refusals_on(form):
+            made = project_create(actor=request.user, organisation=owner, **form.cleaned_data)
+            messages.success(request, f"{made} is ready. Give it a quota here, and people under People.")
+            return redirect("tenant-project", owner.slug, made.slug)
+    return render(request, "tenants/new_project.html", {"organisation": owner, "form": form})
+
+
+def _split_initial(quota: Quota | None) -> dict[str, Any]:
+    if quota is None:
+        return {}
+    limits = {name: getattr(quota, name) for name in LIMITS}
+    return limits | {"gpu_model": quota.gpu_model, "gpus": quota.gpus and from_thousandths(quota.gpus)}
+
+
+@login_required
+def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
+    project = get_object_or_404(Project.objects.for_user(request.user).at_path(f"{organisation}/{slug}"))
+    require_manager(request.user, project.organisation)
+    above = Quota.objects.filter(Q(project=None) | Q(project=project), organisation=project.organisation)
+    quotas = list(above.select_related(*OWNED, "gpu_model"))
+    model = request.GET.get("gpu_model", "")
+    edited = next((one for one in quotas if one.project_id and str(one.gpu_model or "") == model), None)
+    sent = request.POST.get("form")
+    details = ChangeProjectForm(request.POST if sent == "details" else None, initial=vars(project))
+    split = SplitForm(request.POST if sent == "quota" else None, initial=_split_initial(edited))
+    if details.is_valid():
+        with refusals_on(details):
+            project_update(actor=request.user, project=project, **details.cleaned_data)
+            messages.success(request, f"{project} is saved.")
+            return redirect(request.path)
+    if split.is_valid():
+        with refusals_on(split):
+            gpus = split.cleaned_data["gpus"]
+            limits = split.cleaned_data | {"gpus": None if gpus is None else to_thousandths(gpus)}
+            quota_split(actor=request.user, project=project, **limits)
+            messages.success(request, f"The quota of {project} is saved.")
+            return redirect(request.path)
+    context = {
+        "organisation": project.organisation,
+        "project": project,
+        "details": details,
+        "split": split,
+        "uses": quota_uses(quotas),
+    }
+    return render(request, "tenants/project.html", context)
+
+
+@login_required
+def audit(request: PageRequest, organisation: str) -> HttpResponse:
+    owner, words = managed_organisation(request, organisation), request.GET.get("q", "").strip()[:100]
+    events = audit_for(request.user).filter(organisation=owner)
+    if words:
+        events = events.filter(
+            Q(actor__icontains=words) | Q(object_name__icontains=words) | Q(object_type__icontains=words)
+        )
+    page = paginate(request, events)
+    rows = [(event, audit_changes(event)) for event in page]
+    context = {"organisation": owner, "tab": "audit", "page": page, "rows": rows, "words": words}
+    return render(request, "tenants/audit.html", context)

@@ -1,0 +1,105 @@
+"""Asking for more quota, and answering."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.db.models import Case, Q, When
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from accounts.models import Project
+from portal.pages.forms import refusals_on, refusals_told
+from portal.pages.guards import PageRequest
+from portal.pages.paging import paginate
+from portal.tenants.pages.forms import AskForm, DecisionForm
+from portal.tenants.selectors import OWNED, requests_for, standing_of
+from scheduling.models import Quota, QuotaRequest
+from scheduling.quota_requests import (
+    may_decide,
+    may_withdraw,
+    quotas_to_raise,
+    request_create,
+    request_decline,
+    request_grant,
+    request_withdraw,
+)
+from scheduling.standing import quota_uses
+
+MOST_OFFERED = 200
+
+
+@login_required
+def requests(request: PageRequest) -> HttpResponse:
+    open_first = Case(When(state=QuotaRequest.State.PENDING, then=0), default=1)
+    page = paginate(request, requests_for(request.user).order_by(open_first, "-pk"))
+    return render(request, "tenants/requests.html", {"page": page})
+
+
+def _ceilings(request: PageRequest) -> dict[str, QuotaRequest]:
+    """Each that the user could ask to raise, as an unsaved request. The likeliest cause of a refusal is first."""
+    quotas = quotas_to_raise(request.user).select_related(*OWNED, "gpu_model")
+    if project := Project.objects.for_user(request.user).at_path(request.GET.get("project", "")).first():
+        quotas = quotas.filter(Q(project=None) | Q(project=project), organisation=project.organisation)
+    model, resource = request.GET.get("gpu_model"), request.GET.get("resource", "gpus")
+
+    def is_other_model(quota: Quota) -> bool:
+        return bool(model and quota.gpu_model and quota.gpu_model.name != model)
+
+    uses = quota_uses(quotas[:MOST_OFFERED])
+    uses.sort(key=lambda use: (is_other_model(use.quota), (use.limit or 0) - use.taken))
+    return {
+        f"{use.quota.pk}:{name}": QuotaRequest(quota=use.quota, resource=name)
+        for name in sorted(QuotaRequest.Resource.values, key=lambda name: name != resource)
+        for use in uses
+        if getattr(use.quota, name) is not None
+    }
+
+
+@login_required
+def ask(request: PageRequest) -> HttpResponse:
+    ceilings = _ceilings(request)
+    form: Any = AskForm(request.POST or None)
+    form.fields["limit"].choices = [
+        (key, f"{one.quota.project or one.quota.organisation}: {one.shown(one.ceiling):,} {one.unit}")
+        for key, one in ceilings.items()
+    ]
+    if form.is_valid():
+        with refusals_on(form):
+            values = dict(form.cleaned_data)
+            chosen = ceilings[values.pop("limit")]
+            made = request_create(user=request.user, quota=chosen.quota, resource=chosen.resource, **values)
+            messages.success(request, "Your request is sent. You will be told the answer.")
+            return redirect(made)
+    return render(request, "tenants/ask.html", {"form": form if ceilings else None})
+
+
+@login_required
+def detail(request: PageRequest, pk: int) -> HttpResponse:
+    user, asked = request.user, get_object_or_404(requests_for(request.user), pk=pk)
+    decision = request.POST.get("decision")
+    if decision == "withdraw":
+        with refusals_told(request):
+            request_withdraw(actor=user, request=asked)
+        return redirect(asked)
+    initial = {"amount": asked.shown(asked.asked), "until": asked.until}
+    form = DecisionForm(request.POST if decision in ("grant", "decline") else None, initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            if decision == "grant":
+                request_grant(actor=user, request=asked, **form.cleaned_data)
+            else:
+                request_decline(actor=user, request=asked, note=form.cleaned_data["note"])
+            return redirect(asked)
+    is_open = asked.state == QuotaRequest.State.PENDING
+    context = {
+        "asked": asked,
+        "ceiling": asked.shown(asked.ceiling),
+        "granted": asked.shown(asked.granted),
+        "previous": asked.shown(asked.previous),
+        "standing": standing_of(asked, user) if is_open else None,
+        "form": form,
+        "may_decide": is_open and may_decide(user, asked),
+        "may_withdraw": is_open and may_withdraw(user, asked) and not user.is_operator,
+    }
+    return render(request, "tenants/request.html", context)

@@ -1,0 +1,85 @@
+"""What the pages and the API both read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounts.errors import Refusal, forbidden
+from accounts.members import manages
+from accounts.models import Action, AuditEvent, Membership, Organisation, Project, Tenant, User
+from accounts.units import WHOLE
+from scheduling.models import Order, QuotaRequest, State
+from scheduling.orders.limits import resources_in_use
+from scheduling.standing import Availability, availability_for, quota_uses
+
+OWNED = ("organisation", "project__organisation")
+# The engine's notes may speak of the estate, and the rest means nothing to a reader.
+UNSHOWN = {"id", "explanation", "avoid_nodes", "request_digest", "idempotency_key"}
+
+
+def managed_tenant(user: User, name: str) -> Tenant:
+    """By `research` or `research/vision`."""
+    tenant: Tenant | None
+    if "/" in name:
+        tenant = Project.objects.for_user(user).at_path(name).first()
+    else:
+        tenant = Organisation.objects.for_user(user).filter(slug=name).first()
+    if tenant is None:
+        raise Refusal("not_found", "There is no such organisation or project.", field="tenant", status=404)
+    if not manages(user, tenant):
+        raise forbidden(f"Only an admin of {tenant} can do that.")
+    return tenant
+
+
+def managed_in(user: User, organisation: Organisation) -> list[Tenant]:
+    whole: list[Tenant] = [organisation] if manages(user, organisation) else []
+    projects = Project.objects.for_user(user, Action.MANAGE).filter(organisation=organisation, is_active=True)
+    return [*whole, *projects.select_related("organisation")]
+
+
+def people_for(user: User, action: Action = Action.VIEW) -> QuerySet[Membership]:
+    return (
+        Membership.objects.for_user(user, action)
+        .filter(user__service_account=None)
+        .select_related("user", *OWNED)
+    )
+
+
+def audit_for(user: User) -> QuerySet[AuditEvent]:
+    return AuditEvent.objects.for_user(user, Action.MANAGE).select_related(*OWNED)
+
+
+def audit_changes(event: AuditEvent) -> list[dict[str, Any]]:
+    if event.before is None or event.after is None:
+        return []
+    return [
+        {"field": name, "before": event.before.get(name), "after": after}
+        for name, after in event.after.items()
+        if name not in UNSHOWN and event.before.get(name) != after
+    ]
+
+
+def requests_for(user: User) -> QuerySet[QuotaRequest]:
+    return QuotaRequest.objects.for_user(user).select_related(
+        "created_by", "quota__organisation", "quota__project__organisation", "quota__gpu_model"
+    )
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What someone needs to know to decide on a request, in the units that people use."""
+
+    used: float
+    waiting_orders: int
+    capacity: list[Availability]
+
+
+def standing_of(request: QuotaRequest, reader: User) -> Standing:
+    quota = request.quota
+    orders = Order.objects.filter(project__organisation=quota.organisation_id, state=State.QUEUED)
+    waiting = (orders.filter(project=quota.project_id) if quota.project_id else orders).count()
+    if request.resource != QuotaRequest.Resource.GPUS:
+        return Standing(resources_in_use(quota)[request.resource], waiting, [])
+    capacity = [row for row in availability_for(reader) if quota.gpu_model_id in (None, row.gpu_model.pk)]
+    return Standing(quota_uses([quota])[0].taken / WHOLE, waiting, capacity)

@@ -1,0 +1,9 @@
+from celery import shared_task
+from django.utils import timezone
+
+from scheduling import quota_requests
+
+
+@shared_task
+def grants_end() -> None:
+    quota_requests.grants_end(timezone.now())

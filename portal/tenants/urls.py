@@ -1,0 +1,53 @@
+from django.urls import URLPattern, URLResolver, path
+from rest_framework.routers import SimpleRouter
+
+from portal.tenants.api import notifications, projects, tokens
+from portal.tenants.api import people as people_api
+from portal.tenants.api import requests as requests_api
+from portal.tenants.pages import organisation, people, requests
+
+ONE = "organisations/<slug:organisation>"
+pages: list[URLPattern | URLResolver] = [
+    path("organisations/", organisation.organisations, name="tenants"),
+    path(f"{ONE}/", organisation.overview, name="tenant"),
+    path(f"{ONE}/new-project/", organisation.new_project, name="tenant-project-new"),
+    path(f"{ONE}/projects/<slug:slug>/", organisation.project, name="tenant-project"),
+    path(f"{ONE}/people/", people.people, name="tenant-people"),
+    path(f"{ONE}/service-accounts/", people.service_accounts, name="tenant-service-accounts"),
+    path(f"{ONE}/audit/", organisation.audit, name="tenant-audit"),
+    path("members/<int:pk>/role/", people.change_role, name="member-role"),
+    path("members/<int:pk>/remove/", people.remove_member, name="member-remove"),
+    path("invitations/<int:pk>/withdraw/", people.withdraw_invitation, name="invitation-withdraw"),
+    path("service-accounts/<int:pk>/", people.service_account, name="service-account"),
+    path("service-accounts/<int:pk>/delete/", people.delete_service_account, name="service-account-delete"),
+    path(
+        "service-accounts/<int:pk>/tokens/<int:token_id>/revoke/",
+        people.revoke_service_token,
+        name="service-token-revoke",
+    ),
+    path("requests/", requests.requests, name="quota-requests"),
+    path("requests/new/", requests.ask, name="quota-request-new"),
+    path("requests/<int:pk>/", requests.detail, name="quota-request"),
+]
+
+router = SimpleRouter(use_regex_path=False)
+router.register("members", people_api.Members, basename="api-member")
+router.register("invitations", people_api.Invitations, basename="api-invitation")
+router.register("audit", people_api.Audit, basename="api-audit")
+router.register("service-accounts", tokens.ServiceAccounts, basename="api-service-account")
+router.register("tokens", tokens.Tokens, basename="api-token")
+router.register("quota-requests", requests_api.QuotaRequests, basename="api-quota-request")
+
+PROJECT = "projects/<slug:organisation>/<slug:slug>"
+api: list[URLPattern | URLResolver] = [
+    path("organisations/", projects.Organisations.as_view(), name="api-organisations"),
+    path("projects/", projects.Projects.as_view(), name="api-projects"),
+    path(f"{PROJECT}/", projects.ProjectDetail.as_view(), name="api-project"),
+    path(f"{PROJECT}/quota/", projects.ProjectQuota.as_view(), name="api-project-quota"),
+    path("notifications/", notifications.Notifications.as_view(), name="api-notifications"),
+    path("notifications/read/", notifications.MarkRead.as_view(), name="api-notifications-read"),
+    path(
+        "notifications/preferences/", notifications.Preferences.as_view(), name="api-notification-preferences"
+    ),
+    *router.urls,
+]

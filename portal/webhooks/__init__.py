@@ -1,0 +1,1 @@
+"""Webhooks: `accounts.events` fills the outbox, and this package keeps and empties it."""
