@@ -13,6 +13,7 @@ from berth_client.models import (
     Quote,
     Reason,
     Reservation,
+    User,
     Window,
 )
 from berth_client.requests import HoldFields, OrderFields, Variant
@@ -34,6 +35,7 @@ __all__ = [
     "RefusedError",
     "Reservation",
     "UnreachableError",
+    "User",
     "Variant",
     "WaitTimeoutError",
     "Window",

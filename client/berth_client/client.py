@@ -10,7 +10,7 @@ from urllib.parse import quote
 from berth_client.config import login_resolve
 from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
 from berth_client.following import MOST_LINES, Follower
-from berth_client.models import Costs, Explanation, Order, Outlook, Quota, Quote, Reservation, Window
+from berth_client.models import Costs, Explanation, Order, Outlook, Quota, Quote, Reservation, User, Window
 from berth_client.requests import HoldChanges, HoldFields, OrderFields, Variant
 
 Answer = TypeVar("Answer")
@@ -57,8 +57,8 @@ class Client:
         """Every row of any list, fetched a page at a time."""
         return self._portal.pages(route, filters)
 
-    def me(self) -> dict[str, Any]:
-        return dict(self._portal.json("GET", "me/"))
+    def me(self) -> User:
+        return User.read(self._portal.json("GET", "me/"))
 
     @cached_property
     def project(self) -> str:

@@ -7,6 +7,8 @@ from functools import cache
 from types import UnionType
 from typing import Any, Self, get_args, get_origin, get_type_hints
 
+from berth_client.errors import BerthError
+
 ENDED = ("succeeded", "failed", "cancelled", "rejected", "expired")
 
 _types_of = cache(get_type_hints)
@@ -19,7 +21,11 @@ class Document:
     @classmethod
     def read(cls, raw: dict[str, Any]) -> Self:
         types = _types_of(cls)
-        return cls(raw, **{name: _read(types[name], raw.get(name)) for name in types if name != "raw"})
+        try:
+            return cls(raw, **{name: _read(types[name], raw[name]) for name in types if name != "raw"})
+        except (KeyError, TypeError, ValueError, ArithmeticError):
+            message = "The answer is not one of Berth's. Check the address (BERTH_URL or `berthctl login`)."
+            raise BerthError("not_berth", message) from None
 
 
 def _read(kind: Any, value: Any) -> Any:
@@ -34,6 +40,22 @@ def _read(kind: Any, value: Any) -> Any:
     if kind is Decimal:
         return Decimal(str(value))
     return kind.read(value) if get_origin(kind) is None and issubclass(kind, Document) else value
+
+
+@dataclass(frozen=True)
+class Role(Document):
+    organisation: str
+    project: str | None
+    role: str
+
+
+@dataclass(frozen=True)
+class User(Document):
+    username: str
+    is_operator: bool
+    is_finance: bool
+    currency: str
+    memberships: list[Role]
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,11 @@ def login(url: str | None, project: str | None) -> None:
     if sys.stdin.isatty():
         token = click.prompt(f"Paste a token from {url}/tokens/", hide_input=True, err=True).strip()
     else:
-        token = click.get_binary_stream("stdin").readline(1000).decode("utf-8-sig", "replace").strip()
+        token = sys.stdin.buffer.readline(1000).decode("utf-8-sig", "replace").strip()
     if not token:
         raise click.ClickException(f"No token was given. Create one at {url}/tokens/, and pipe it in.")
     with Client(url, token) as client:
-        user = client.me()["username"]
+        user = client.me().username
         if project and all(row["path"] != project for row in client.items("projects/")):
             raise click.ClickException(f"{user} has no project {project}. Write it as ORGANISATION/PROJECT.")
     login_save(Login(url, token, project or ""))
@@ -52,10 +52,10 @@ def whoami(as_json: bool) -> None:
     client = connect()
     me = client.me()
     if as_json:
-        return print_json(me | {"url": client.url})
-    roles = [f"{row['role']} of {row['project'] or row['organisation']}" for row in me["memberships"]]
-    roles += [role for role in ("operator", "finance") if me[f"is_{role}"]]
-    return print_table([], [("Portal", client.url), ("User", me["username"]), ("Roles", ", ".join(roles))])
+        return print_json(me.raw | {"url": client.url})
+    roles = [f"{row.role} of {row.project or row.organisation}" for row in me.memberships]
+    roles += ["operator"] * me.is_operator + ["finance"] * me.is_finance
+    return print_table([], [("Portal", client.url), ("User", me.username), ("Roles", ", ".join(roles))])
 
 
 @click.command()

@@ -1,4 +1,5 @@
 import os
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def cost(ids: tuple[int, ...], month: str | None, by: str | None, project: str |
             ]
         )
         return print_table([by or "project", "gpu-hours", costs.currency], rows)
-    orders, currency = [client.get(order) for order in dict.fromkeys(ids)], client.me()["currency"]
+    orders, currency = [client.get(order) for order in dict.fromkeys(ids)], client.me().currency
     total = sum((order.cost for order in orders), Decimal(0))
     if as_json:
         results = [{"id": order.id, "amount": order.raw["cost"]} for order in orders]
@@ -77,7 +78,7 @@ def export(month: str, name: str, project: str | None, output: Path | None) -> N
     """Download a month's chargeback file. For finance and admins."""
     client = connect()
     if output is None:
-        client.export(month, click.get_binary_stream("stdout"), name=name, project=project)
+        client.export(month, sys.stdout.buffer, name=name, project=project)
         return
     # A download that fails leaves an earlier file as it was. A device or a pipe cannot be replaced.
     target = output.resolve() if output.is_file() else output

@@ -1,5 +1,6 @@
 """What several commands share: the client, the types of values, and completion."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,8 +12,6 @@ from berth_client import BerthError, Client
 from berth_client.cli.times import duration_of, moment_of
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
-
-ID = click.IntRange(1, 2**63 - 1)
 
 
 def connect() -> Client:
@@ -37,6 +36,13 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _id(text: str) -> int:
+    if not re.fullmatch("#?[1-9][0-9]{0,17}", text):
+        raise ValueError(f"{text[:50]!r} is not an id, which is a number.")
+    return int(text.removeprefix("#"))
+
+
+ID = Parsed("id", _id)
 DURATION = Parsed("duration", duration_of)
 TIME = Parsed("time", lambda text: moment_of(text, datetime.now(UTC)))
 PAIR = Parsed("name=value", _pair)

@@ -105,7 +105,7 @@ def quote(as_json: bool, **options: Any) -> None:
         )
         for other in answer.alternatives
     ]
-    headings = ["order", "gpus", "site", "plan", f"{client.me()['currency']}/hour", "at most", "start"]
+    headings = ["order", "gpus", "site", "plan", f"{client.me().currency}/hour", "at most", "start"]
     print_table(headings, [row("as asked", answer), *others])
     if answer.reason:
         say(answer.reason.message)
@@ -140,7 +140,7 @@ def ls(
         project=project,
         state=state,
         live_since=datetime.now(UTC) - since if since else None,
-        created_by=client.me()["username"] if mine else None,
+        created_by=client.me().username if mine else None,
         limit=min(limit or 1000, 1000),
     )
     orders = list(islice(found, limit))
@@ -241,7 +241,7 @@ def logs(order: int, follow: bool, tail: int, replica: int) -> None:
 @click.option("--timeout", type=DURATION, help="Give up after this long. The orders go on.")
 @json_option
 def wait_command(ids: tuple[int, ...], timeout: timedelta | None, as_json: bool) -> int:
-    """Wait for orders to end, and exit with the first failure's code."""
+    """Wait for orders to end. It exits with the first failure's code."""
     orders = wait_for(connect(), list(ids), timeout_s=timeout.total_seconds() if timeout else None)
     if as_json:
         print_json([order.raw for order in orders])
