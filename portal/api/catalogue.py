@@ -148,7 +148,6 @@ class AvailabilitySerializer(serializers.Serializer[Any]):
 
 
 class Availability(GenericAPIView[Any]):
-    filter_backends = ()
     pagination_class = OnePage
 
     @extend_schema(

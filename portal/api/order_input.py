@@ -112,6 +112,15 @@ class OrderInput(VariantInput):
     network = _count("The id of a private network's order.", 1, LARGEST_ID)
 
 
+@extend_schema_serializer(
+    examples=[
+        OpenApiExample(
+            "Two learning rates",
+            EXAMPLE | {"variants": [{"env": {"LR": "0.1"}}, {"env": {"LR": "0.01"}}]},
+            request_only=True,
+        )
+    ]
+)
 class SweepInput(OrderInput):
     variants = serializers.ListField(
         child=VariantInput(),

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import cache
+from django.core.cache import caches
 from redis import RedisError
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
@@ -39,6 +39,7 @@ class RateLimit(BaseThrottle):
 
 
 def _count(key: str) -> int:
+    cache = caches["rates"]
     try:
         return cache.incr(key)
     except ValueError:

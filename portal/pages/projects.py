@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
+from accounts.members import manages
 from accounts.models import Action, Membership, Project
 from portal.pages.forms import refusals_on, refusals_told
 from portal.pages.guards import PageRequest
@@ -88,6 +89,7 @@ def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
     context = {
         "project": project,
         "may_order": Project.objects.for_user(request.user, Action.ORDER).filter(pk=project.pk).exists(),
+        "may_manage": manages(request.user, project.organisation),
         "quotas": quota_uses(quota for quota in quotas if quota.gpus is not None),
         "other_quotas": [
             (quota, unit, resources_in_use(quota)[name], getattr(quota, name))

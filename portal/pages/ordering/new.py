@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from accounts.errors import invalid
+from accounts.errors import Refusal, invalid
 from catalogue.models import Service
 from portal.api.fields import validated
 from portal.api.order_input import OrderInput, order_request, request_body
@@ -57,7 +57,7 @@ def _request_of(form: OrderForm) -> OrderRequest:
 
 def _summary(request: PageRequest, form: OrderForm) -> dict[str, Any]:
     """The quote, or else why there is none."""
-    summary: dict[str, Any] = {}
+    summary: dict[str, Any] = {"project": form.project_row}
     if form.is_valid():
         with refusals_on(form):
             wanted, variants = _request_of(form), form.cleaned_data.get("variants")
@@ -65,7 +65,12 @@ def _summary(request: PageRequest, form: OrderForm) -> dict[str, Any]:
             summary["curl"] = curl_command(
                 request, request_body(wanted) | ({"variants": variants} if variants else {})
             )
-            summary["quote"] = quote_make(user=request.user, request=wanted)
+            try:
+                quote = summary["quote"] = quote_make(user=request.user, request=wanted)
+            except Refusal as refusal:
+                summary["lacks_quota"] = refusal.code == "quota"
+                raise
+            summary["lacks_quota"] = quote.reason and quote.reason["code"] == "quota"
     summary["problems"] = [
         f"{form[name].label}: {message}" if name in form.fields else message
         for name, problems in form.errors.items()

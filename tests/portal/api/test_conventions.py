@@ -1,5 +1,5 @@
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 
 from accounts.models import KeptAnswer
 from portal.api.throttling import RateLimit
@@ -19,7 +19,7 @@ def api(clock, halls):
 
 
 def test_past_the_rate_limit_a_user_is_told_when_to_come_back(api, halls, clock, settings):
-    cache.clear()
+    caches["rates"].clear()
     settings.BERTH_API_REQUESTS_PER_MINUTE = 3
     clock.shift(15)
     answers = [api.get(SECRETS) for _ in range(4)]
@@ -35,7 +35,7 @@ def test_redis_counts_for_all_processes_and_its_loss_refuses_nobody(api, setting
     monkeypatch.setattr(RateLimit, "unusable_in", -1)
     backend = "django.core.cache.backends.redis.RedisCache"
     settings.BERTH_API_REQUESTS_PER_MINUTE = 1
-    settings.CACHES = {"default": {"BACKEND": backend, "LOCATION": redis.url}}
+    settings.CACHES = settings.CACHES | {"rates": {"BACKEND": backend, "LOCATION": redis.url}}
     assert [api.get(SECRETS).status_code for _ in range(2)] == [200, 429]
     redis.process.stop()
     assert api.get(SECRETS).status_code == 200
