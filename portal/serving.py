@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 ROLES = ("web", "worker", "beat")
 # Each queue has a process of its own, so that neither a slow cluster nor a long export delays the cycle.
 # Back ends mostly wait for the network, and a pool occupies one thread at most.
-THREADS_OF_QUEUES = {"cycle": 1, "backends": 32, "celery": 4}
+THREADS_OF_QUEUES = {"cycle": 1, "backends": 32, "celery": 4, "planning": 1}
 WEB_THREADS = 8
 STOP_GRACE_S = 8
 EARLY_EXIT_S = 10
@@ -86,6 +86,8 @@ class WebServer(BaseApplication):
 
 def _work(queue: str) -> None:
     threads = THREADS_OF_QUEUES[queue]
+    if queue == "planning":  # What-if runs compute for minutes, and nobody's work waits on them.
+        os.nice(10)
     # Celery would connect to the database anew for each task. This keeps a connection while it is sound.
     app.conf.CELERY_DB_REUSE_MAX = sys.maxsize
     task_prerun.connect(lambda **_: close_old_connections(), weak=False)

@@ -4,9 +4,11 @@ import socket
 from datetime import UTC, datetime
 from pathlib import Path
 
+from portal.serving import THREADS_OF_QUEUES
 from tests.services.processes import wait_until
 from tests.services.programs import CHECKOUT
 
+PARTS = len(THREADS_OF_QUEUES) + 2  # and the web server, and beat
 JOB = {"service": "gpu-job", "project": "lab/models", "gpus": 4, "command": ["sleep", "2"]}
 
 
@@ -39,10 +41,10 @@ def test_serve_takes_an_order_to_the_chargeback_and_stops_on_sigterm(any_portal)
 def test_parts_that_die_are_started_again_and_none_outlives_the_whole(portal):
     portal.apply(CHECKOUT / "docs" / "estate.example.yaml")
     server = portal.serve("--web-workers", 1)
-    wait_until(lambda: len(children(server.popen.pid)) == 5, "all parts to start")
+    wait_until(lambda: len(children(server.popen.pid)) == PARTS, "all parts to start")
     for part in children(server.popen.pid):
         os.kill(part, signal.SIGKILL)
-    wait_until(lambda: server.output().count("starting it again") >= 5, "all parts to start again")
+    wait_until(lambda: server.output().count("starting it again") >= PARTS, "all parts to start again")
     wait_until(portal.is_healthy, "the web server", timeout=120)
     portal.wait_for("models-dev", portal.order("models-dev", **JOB), "succeeded")
 
