@@ -18,15 +18,14 @@ def lock(*names: str) -> None:
         raise RuntimeError("A lock needs an open transaction.")
     if connection.vendor != "postgresql":
         return  # SQLite's immediate transactions already run one at a time
+    # A holder that stalls loses its connection, so it can neither block others nor commit stale work.
+    statement = (
+        "SELECT set_config('lock_timeout', %s, true), set_config('idle_in_transaction_session_timeout', %s, true)"
+        + ", pg_advisory_xact_lock(%s)" * len(names)
+    )
+    keys = [zlib.crc32(name.encode()) for name in sorted(names)]
     with connection.cursor() as cursor:
-        # A holder that stalls loses its connection, so it can neither block others nor commit stale work.
-        cursor.execute(
-            "SELECT set_config('lock_timeout', %s, true),"
-            " set_config('idle_in_transaction_session_timeout', %s, true)",
-            [f"{WAIT_S}s", f"{STALLED_HOLDER_S}s"],
-        )
         try:
-            for name in sorted(names):
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(name.encode())])
+            cursor.execute(statement, [f"{WAIT_S}s", f"{STALLED_HOLDER_S}s", *keys])
         except OperationalError as error:
             raise Refusal("busy", "Berth is busy. Try again in a moment.", status=503) from error
