@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from accounts.admin.base import AuditedAdmin, listed
 from accounts.admin.units import gib_field
 from catalogue.models import GpuModel, Service, Site
+from catalogue.products import KNOWN_MEMORY_MIB
 
 
 @admin.register(Site)
@@ -25,12 +26,19 @@ class SiteAdmin(AuditedAdmin):
 
 
 class GpuModelForm(forms.ModelForm[GpuModel]):
-    memory_mib = gib_field("Memory (GiB)", help_text="0 if it is not known.")
+    memory_mib = gib_field(
+        "Memory (GiB)", required=False, help_text="Berth knows it for NVIDIA's common models."
+    )
+
+    def clean_memory_mib(self) -> int:
+        given = self.cleaned_data["memory_mib"]
+        return KNOWN_MEMORY_MIB.get(self.cleaned_data.get("name", ""), 0) if given is None else given
 
 
 @admin.register(GpuModel)
 class GpuModelAdmin(AuditedAdmin):
     form = GpuModelForm
+    fields = ["name", "memory_mib", "products"]
     list_display = ["name", "memory", "product_names"]
     search_fields = ["name"]
     fixed_fields = ("name",)

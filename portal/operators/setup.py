@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from accounts.models import Organisation, Project
-from catalogue.models import Price, Service, Site
+from catalogue.models import GpuModel, Price, Service, Site
 from scheduling.models import Node, Order, Pool
 
 
@@ -33,6 +33,13 @@ def setup_steps() -> list[Step]:
             "A Kubernetes cluster, bare-metal hosts, or a simulated pool to try things on.",
             "scheduling_pool",
             Pool.objects,
+        ),
+        (
+            "gpu_model",
+            "Name a GPU model",
+            "Such as H100-80GB. Real nodes bring their own.",
+            "catalogue_gpumodel",
+            GpuModel.objects,
         ),
         (
             "nodes",

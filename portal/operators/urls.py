@@ -16,6 +16,7 @@ pages: list[URLPattern | URLResolver] = [
     path("fleet/quotas/<int:pk>/", quotas.edit, name="fleet-quota"),
     path("queue/", desk.queue_page, name="queue"),
     path("inbox/", desk.inbox, name="inbox"),
+    path("inbox/summary/", desk.inbox, {"template": "operators/inbox_summary.html"}, name="inbox-summary"),
     path("inbox/<slug:kind>/<int:pk>/", desk.decide, name="inbox-decide"),
     path("setup/", setup.setup, name="setup"),
     path("setup/estate/", setup.estate, name="estate"),

@@ -59,7 +59,9 @@ def _allocated(owner: str) -> Subquery:
 
 
 class PoolForm(forms.ModelForm[Pool]):
-    workloads = forms.MultipleChoiceField(choices=Workload.choices, widget=forms.CheckboxSelectMultiple)
+    workloads = forms.MultipleChoiceField(
+        choices=Workload.choices, initial=Workload.values, widget=forms.CheckboxSelectMultiple
+    )
     kubeconfig = forms.CharField(
         required=False,
         help_text="For Kubernetes: the output of kubectl config view --flatten --minify."
@@ -197,7 +199,7 @@ class NodeAdmin(AuditedAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         if not obj or obj.pool.is_simulated:
             kwargs["form"] = SimulatedNodeForm
-        return super().get_form(request, obj, change, **kwargs)
+        return super().get_form(request, obj, change=change, **kwargs)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "pool":

@@ -60,7 +60,7 @@ def queue_page(request: PageRequest) -> HttpResponse:
 
 
 @operator_required
-def inbox(request: PageRequest) -> HttpResponse:
+def inbox(request: PageRequest, template: str = "operators/inbox.html") -> HttpResponse:
     sections = inbox_sections()
     groups = [(title, tone, [one for one in sections if one.group == group]) for group, title, tone in GROUPS]
     context = {
@@ -68,7 +68,7 @@ def inbox(request: PageRequest) -> HttpResponse:
         "decidable": DECIDABLE,
         "is_new": not Pool.objects.exists(),
     }
-    return render(request, "operators/inbox.html", context)
+    return render(request, template, context)
 
 
 @require_POST
