@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
+from accounts.events import Event, publish
 from accounts.notifications import admins_of, notify, operators
 from billing.budgets import BudgetUse, budget_uses
 from billing.models import BillingSettings, Budget, Bundle, Commitment
 from billing.spend import bundle_hours_left
-from catalogue.money import MILLION, from_millionths
+from catalogue.money import MILLION, from_millionths, money_text
 
 
 def alerts_send(now: datetime) -> None:
@@ -52,15 +53,15 @@ def _day(moment: datetime, settings: BillingSettings) -> str:
 def _budget_alert(budget: Budget, use: BudgetUse, currency: str) -> None:
     unit = currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
 
-    def tell(event: object, news: str, amount: int) -> None:
-        notify(
-            admins_of(budget.owner),
-            topic="budget",
-            subject=f"The budget {budget} of {budget.owner} {news}",
-            body=f"{from_millionths(amount):,.2f} of {from_millionths(budget.limit):,.2f} {unit}.",
-            link="/budgets/",
-            key=f"budget:{budget.pk}:{use.since}:{budget.limit}:{event}",
-        )
+    def tell(percent: int | None, news: str, amount: int) -> None:
+        subject = f"The budget {budget} of {budget.owner} {news}"
+        body = f"{from_millionths(amount):,.2f} of {from_millionths(budget.limit):,.2f} {unit}."
+        key = f"budget:{budget.pk}:{use.since}:{budget.limit}:{percent or 'forecast'}"
+        notify(admins_of(budget.owner), topic="budget", subject=subject, body=body, link="/budgets/", key=key)
+        data = {"id": budget.pk, "budget": budget.slug, "owner": str(budget.owner), "unit": budget.unit}
+        data |= {"limit": money_text(budget.limit), "amount": money_text(amount), "percent": percent}
+        kind = "budget.reached" if percent else "budget.forecast"
+        publish([Event(kind, budget.organisation_id, budget.project_id, subject, data, key)])
 
     reached = [
         share for share in budget.thresholds if use.used > 0 and use.used * 100 >= budget.limit * share
@@ -68,4 +69,4 @@ def _budget_alert(budget: Budget, use: BudgetUse, currency: str) -> None:
     if reached:
         tell(max(reached), f"has reached {max(reached)}%", use.used)
     if use.forecast and use.used < budget.limit < use.forecast:
-        tell("forecast", "will be passed at this pace", use.forecast)
+        tell(None, "will be passed at this pace", use.forecast)

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from accounts.audit import Actor, audit_record
 from accounts.errors import Refusal
+from accounts.events import Event, publish
 from accounts.locking import lock
 from accounts.models import Organisation
 from accounts.notifications import admins_of, notify
@@ -14,6 +15,7 @@ from billing.models.settings import Terms
 from billing.months import Month, to_moment, to_seconds
 from billing.summary import Books
 from billing.verify import mismatches
+from catalogue.money import money_text
 
 
 def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
@@ -39,13 +41,19 @@ def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
                 showback=organisation.showback,
                 total=totals[organisation.pk],
             )
-            subject = f"The statement of {organisation.name} for {month.name} is ready"
-            link = statement.get_absolute_url()
-            notify(
-                admins_of(organisation), topic="statement", subject=subject, link=link, key=statement.number
-            )
+            _announce(statement)
         audit_record(actor=actor, action="close", target=closing)
     return closing
+
+
+def _announce(statement: Statement) -> None:
+    organisation, month = statement.organisation, statement.month
+    subject = f"The statement of {organisation.name} for {month.name} is ready"
+    link = statement.get_absolute_url()
+    notify(admins_of(organisation), topic="statement", subject=subject, link=link, key=statement.number)
+    data = {"period": month.label, "organisation": organisation.slug, "statement": statement.number}
+    data |= {"total": money_text(statement.total), "currency": statement.closing.currency}
+    publish([Event("period.closed", organisation.pk, None, subject, data)])
 
 
 def oldest_open() -> Month:

@@ -66,19 +66,6 @@ def meters_close(ends: Mapping[int, datetime]) -> None:
             _covers_correct(ledger, meter, end_s, note)
 
 
-def meter_open(*, placement_id: int, order_id: int, consumption: Consumption, at: datetime) -> None:
-    meters_open([RunStart(placement_id, order_id, consumption, at)])
-
-
-def meter_close(*, placement_id: int, at: datetime) -> None:
-    meters_close({placement_id: at})
-
-
-def open_placement_ids() -> set[int]:
-    running = Meter.objects.filter(kind=Kind.RUN, is_settled=False, end_s=None)
-    return set(filter(None, running.values_list("placement_id", flat=True)))
-
-
 def order_costs(order_ids: Iterable[int], now: datetime | None = None) -> dict[int, int]:
     """What each order has cost so far, to the second. An order that has cost nothing reads 0."""
     order_ids, now = list(order_ids), now or timezone.now()

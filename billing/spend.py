@@ -3,52 +3,57 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import astuple, dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import pairwise
+from datetime import tzinfo
+from functools import cached_property
 
-from django.db.models import BigIntegerField, ExpressionWrapper, F, QuerySet, Sum
+import numpy as np
+from django.db.models import QuerySet, Sum
 
 from billing.models import Bundle, Charge, Commitment, Item, LedgerLine
-from billing.months import Month, to_seconds
+from billing.months import Month
+from billing.summary import Books
+from billing.totals import Total, month_days, month_totals  # noqa: F401
 from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
 DAY_S = 24 * HOUR_S
-SLOT_S = 900  # every time zone's midnight falls on a quarter of an hour
 ONE_OFF = (Charge.BUNDLE_BOUGHT, Charge.CREDIT)
 
 
-def month_days(month: Month) -> list[date]:
-    first = month.first_day
-    return [first + timedelta(days=day) for day in range((month.following.first_day - first).days)]
+class Overview(Books):
+    """The same rows, from the sums that this process keeps."""
+
+    @cached_property
+    def kept(self) -> list[Total]:
+        totals = month_totals(self.month, self.terms.zone)
+        if self.items is None:
+            return totals
+        visible = set(self.items.values_list("pk", flat=True))
+        return [total for total in totals if total.item.id in visible]
+
+    def sums(self) -> Iterable[tuple[Item, bool, int, int]]:
+        return [total[:4] for total in self.kept]
+
+    def daily(self, label: Callable[[Item], str], most: int) -> dict[str, list[int]]:
+        """Each label's spend by day. The cheapest are joined, so that there are at most that many series."""
+        groups: dict[str, list[Total]] = defaultdict(list)
+        for total in self.kept:
+            groups[label(total.item)].append(total)
+        ranked = sorted(groups.items(), key=lambda group: -sum([total.amount for total in group[1]]))
+        if len(ranked) > most:
+            ranked[most - 1 :] = [("Others", [total for _, rest in ranked[most - 1 :] for total in rest])]
+        return {name: np.sum([total.daily for total in totals], axis=0).tolist() for name, totals in ranked}
+
+
+def is_steady(total: Total) -> bool:
+    """Purchases, credits, and corrections of earlier months will not happen again."""
+    return not total.is_late and total.item.charge not in ONE_OFF
 
 
 def daily_spend(
     lines: QuerySet[LedgerLine], month: Month, zone: tzinfo, label: Callable[[Item], str]
-) -> dict[str, list[int]]:
-    """A line that spans days is spread over them. A correction of an earlier month counts on the first."""
-    days = [*month_days(month), month.following.first_day]
-    midnights = [to_seconds(datetime.combine(day, time(), zone)) for day in days]
-    slots = {
-        name: ExpressionWrapper(seconds / SLOT_S, BigIntegerField())
-        for name, seconds in (("first", F("start_s")), ("last", F("end_s") - 1))
-    }
-    sums = list(lines.annotate(**slots).values_list("item", "first", "last").annotate(Sum("amount")))
-    labels = {pk: label(item) for pk, item in Item.objects.in_bulk({row[0] for row in sums}).items()}
-    series: dict[str, list[int]] = defaultdict(lambda: [0] * (len(days) - 1))
-    for item_id, first, last, amount in sums:
-        start_s = min(max(first * SLOT_S, midnights[0]), midnights[-1] - 1)
-        length = max(min((last + 1) * SLOT_S, midnights[-1]) - start_s, 1)
-        so_far = [amount * min(max(midnight - start_s, 0), length) // length for midnight in midnights]
-        daily = series[labels[item_id]]
-        for day, (before, after) in enumerate(pairwise(so_far)):
-            daily[day] += after - before
-    return dict(sorted(series.items(), key=lambda pair: -sum(pair[1])))
-
-
-def steady(lines: QuerySet[LedgerLine]) -> QuerySet[LedgerLine]:
-    """Without what will not happen again: purchases, credits, and corrections of earlier months."""
-    return lines.filter(is_late=False).exclude(item__charge__in=ONE_OFF)
+) -> dict:
+    return Overview(month, Item.objects.filter(pk__in=lines.values("item"))).daily(label, 10**6)
 
 
 def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int) -> int | None:

@@ -1,8 +1,8 @@
 """A month's books, summed into the rows of a statement. Rows are rounded here, and nowhere else."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
 
 CHUNK = 10_000
+PREPAID = (Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED)
 
 
 class RowKey(NamedTuple):
@@ -36,10 +37,11 @@ class Part(NamedTuple):
     amount: int
 
 
-@dataclass
+@dataclass(slots=True)
 class Row:
     key: RowKey
-    parts: list[Part] = field(default_factory=list)
+    parts: list[Part]
+    exact: int
 
     @property
     def item(self) -> Item:
@@ -48,11 +50,7 @@ class Row:
     @property
     def quantity(self) -> int:
         """In millionths of the unit."""
-        return divide(sum(part.quantity for part in self.parts) * MILLION, UNITS[self.item.meter].steps)
-
-    @property
-    def exact(self) -> int:
-        return sum(part.amount for part in self.parts)
+        return divide(sum([part.quantity for part in self.parts]) * MILLION, UNITS[self.item.meter].steps)
 
     @property
     def amount(self) -> int:
@@ -72,8 +70,7 @@ class Row:
 
 def unit_of(item: Item) -> str:
     # Another unit, so that adding up GPU-Hours counts a bundle's hours only as they are used.
-    is_prepaid = item.charge in (Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED)
-    return "Prepaid GPU-Hours" if is_prepaid else UNITS[item.meter].name
+    return "Prepaid GPU-Hours" if item.charge in PREPAID else UNITS[item.meter].name
 
 
 def plan_of(item: Item) -> str:
@@ -84,7 +81,7 @@ class Books:
     """The lines of one month as they stand now, all of them or those of some items."""
 
     def __init__(self, month: Month, items: QuerySet[Item] | None = None) -> None:
-        self.month = month
+        self.month, self.items = month, items
         closed = last_closed()
         self.is_closed = bool(closed and month <= closed)
         # A month that had no lines was closed together with the next one that had.
@@ -97,19 +94,27 @@ class Books:
         if items is not None:
             self.lines = self.lines.filter(item__in=items)
 
-    @cached_property
-    def rows(self) -> list[Row]:
+    def sums(self) -> Iterable[tuple[Item, bool, int, int]]:
+        """Each item's quantity and amount, with corrections of closed months apart."""
         sums = list(self.lines.values_list("item", "is_late").annotate(Sum("quantity"), Sum("amount")))
         items = Item.objects.in_bulk({item_id for item_id, *_ in sums})
+        return [(items[item_id], is_late, quantity, amount) for item_id, is_late, quantity, amount in sums]
+
+    @cached_property
+    def rows(self) -> list[Row]:
         rows: dict[RowKey, Row] = {}
-        for item_id, is_late, quantity, amount in sorted(sums):
-            item = items[item_id]
+        charged = set()
+        for item, is_late, quantity, amount in sorted(self.sums(), key=lambda each: each[0].id):
             owner = (item.organisation_slug, item.project_path, item.cost_centre)
             key = RowKey(
                 *owner, is_late, item.site, item.service, item.gpu_model, plan_of(item), unit_of(item)
             )
-            rows.setdefault(key, Row(key)).parts.append(Part(item, quantity, amount))
-        return [rows[key] for key in sorted(rows) if any(p.quantity or p.amount for p in rows[key].parts)]
+            row = rows.get(key) or rows.setdefault(key, Row(key, [], 0))
+            row.parts.append(Part(item, quantity, amount))
+            row.exact += amount
+            if quantity or amount:
+                charged.add(key)
+        return [rows[key] for key in sorted(charged)]
 
     def totals(self) -> dict[int, int]:
         """By organisation."""

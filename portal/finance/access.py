@@ -1,6 +1,7 @@
 """Whose books a person may read, and the download that pages and REST share."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from django.db.models import QuerySet
 from django.http import Http404, StreamingHttpResponse
@@ -56,8 +57,6 @@ def current_month() -> Month:
 
 def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VIEW) -> QuerySet[Item]:
     items = Item.objects.for_user(user, action)
-    if any("\x00" in filters.get(name, "") for name in FILTERS):
-        raise Refusal("invalid", "A filter cannot hold a NUL character.")
     if slug := filters.get("organisation"):
         organisation = Organisation.objects.for_user(user).filter(slug=slug).first()
         if not organisation:
@@ -73,14 +72,13 @@ def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VI
     return items
 
 
-def books_up_to_date(user: User, month: Month, items: QuerySet[Item]) -> Books:
-    """An open month's file includes usage up to this second, or is not written at all."""
+def ledger_catch_up(user: User, month: Month, until: datetime) -> None:
+    """An open month is reported with its usage up to then, or not at all."""
     if month > (last_closed() or 0):
         end = to_moment(month.end_s(BillingSettings.current().zone))
         organisations = Organisation.objects.for_user(user).values_list("pk", flat=True)
-        if metering_catch_up(min(end, timezone.now()), organisations):
+        if metering_catch_up(min(end, until), organisations):
             raise Refusal("metering_failed", "Usage could not be brought up to date. Try again.", status=503)
-    return Books(month, items)
 
 
 def download(user: User, period: str, name: str, query: Mapping[str, str]) -> StreamingHttpResponse:
@@ -95,9 +93,10 @@ def download(user: User, period: str, name: str, query: Mapping[str, str]) -> St
     dialect = DIALECTS.get(query.get("dialect") or "plain")
     if not dialect:
         raise invalid("dialect", f"Use one of {', '.join(DIALECTS)}.")
-    books = books_up_to_date(user, month, items_for(user, query, export_action(user)))
+    items = items_for(user, query, export_action(user))
+    ledger_catch_up(user, month, timezone.now())
     return StreamingHttpResponse(
-        FILES[name](books, dialect),
+        FILES[name](Books(month, items), dialect),
         content_type="text/csv; charset=utf-8",
         headers={
             "Content-Disposition": f'attachment; filename="berth-{month.label}-{name}.csv"',

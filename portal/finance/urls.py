@@ -32,6 +32,7 @@ router.register("budgets", contracts_api.Budgets, basename="api-budget")
 api: list[URLPattern | URLResolver] = [
     path("chargeback/<period>/<name>.csv", books_api.Export.as_view(), name="api-export"),
     path("chargeback/<period>/close/", books_api.Close.as_view(), name="api-month-close"),
+    path("costs/", books_api.Costs.as_view(), name="api-costs"),
     path("statements/", books_api.Statements.as_view(), name="api-statements"),
     path("credits/", books_api.Credits.as_view(), name="api-credits"),
     path("usage/", books_api.Usage.as_view(), name="api-usage"),

@@ -14,7 +14,7 @@ from billing.closing import month_close
 from billing.consumption import Consumption
 from billing.contracts import billing_settings_save, bundle_save
 from billing.exports import DIALECTS, FILES
-from billing.metering import hold_charge_set, meter_close, meter_open
+from billing.metering import RunStart, hold_charge_set, meters_close, meters_open
 from billing.models import BillingSettings, Bundle, LedgerLine
 from billing.months import Month
 from billing.postings import credit_post, egress_record
@@ -43,12 +43,12 @@ def consumption(halls, **fields):
 def start(halls, **fields):
     """Starts a run now, and gives the number of both its order and its placement."""
     number = next(_numbers)
-    meter_open(placement_id=number, order_id=number, consumption=consumption(halls, **fields), at=later(0))
+    meters_open([RunStart(number, number, consumption(halls, **fields), later(0))])
     return number
 
 
 def end(number, at=None):
-    meter_close(placement_id=number, at=at or later(0))
+    meters_close({number: at or later(0)})
 
 
 def run(halls, clock, seconds, **fields):

@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 
 from accounts.errors import Refusal
+from accounts.models import Delivery, Webhook
 from billing.accrual import metering_catch_up
 from billing.alerts import alerts_send
 from billing.budgets import budget_uses
@@ -15,7 +16,7 @@ from billing.models import Budget, Charge
 from billing.spend import bundle_hours_left, commitment_uses
 from billing.verify import mismatches
 from scheduling.orders.actions import order_cancel
-from tests.billing.books import HOUR, billed, end, later, rows_of, run, sell_bundle, start, utc
+from tests.billing.books import HOUR, billed, close_march, end, later, rows_of, run, sell_bundle, start, utc
 from tests.builders import Halls, make_user, settle
 
 H100 = "H100-80GB"
@@ -137,6 +138,24 @@ def test_a_budget_alerts_once_at_each_threshold_and_on_its_forecast(halls, clock
         events.append([subject.partition("vision ")[2] for subject in news(admin, "budget")])
     assert [len(told) for told in events] == [0, 1, 2, 2, 3]
     assert events[-1] == ["will be passed at this pace", "has reached 50%", "has reached 100%"]
+
+
+def test_webhooks_hear_once_of_a_threshold_and_of_a_statement(halls, clock):
+    Webhook.objects.create(
+        organisation=halls.research, url="https://hooks.invalid/", events=["budget", "period"]
+    )
+    set_budget(halls.language, 1000)
+    clock.shift(100 * HOUR)
+    for _ in range(2):
+        news(halls.language_dev, "budget")
+    close_march(clock)
+    reached, closed = Delivery.objects.order_by("pk")
+    assert (reached.type, reached.data["percent"], reached.data["amount"]) == (
+        "budget.reached",
+        100,
+        "1920.00",
+    )
+    assert (closed.type, closed.data["total"]) == ("period.closed", "14131.20")
 
 
 def test_each_budget_reads_its_own_owner_unit_and_window(halls, clock):

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view, inline_serializer
 from rest_framework import generics, serializers
@@ -16,9 +17,18 @@ from billing.models import LedgerLine, Statement
 from billing.months import Month
 from billing.postings import LONGEST_KEY, credit_post, egress_record
 from catalogue.models import Measure
+from catalogue.money import from_millionths
 from portal.api.access import IsFinance, IsOperator, caller
 from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
-from portal.finance.access import FILTERS, download, export_action, owner_named
+from portal.finance.access import (
+    FILTERS,
+    current_month,
+    download,
+    export_action,
+    ledger_catch_up,
+    owner_named,
+)
+from portal.finance.overview import GROUPS, Group, groups_of, overview_for
 
 LARGEST_ID = 2**63 - 1
 PERIOD = OpenApiParameter("period", str, OpenApiParameter.PATH, description="A month, as YYYY-MM.")
@@ -61,6 +71,31 @@ class UsageInput(StrictSerializer):
     ends_at = ZonedTimeField()
 
 
+class CostsQuery(StrictSerializer):
+    period = serializers.CharField(required=False, help_text="A month, as YYYY-MM. By default, this one.")
+    by = serializers.ChoiceField(list(GROUPS), default="project")
+    owner = serializers.CharField(
+        required=False, help_text="An organisation, or a project as research/vision."
+    )
+
+
+class CostGroupOutput(serializers.Serializer[Group]):
+    name = serializers.CharField()
+    gpu_hours = serializers.SerializerMethodField()
+    amount = MoneyField()
+
+    def get_gpu_hours(self, group: Group) -> str:
+        return f"{from_millionths(group.gpu_hours):f}"
+
+
+class CostsOutput(serializers.Serializer[object]):
+    period = serializers.CharField()
+    currency = serializers.CharField()
+    total = MoneyField()
+    results = CostGroupOutput(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
 def _posted(line: LedgerLine, is_new: bool) -> Response:
     return Response(PostingOutput(line).data, status=201 if is_new else 200)
 
@@ -78,6 +113,25 @@ class Export(APIView):
     )
     def get(self, request: Request, period: str, name: str) -> StreamingHttpResponse:
         return download(caller(request), period, name, request.GET.dict())
+
+
+class Costs(APIView):
+    @extend_schema(
+        summary="Read a month's costs, by project, service or plan",
+        tags=["money"],
+        parameters=[CostsQuery],
+        responses=CostsOutput,
+    )
+    def get(self, request: Request) -> Response:
+        user, query = caller(request), validated(CostsQuery, request.GET.dict())
+        month = Month.parse(query["period"]) if "period" in query else current_month()
+        # To the minute, since each catching up adds a line for everything that runs.
+        ledger_catch_up(user, month, timezone.now().replace(second=0, microsecond=0))
+        books = overview_for(user, month, query.get("owner", ""))
+        groups = groups_of(books, query["by"])
+        total = sum(group.amount for group in groups)
+        costs = {"period": month.label, "currency": books.terms.currency, "total": total}
+        return Response(CostsOutput(costs | {"results": groups, "next": None}).data)
 
 
 class Close(APIView):

@@ -23,11 +23,13 @@ from billing.ledger import last_closed
 from billing.models import BillingSettings, Charge, Item, LedgerLine, TaskStatus
 from billing.months import Month, to_moment
 from billing.postings import credit_post
+from billing.spend import Overview
 from billing.summary import Books, unit_of
 from billing.units import UNITS
 from catalogue.fields import MillionthsField
 from catalogue.money import MILLION, divide
 from portal.finance.access import current_month, download, export_action, keeps_books, owners_for
+from portal.finance.overview import GROUPS, overview_for
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest, finance_required
 from portal.pages.paging import paginate
@@ -60,7 +62,7 @@ def finance(request: PageRequest) -> HttpResponse:
     month = context["month"]
     if (last_closed() or 0) < month < current_month():  # what is reviewed is what closing will issue
         metering_catch_up(to_moment(month.end_s(BillingSettings.current().zone)))
-    books = Books(month)
+    books = Overview(month)
     totals = books.totals()
     unused: Counter[int] = Counter()
     adjusted: Counter[int] = Counter()
@@ -69,7 +71,7 @@ def finance(request: PageRequest) -> HttpResponse:
             adjusted[row.item.organisation_id] += row.amount
         elif row.item.charge in (Charge.COMMITMENT_UNUSED, Charge.HOLD_UNUSED):
             unused[row.item.organisation_id] += row.amount
-    before = Books(books.month.previous).totals()
+    before = Overview(month.previous).totals()
     tenants, posted = [], 0
     for organisation in Organisation.objects.filter(pk__in=totals):
         pk, issued = organisation.pk, books.statements.get(organisation.pk)
@@ -85,7 +87,7 @@ def finance(request: PageRequest) -> HttpResponse:
     oldest = oldest_open()
     context |= export_context(books) | {
         "books": books,
-        "tenants": tenants,
+        "page": paginate(request, tenants, 25),
         "total": sum(totals.values()),
         "posted": posted,
         "unused": unused.total(),
@@ -146,6 +148,11 @@ def ledger(request: PageRequest) -> HttpResponse:
     month = Month.parse(query["period"]) if query.get("period") else None
     if month:
         lines = lines.filter(period=month)
+    if month and (label := GROUPS.get(query.get("by", ""))):
+        shown = overview_for(request.user, month, query.get("owner", "")).kept
+        lines = lines.filter(
+            item__in={each.item.pk for each in shown if label(each.item) == query.get("group")}
+        )
     if query.get("late"):
         lines = lines.filter(is_late=query["late"] == "1")
     narrowing = {"items": "item", "order": "order_id", "reservation": "reservation_id", "line": "pk"}

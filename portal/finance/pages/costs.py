@@ -1,7 +1,6 @@
 """What a tenant spends, and the prices that it pays."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
@@ -11,46 +10,30 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from accounts.models import Organisation, Project
-from billing.models import Item, LedgerLine
+from billing.models import LedgerLine
 from billing.months import to_moment, to_seconds
-from billing.spend import daily_spend, forecast, month_days, steady
-from billing.summary import Books, plan_of
+from billing.spend import Overview, forecast, is_steady
+from billing.summary import Books
+from billing.totals import month_days
 from catalogue.models import GPU_MEASURES, Kind, Price
 from catalogue.money import MILLION, divide
-from portal.finance.access import export_action, items_for, may_export
+from portal.finance.access import export_action, may_export
+from portal.finance.overview import GROUPS, groups_of, overview_for
 from portal.finance.pages.books import export_context, month_context
 from portal.pages.guards import PageRequest
+from portal.pages.paging import paginate
 from scheduling.models.orders import Order, State
 
-GROUPS: dict[str, Callable[[Item], str]] = {
-    "project": lambda item: item.project_path or item.organisation_slug,
-    "service": lambda item: item.service_name,
-    "plan": lambda item: (plan_of(item) or item.service_name).capitalize(),
-}
 MOST_SERIES = 6
+MOST_ROWS = 12
 
 
-def _chart(books: Books, label: Callable[[Item], str]) -> dict[str, list[float]]:
-    series = list(daily_spend(books.lines, books.month, books.terms.zone, label).items())
-    if len(series) > MOST_SERIES:
-        rest = [sum(day) for day in zip(*(daily for _, daily in series[MOST_SERIES - 1 :]), strict=True)]
-        series[MOST_SERIES - 1 :] = [("Others", rest)]
-    return {name: [round(amount / MILLION, 2) for amount in daily] for name, daily in series}
-
-
-def _groups(books: Books, label: Callable[[Item], str]) -> list[dict[str, Any]]:
-    amounts: Counter[str] = Counter()
-    hours: Counter[str] = Counter()
-    items: dict[str, list[str]] = defaultdict(list)
+def _costliest_projects(books: Books) -> list[int]:
+    amounts: Counter[int] = Counter()
     for row in books.rows:
-        name = label(row.item)
-        amounts[name] += row.amount
-        hours[name] += row.quantity if row.key.unit == "GPU-Hours" else 0
-        items[name].append(row.item_ids)
-    return [
-        {"name": name, "amount": amount, "hours": hours[name], "item_ids": ",".join(items[name])}
-        for name, amount in amounts.most_common()
-    ]
+        if row.item.project_id:
+            amounts[row.item.project_id] += row.exact
+    return [project for project, _ in amounts.most_common(MOST_ROWS)]
 
 
 def _job_costs(books: Books, orders: QuerySet[Order]) -> list[dict[str, Any]]:
@@ -85,35 +68,41 @@ def _job_costs(books: Books, orders: QuerySet[Order]) -> list[dict[str, Any]]:
 def costs(request: PageRequest) -> HttpResponse:
     user, context = request.user, month_context(request)
     owner = request.GET.get("owner", "")
-    items = items_for(user, {"project" if "/" in owner else "organisation": owner})
-    books = Books(context["month"], items)
+    books = overview_for(user, context["month"], owner)
     by = request.GET["by"] if request.GET.get("by") in GROUPS else "project"
-    groups = _groups(books, GROUPS[by])
-    total, month, zone = sum(group["amount"] for group in groups), books.month, books.terms.zone
+    groups = groups_of(books, by)
+    total, month, zone = sum(group.amount for group in groups), books.month, books.terms.zone
     if context["is_current"]:
-        pace = steady(books.lines).aggregate(total=Sum("amount"))["total"] or 0
+        pace = sum(each.amount for each in books.kept if is_steady(each))
         context["forecast"] = forecast(
             total, pace, month.start_s(zone), month.end_s(zone), to_seconds(timezone.now())
         )
-    projects = Project.objects.for_user(user).select_related("organisation")
-    shown = {row.item.project_id for row in books.rows}
-    organisations = Organisation.objects.for_user(user, export_action(user))
+    paths = Project.objects.for_user(user).order_by().values_list("organisation__slug", "slug")
+    slugs = Organisation.objects.for_user(user).values_list("slug", flat=True)
+    charged = {row.item.organisation_id for row in books.rows}
+    organisations = Organisation.objects.for_user(user, export_action(user)).filter(pk__in=charged)
     context |= export_context(books) | {
         "books": books,
         "by": by,
         "group_names": list(GROUPS),
         "owner": owner,
-        "owners": sorted(map(str, [*Organisation.objects.for_user(user), *projects])),
-        "groups": groups,
+        "owners": sorted([*slugs, *map("/".join, paths)]),
+        "page": paginate(request, groups, MOST_ROWS),
         "total": total,
-        "hours": sum(group["hours"] for group in groups),
-        "before": sum(Books(month.previous, items).totals().values()),
+        "hours": sum(group.gpu_hours for group in groups),
+        "before": sum(Overview(month.previous, books.items).totals().values()),
         "days": [day.day for day in month_days(month)],
-        "series": _chart(books, GROUPS[by]),
-        "jobs": _job_costs(books, Order.objects.for_user(user).filter(project__in=shown)),
+        "series": {
+            name: [round(amount / MILLION, 2) for amount in daily]
+            for name, daily in books.daily(GROUPS[by], MOST_SERIES).items()
+        },
+        "jobs": _job_costs(
+            books, Order.objects.for_user(user).filter(project__in=_costliest_projects(books))
+        ),
         "may_export": may_export(user),
+        # With more than a few, the chargeback page is where to look.
         "statements": [
-            (each, books.statements.get(each.pk)) for each in organisations.filter(pk__in=books.totals())
+            (each, books.statements.get(each.pk)) for each in organisations if len(charged) <= MOST_ROWS
         ],
     }
     return render(request, "finance/costs.html", context)

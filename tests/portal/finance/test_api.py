@@ -55,6 +55,23 @@ def test_the_open_month_includes_usage_so_far_and_can_be_filtered(busy):
     )
 
 
+def test_any_member_reads_their_own_costs(busy):
+    def costs(user, **query):
+        return rest(user).get("/api/v1/costs/", query)
+
+    assert costs(busy.vision_dev).json() == {
+        **{"period": "2027-03", "currency": "USD", "total": "1.80", "next": None},
+        "results": [{"name": "research/vision", "gpu_hours": "0.500000", "amount": "1.80"}],
+    }
+    by_plan = costs(busy.finance, by="plan", owner="research").json()["results"]
+    assert [(each["name"], each["amount"]) for each in by_plan] == [
+        ("Committed", "9.60"),
+        ("On-demand", "1.80"),
+    ]
+    assert costs(busy.vision_dev, owner="clinic").status_code == 404
+    assert {costs(busy.finance, **{name: "x"}).status_code for name in ("by", "period", "month")} == {400}
+
+
 @pytest.mark.parametrize(
     ("file", "column"),
     [("summary", "project"), ("lines", "project"), ("focus", "SubAccountName"), ("journal", "Project")],

@@ -64,7 +64,7 @@ def test_every_page_shows_a_month_with_every_kind_of_charge(halls, clock):
         "/costs/?period=2027-04&by=plan": "Preemptible",
         "/costs/?period=2027-04&by=service&owner=clinic": "Hour bundle",
         "/costs/ledger/?period=2027-04": "Corrects line",
-        "/prices/?history=1": "negotiated",
+        "/prices/?history=1": "Negotiated",
         "/commitments/": "lapses",
         f"/commitments/{halls.commitment.pk}/": "April 2027",
         "/admin/billing/ledgerline/?q=research": "research/vision",
@@ -74,6 +74,13 @@ def test_every_page_shows_a_month_with_every_kind_of_charge(halls, clock):
         "/admin/catalogue/price/": "3.1234",
     }.items():
         assert word in text(client, address), address
+
+
+def test_a_group_on_the_cost_page_leads_to_its_lines(halls, clock):
+    run(halls, clock, HOUR, plan="preemptible")
+    run(halls, clock, HOUR)
+    client = signed_in(halls.vision_dev)
+    assert "1 line, 1.44" in text(client, link(text(client, "/costs/?by=plan"), "Preemptible"))
 
 
 def test_the_cost_of_a_completed_job_includes_those_that_failed(halls, clock):

@@ -1,0 +1,92 @@
+"""A month's sums by item, for pages and budgets.
+
+Lines are only ever added, and in the order of their ids. So a process keeps the sums that it has, and reads
+only the lines after them. Files, statements and `berth verify` do not use this: they read every line.
+"""
+
+from array import array
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Avg, IntegerField, Max, QuerySet, Sum
+from django.db.models.expressions import RawSQL
+from django.db.models.signals import post_migrate
+from django.dispatch import receiver
+
+from billing.models import Item, LedgerLine
+from billing.months import Month, to_seconds
+
+MONTHS_KEPT = 14
+
+
+class Total(NamedTuple):
+    item: Item
+    is_late: bool
+    quantity: int
+    amount: int
+    daily: Sequence[int]  # the amount, by day of the month
+
+
+class Kept(NamedTuple):
+    through: int  # the id of the last line that is in the totals
+    totals: dict[tuple[int, bool], Total]
+
+
+_kept: dict[tuple[Month, tzinfo], Kept] = {}
+
+
+@receiver(post_migrate)
+def _forget(**_: Any) -> None:
+    _kept.clear()
+
+
+def month_days(month: Month) -> list[date]:
+    first = month.first_day
+    return [first + timedelta(days=day) for day in range((month.following.first_day - first).days)]
+
+
+def month_totals(month: Month, zone: tzinfo) -> list[Total]:
+    """Of every tenant."""
+    lines = LedgerLine.objects.filter(period=month)
+    kept = _kept.get((month, zone), Kept(0, {}))
+    if newest := lines.filter(pk__gt=kept.through).aggregate(last=Max("pk"))["last"]:
+        days = [*month_days(month), month.following.first_day]
+        midnights = [to_seconds(datetime.combine(day, time(), zone)) for day in days]
+        kept = Kept(newest, _with(kept.totals, lines.filter(pk__range=(kept.through + 1, newest)), midnights))
+        transaction.on_commit(lambda: _keep(month, zone, kept))  # the caller's own lines may yet be undone
+    return list(kept.totals.values())
+
+
+def _keep(month: Month, zone: tzinfo, kept: Kept) -> None:
+    _kept[month, zone] = kept
+    for stale in list(_kept)[:-MONTHS_KEPT]:
+        _kept.pop(stale, None)
+
+
+def _with(
+    earlier: dict[tuple[int, bool], Total], lines: QuerySet[LedgerLine], midnights: list[int]
+) -> dict[tuple[int, bool], Total]:
+    """A copy, since other threads may be reading. A correction of an earlier month counts on the first day."""
+    days = lines.annotate(first=_day_of("start_s", midnights), last=_day_of("end_s - 1", midnights))
+    groups = days.values_list("item", "is_late", "first", "last")
+    sums = list(groups.annotate(Sum("quantity"), Sum("amount"), Avg("start_s"), Avg("end_s")))
+    items = Item.objects.in_bulk({item for item, is_late, *_ in sums if (item, is_late) not in earlier})
+    totals, nothing = dict(earlier), [0] * (len(midnights) - 1)
+    for item_id, is_late, first, last, quantity, amount, start_s, end_s in sums:
+        total = totals.get((item_id, is_late)) or Total(items[item_id], is_late, 0, 0, nothing)
+        daily, start_s, spread = array("q", total.daily), max(int(start_s), midnights[first]), 0
+        for day in range(first, last):
+            part = amount * (midnights[day + 1] - start_s) // (int(end_s) - start_s) - spread
+            daily[day], spread = daily[day] + part, spread + part
+        daily[last] += amount - spread
+        totals[item_id, is_late] = Total(
+            total.item, is_late, total.quantity + quantity, total.amount + amount, daily
+        )
+    return totals
+
+
+def _day_of(seconds: str, midnights: list[int]) -> RawSQL:
+    cases = " ".join(f"WHEN {seconds} < {midnight} THEN {day}" for day, midnight in enumerate(midnights[1:]))
+    return RawSQL(f"CASE {cases} ELSE {len(midnights) - 2} END", [], IntegerField())
