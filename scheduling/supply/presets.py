@@ -18,7 +18,7 @@ class Preset:
 
 DEFAULT_PRESET = "hybrid"
 PRESETS = {
-    "hybrid": Preset(baseline_percent=70, lookahead_s=LOOKAHEAD_S, idle_s=120),
+    "hybrid": Preset(baseline_percent=70, lookahead_s=LOOKAHEAD_S, idle_s=90),
     "cost-first": Preset(baseline_percent=0, lookahead_s=3 * LOOKAHEAD_S, idle_s=0),
     "latency-first": Preset(baseline_percent=70, lookahead_s=0, idle_s=1800, spare_nodes=1),
 }

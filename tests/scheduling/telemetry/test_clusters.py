@@ -1,0 +1,120 @@
+"""A cluster's telemetry, from an exporter and through a real Prometheus. The pool behind it is simulated."""
+
+from datetime import timedelta
+
+import pytest
+from django.db.models import Sum
+from django.utils import timezone
+
+from accounts.models import Notification
+from billing.models import LedgerLine
+from scheduling.backends.kubernetes import names
+from scheduling.models import Activity, GpuUse, TelemetrySource
+from scheduling.telemetry import dcgm
+from scheduling.telemetry.clusters import source_poll
+from scheduling.telemetry.egress import egress_collect
+from scheduling.telemetry.idle import idle_check, notice_of
+from tests.builders import make_service, set_price, settle
+from tests.services.prometheus import prometheus_server, stand_in_exporter
+
+
+def pod_of(order):
+    namespace = names.project_namespace("berth", order.project_id)
+    return {"namespace": namespace, "pod": names.pod_name(order.pk, order.placement_id, 0)}
+
+
+def card(order, compute, **labels):
+    where = {
+        "UUID": f"GPU-{order.pk}",
+        "Hostname": order.placement.seats[0]["node"],
+        **pod_of(order),
+        **labels,
+    }
+    values = {"GPU_UTIL": compute, "MEM_COPY_UTIL": 1, "FB_USED": 2048, "POWER_USAGE": 90}
+    return [(f"DCGM_FI_DEV_{name}", where, value) for name, value in values.items()]
+
+
+@pytest.fixture
+def exporter():
+    with stand_in_exporter() as exporter:
+        yield exporter
+
+
+@pytest.fixture
+def poll(clock, halls, exporter):
+    source = TelemetrySource.objects.create(
+        pool=halls.pool_b, exporters=[f"http://{exporter.address}/metrics"]
+    )
+
+    def a_minute_later(*series):
+        exporter.show(*series)
+        clock.shift(60)
+        source_poll(source.pk, timezone.now())
+        idle_check(timezone.now())
+
+    return a_minute_later
+
+
+def test_a_notebook_at_three_percent_is_evicted_and_one_that_shows_six_at_minute_44_is_not(poll, halls):
+    make_service("notebook", halls.research, kind="notebook")
+    idle, woken = settle(*(halls.order(service="notebook", site="hall-b", storage_gib=0) for _ in range(2)))
+    for minute in range(1, 51):
+        poll(*card(idle, 3), *card(woken, 6 if minute == 44 else 3))
+        if minute in (29, 43):
+            assert [bool(notice_of(order)) for order in (idle, woken)] == [minute == 43] * 2
+        if minute == 45:
+            assert settle(idle)[0].state == "running"  # its first sample covers half a minute
+    settle(idle, woken)
+    assert (idle.state, idle.reason["code"], woken.state) == ("stopped", "idle", "running")
+
+
+def test_a_pod_name_counts_only_in_its_own_namespace(poll, halls):
+    (order,) = settle(halls.order(site="hall-b"))
+    poll(*card(order, 0, namespace=names.project_namespace("berth", halls.imaging.pk)))
+    assert not Activity.objects.exists()
+
+
+def test_a_fatal_xid_moves_the_order_and_quarantines_its_node_once(poll, halls):
+    (order,) = settle(halls.order(site="hall-b"))
+    series = card(order, 50)
+    series.append((dcgm.XID, series[0][1], 79))
+    poll(*series)
+    failing = halls.pool_b.nodes.get(quarantined=True)
+    assert (failing.name, order.placements.first().must_stop) == (series[0][1]["Hostname"], True)
+    halls.pool_b.nodes.update(quarantined=False)
+    poll(*series)
+    assert not halls.pool_b.nodes.filter(quarantined=True).exists()
+
+
+def test_an_empty_scrape_tells_operators_once(poll, halls):
+    poll()
+    poll()
+    assert "cut off" in TelemetrySource.objects.get().fault
+    assert Notification.objects.filter(user=halls.operator, topic="health").count() == 1
+
+
+@pytest.mark.prometheus
+def test_use_and_egress_come_through_prometheus(halls):
+    set_price("1", meter="egress")
+    (order,) = settle(halls.order(site="hall-b"))
+    order.placements.update(started_at=timezone.now() - timedelta(minutes=5))
+    sent = {**pod_of(order), "cluster": "b"}
+    with prometheus_server() as prometheus:
+        for count in (0, 0, 10**9, 10**9):
+            cards = [*card(order, 80, cluster="b"), *card(order, 0, cluster="other", UUID="GPU-other")]
+            prometheus.show(*cards, *(("sent_bytes", {**sent, "container": name}, count) for name in "xy"))
+        now = timezone.now()
+        source = TelemetrySource.objects.create(
+            pool=halls.pool_b,
+            prometheus=prometheus.url,
+            selector='cluster="b"',
+            egress_metric="sent_bytes",
+            egress_through=now - timedelta(hours=1),
+        )
+        source_poll(source.pk, now)
+        for _ in range(2):
+            egress_collect(source.pk, now + timedelta(minutes=3))
+    use = GpuUse.objects.aggregate(busy=Sum("busy_gpu_s"), measured=Sum("measured_gpu_s"))
+    assert use["busy"] / use["measured"] == pytest.approx(0.8)
+    # `increase` extrapolates a little. Counting both containers would double it.
+    assert 900_000 < LedgerLine.objects.get(item__meter="egress", order_id=order.pk).amount < 1_800_000
