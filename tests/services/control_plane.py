@@ -42,6 +42,7 @@ class ControlPlane:
         self.scheduler = self._start_scheduler()
         account = "/api/v1/namespaces/default/serviceaccounts/default"
         wait_until(lambda: self.admin.get(account).is_success, "the controller manager", timeout=120)
+        self._wait_for_scheduler()
 
     def client(self, token: str) -> httpx.Client:
         client = httpx.Client(
@@ -70,7 +71,7 @@ class ControlPlane:
     def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
         granted = self.create(path, {"spec": {"expirationSeconds": 4 * 3600}})
-        return self.write_kubeconfig(name, granted["status"]["token"])
+        return self.write_kubeconfig(f"{namespace}-{name}", granted["status"]["token"])
 
     def get(self, path: str) -> Json:
         return _body(self.admin.get(path))
@@ -135,6 +136,13 @@ class ControlPlane:
             return self.admin.get("/readyz").is_success
         except httpx.TransportError:
             return False
+
+    def _wait_for_scheduler(self) -> None:
+        """It is at work once it says that a pod has no node to go to."""
+        pods, spec = "/api/v1/namespaces/default/pods", {"containers": [{"name": "probe", "image": "none"}]}
+        self.create(pods, {"metadata": {"name": "probe"}, "spec": spec})
+        self.scheduler.wait_until_ready(lambda: self.get(f"{pods}/probe")["status"].get("conditions"))
+        self.delete(f"{pods}/probe")
 
     def _start(self, program: str, flags: Json) -> Process:
         command = [find_program(program), *(f"--{name}={value}" for name, value in flags.items())]

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,10 @@ ENDED = ("succeeded", "failed", "cancelled", "rejected", "expired")
 
 
 class Portal:
-    def __init__(self, home: Path, settings: Mapping[str, str], cleanup: ExitStack) -> None:
-        self.home = home
+    def __init__(
+        self, home: Path, settings: Mapping[str, str], cleanup: ExitStack, program: Sequence[str] = BERTH
+    ) -> None:
+        self.home, self.program = home, program
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         # A developer's own database or settings must never be what a test runs against.
@@ -38,7 +40,7 @@ class Portal:
         self, *arguments: object, check: bool = True, stdin: str = ""
     ) -> subprocess.CompletedProcess[str]:
         """Runs `berth ARGUMENTS` to its end."""
-        command = [*BERTH, *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         done = subprocess.run(
             command,
             env=self.environment,
@@ -68,7 +70,7 @@ class Portal:
     def start(self, *arguments: object) -> Process:
         """Starts `berth ARGUMENTS` in the background, until the portal is closed."""
         log = self.home / f"{arguments[0]}.log"
-        process = Process([*BERTH, *arguments], log, env=self.environment, cwd=self.home)
+        process = Process([*self.program, *arguments], log, env=self.environment, cwd=self.home)
         self._cleanup.callback(process.stop)
         return process
 

@@ -1,0 +1,48 @@
+# Required: the address at which people reach the portal, such as https://berth.example.com.
+publicUrl: ""
+
+# Required: a Secret with DATABASE_URL, REDIS_URL and BERTH_SECRET_KEY. Its other keys become settings too.
+existingSecret: ""
+
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # Empty is the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# Further settings, such as BERTH_OIDC_ISSUER. docs/settings.md lists them.
+settings:
+  BERTH_LOG_FORMAT: json
+
+web:
+  replicas: 2
+  processes: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+worker:
+  replicas: 1
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 4Gi}
+
+beat:
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+migrate:
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # Empty uses the controller's default certificate.
+  tlsSecret: ""
+
+nodeSelector: {}
+tolerations: []
