@@ -14,6 +14,7 @@ from scheduling.models.orders import (
     Topology,
 )
 from scheduling.models.placements import GRACE_S, Allocation, Placement
+from scheduling.models.planning import UploadedTrace, WhatIf
 from scheduling.models.policy import EngineMemory, IdleMode, Policy
 from scheduling.models.quotas import Quota
 from scheduling.models.requests import QuotaRequest
@@ -81,4 +82,6 @@ __all__ = [
     "State",
     "TelemetrySource",
     "Topology",
+    "UploadedTrace",
+    "WhatIf",
 ]
