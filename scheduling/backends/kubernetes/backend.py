@@ -55,10 +55,11 @@ class KubernetesBackend(Backend):
     @cached_property
     def scene(self) -> Scene:
         """A back end is made for one pass, so this is read once."""
+        guardrails = cluster_guardrails(self.options.prefix)
         try:
             # A watch can hang unnoticed for a minute.
             self.cluster.api.get("/version")
-            for guardrail in cluster_guardrails(self.options.prefix):
+            for guardrail in guardrails:
                 self.cluster.ensure(guardrail)
         except RefusedError as error:
             raise UnreachableError(f"{error}. Run `berth kubernetes_check {self.pool}`.") from None

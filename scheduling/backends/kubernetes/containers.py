@@ -180,8 +180,9 @@ def _endpoints(run: Run) -> list[dict[str, str]] | None:
 
 
 def _log_tail(run: Run) -> str | None:
-    """Of the replica that failed, or else of the first."""
-    ran = [pod for pod in run.pods if pod.phase != "Pending"]
+    """Of the replica that failed, or else of the first. Asking a silent node would only wait for the timeout."""
+    nodes = run.scene.nodes.all
+    ran = [pod for pod in run.pods if pod.phase != "Pending" and pod.node in nodes and nodes[pod.node].ready]
     if not ran:
         return None
     pod = min(ran, key=lambda pod: (pod.phase != "Failed", pod.name))

@@ -6,7 +6,6 @@ from datetime import timedelta
 from scheduling.backends.kubernetes.api import path_of
 from scheduling.backends.kubernetes.exposure import conceal, ports_of
 from scheduling.backends.kubernetes.runs import Run
-from scheduling.backends.kubernetes.scene import Scene
 from scheduling.backends.kubernetes.views import PodView, view_pod
 from scheduling.models import GRACE_S
 
@@ -28,18 +27,26 @@ def remove_pods(run: Run, selector: str | None = None) -> bool:
             "gracePeriodSeconds": GRACE_S,
         }
         pods = [view_pod(pod) for pod in scene.api.delete(path_of("Pod", run.namespace), **query)]
-    return have_ended(scene, pods)
+    return have_ended(run, pods)
 
 
-def have_ended(scene: Scene, deleted: Iterable[PodView]) -> bool:
+def have_ended(run: Run, deleted: Iterable[PodView]) -> bool:
+    scene = run.scene
     alive = [pod for pod in deleted if pod.may_hold_devices]
     for pod in alive:
-        if pod.deleting and pod.node not in scene.nodes.all:
-            # No kubelet is left to finish the deletion.
+        if _needs_force(run, pod):
             scene.api.delete(path_of("Pod", pod.namespace, pod.name), gracePeriodSeconds=0)
         elif pod.grace_ends_at and scene.now > pod.grace_ends_at + STUCK:
             raise StuckError(f"Pod {pod.namespace}/{pod.name} on {pod.node} has outlived its grace period.")
     return not alive
+
+
+def _needs_force(run: Run, pod: PodView) -> bool:
+    """No kubelet is left to finish the deletion, or waiting for a silent one would idle a gang's other nodes."""
+    if pod.grace_ends_at is None:
+        return False
+    node = run.scene.nodes.all.get(pod.node)
+    return node is None or (not node.ready and len(set(run.nodes)) > 1 and run.scene.now > pod.grace_ends_at)
 
 
 def remove_companions(run: Run, kinds: Iterable[str]) -> None:

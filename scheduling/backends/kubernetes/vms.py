@@ -3,6 +3,7 @@
 import json
 import math
 
+from accounts.errors import Refusal
 from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.backends.kubernetes.api import Json, RefusedError, manifest, path_of
 from scheduling.backends.kubernetes.endings import ending_of
@@ -23,9 +24,9 @@ KIND = "VirtualMachineInstance"
 
 
 def keep(run: Run) -> Observation:
+    if not run.placement.started_at and not run.pods:
+        _create(run)
     instance = run.scene.api.find(path_of(KIND, run.namespace, run.pod_name(0)))
-    if instance is None and not run.placement.started_at:
-        return _create(run)
     if instance is None or "deletionTimestamp" in instance["metadata"]:
         return run.failed(Blame.TRANSIENT, "The cluster removed its virtual machine.")
     phase = instance.get("status", {}).get("phase")
@@ -44,13 +45,13 @@ def keep(run: Run) -> Observation:
 def remove(run: Run) -> Observation:
     # KubeVirt's finalizer keeps an instance until its pod has ended.
     instances = run.scene.api.delete(path_of(KIND, run.namespace), labelSelector=run.selector)
-    gone = have_ended(run.scene, run.pods) and not instances
+    gone = have_ended(run, run.pods) and not instances
     if gone:
         remove_companions(run, ["Secret"])
     return run.seen(gone=gone)
 
 
-def _create(run: Run) -> Observation:
+def _create(run: Run) -> None:
     ensure_project(run.scene, run.order.project)
     # JSON is YAML, and keeps the key's comment from being read as anything else.
     settings = json.dumps({"ssh_authorized_keys": [run.order.ssh_key]}, ensure_ascii=False)
@@ -59,9 +60,9 @@ def _create(run: Run) -> Observation:
         run.scene.cluster.create(_instance(run))
     except RefusedError as error:
         if error.status == 404 and "namespace" not in str(error):
-            return run.failed(Blame.REQUEST, "Its pool has no KubeVirt, and so cannot run virtual machines.")
+            message = "Its pool has no KubeVirt, and so cannot run virtual machines."
+            raise Refusal("not_available", message) from None
         raise
-    return run.seen()
 
 
 def _instance(run: Run) -> Json:

@@ -59,7 +59,7 @@ def remove(run: Run) -> Observation:
         for pod in stranded:
             if not pod.deleting:
                 scene.api.delete(path_of("Pod", run.namespace, pod.name), gracePeriodSeconds=GRACE_S)
-        return run.seen(gone=have_ended(scene, stranded))
+        return run.seen(gone=have_ended(run, stranded))
     quota = scene.cluster.apply(resource_quota(run.namespace, {"pods": 0}))
     # Until the quota is in force, the customer's controllers could replace what is deleted.
     gone = remove_pods(run, selector="") and quota.get("status", {}).get("hard", {}).get("pods") == "0"

@@ -14,7 +14,7 @@ from scheduling.wording import sentence
 from tests.portal.kinds import offer_every_kind
 from tests.services.processes import wait_until
 
-TIMEOUT_S = 40
+TIMEOUT_S = 25
 
 
 class Rig:
@@ -61,7 +61,8 @@ class Rig:
         try:
             return wait_until(stepped, what, TIMEOUT_S, every=0.15)
         except TimeoutError as error:
-            raise TimeoutError(f"{error}; the pool's fault: {self.pool.fault!r}") from None
+            pods = [(path_of(pod), pod["spec"].get("nodeName"), pod["status"]) for pod in self.plane.pods()]
+            raise TimeoutError(f"{error}; the pool's fault: {self.pool.fault!r}; pods: {pods}") from None
 
     def reach(self, order, state):
         def arrived():
@@ -119,3 +120,16 @@ def told(order):
 def charged_seconds(order, meter="gpu"):
     lines = LedgerLine.objects.filter(order_id=order.pk, item__meter=meter)
     return sum(line.end_s - line.start_s for line in lines)
+
+
+def plain_pod(name, *gpus, **spec):
+    """As someone with kubectl would write it: one container for each number of GPUs."""
+    containers = [
+        {
+            "name": f"c{number}",
+            "image": "busybox",
+            "resources": {"limits": {"cpu": "1", "memory": "1Gi", "nvidia.com/gpu": str(count)}},
+        }
+        for number, count in enumerate(gpus)
+    ]
+    return {"metadata": {"name": name}, "spec": {"containers": containers, **spec}}

@@ -1,0 +1,103 @@
+"""What Berth reads from nodes and pods."""
+
+from datetime import UTC, datetime
+from fractions import Fraction
+from types import SimpleNamespace
+
+import pytest
+
+from scheduling.backends.interface import Blame
+from scheduling.backends.kubernetes.endings import ending_of
+from scheduling.backends.kubernetes.gpus import gpus_of
+from scheduling.backends.kubernetes.options import Options
+from scheduling.backends.kubernetes.resources import GPU, pod_requests
+from scheduling.backends.kubernetes.views import view_pod
+
+A100 = "A100-SXM4-40GB"
+WHOLE_CARD = ((), 0)
+
+
+def read(resources, **labels):
+    return gpus_of({f"{GPU}.{name}": str(value) for name, value in labels.items()}, resources)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cards"),
+    [
+        (read({GPU: 8}, product=A100), [WHOLE_CARD] * 8),
+        (read({GPU: 56}, product=f"{A100}-MIG-1g.5gb"), [(("1g.5gb",) * 7, 0)] * 8),
+        (read({GPU: 8}, product=f"{A100}-SHARED", replicas=4), [((), 4)] * 2),
+        (read({f"{GPU}.shared": 8}, product=A100, replicas=4), [((), 4)] * 2),
+        (
+            read({GPU: 1, "nvidia.com/mig-3g.20gb": 1, "nvidia.com/mig-1g.5gb": 3}, product=A100, count=2),
+            [WHOLE_CARD, (("3g.20gb", "1g.5gb", "1g.5gb", "1g.5gb"), 0)],
+        ),
+    ],
+    ids=["whole", "single", "time-sliced", "renamed", "mixed"],
+)
+def test_each_way_of_advertising_gives_the_real_number_of_cards(gpus, cards):
+    assert (gpus.product, gpus.cards, gpus.problem) == (A100, cards, "")
+
+
+def test_others_slices_count_as_their_part_of_a_card():
+    assert read({GPU: 7}, product=f"{A100}-MIG-1g.5gb").in_cards({GPU: 2}) == Fraction(1, 4)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "problem"),
+    [(read({GPU: 0}, product=f"{A100}-MIG-INVALID"), "invalid"), (read({GPU: 8}), "feature discovery")],
+)
+def test_a_misconfigured_node_offers_nothing_and_says_why(gpus, problem):
+    assert gpus.cards == []
+    assert problem in gpus.problem
+
+
+def test_a_pods_requests_are_counted_as_the_scheduler_counts_them():
+    def asking(cpu, **fields):
+        return {"resources": {"requests": {"cpu": cpu}}, **fields}
+
+    spec = {
+        "initContainers": [asking("500m", restartPolicy="Always"), asking("4")],
+        "containers": [asking("1"), {"resources": {"limits": {GPU: "2", "memory": "1Gi"}}}],
+        "overhead": {"cpu": "100m"},
+    }
+    assert pod_requests(spec) == {"cpu": 4600, GPU: 2, "memory": 2**30}
+
+
+def ended(code, reason="Error", phase="Failed"):
+    state = {"terminated": {"exitCode": code, "reason": reason}}
+    return {"phase": phase, "containerStatuses": [{"state": state}]}
+
+
+def waiting(reason, message="", restarts=0):
+    state = {"waiting": {"reason": reason, "message": message}}
+    return {"containerStatuses": [{"state": state, "restartCount": restarts}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "blame"),
+    [
+        (ended(1), Blame.EXIT),
+        (ended(137, "OOMKilled"), Blame.EXIT),
+        (ended(0, "Completed", "Succeeded"), None),
+        (
+            ended(0, "Completed", "Succeeded")
+            | {"conditions": [{"type": "DisruptionTarget", "status": "True"}]},
+            Blame.TRANSIENT,
+        ),
+        ({"phase": "Failed", "reason": "Evicted"}, Blame.TRANSIENT),
+        ({"phase": "Failed", "reason": "UnexpectedAdmissionError"}, Blame.NODE),
+        (waiting("RunContainerError", "nvidia-container-cli: initialization error"), Blame.NODE),
+        (waiting("ErrImagePull", "manifest unknown"), Blame.REQUEST),
+        (waiting("ErrImagePull", "429 Too Many Requests"), Blame.TRANSIENT),
+        (waiting("ContainerCreating"), None),
+        (waiting("CrashLoopBackOff", restarts=1), None),
+        (waiting("CrashLoopBackOff", restarts=5), Blame.EXIT),
+    ],
+)
+def test_each_end_of_a_pod_is_blamed_on_its_cause(status, blame):
+    now = datetime(2027, 1, 1, tzinfo=UTC)
+    metadata = {"namespace": "n", "name": "p", "creationTimestamp": now.isoformat()}
+    pod = view_pod({"metadata": metadata, "spec": {"containers": []}, "status": status})
+    ending = ending_of(SimpleNamespace(now=now, options=Options(), lost_cards=lambda node: 0), pod)
+    assert (ending and ending.blame) == blame
