@@ -18,9 +18,7 @@ from accounts.models.base import validate_names
 from accounts.relations import relation_set
 from accounts.waking import wake
 
-admin.site.site_header = admin.site.site_title = "Berth admin"
-admin.site.index_title = "Administration"
-admin.site.empty_value_display = "—"
+NOTHING = admin.site.empty_value_display = "—"
 
 
 def operator(request: HttpRequest) -> User:
@@ -75,11 +73,20 @@ class BerthAdmin(admin.ModelAdmin[Any]):
     def counted(self, count: int) -> str:
         return f"{count:,} {self.opts.verbose_name if count == 1 else self.opts.verbose_name_plural}"
 
+    def offers(self, action: str, row: Any) -> bool:
+        """Whether the row's own page has a button for this action."""
+        return True
+
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
         actions = self.get_action_choices(request, default_choices=[])
-        context["row_actions"] = [(name, label) for name, label in actions if name != "delete_selected"]
+        row = context.get("original")
+        context["row_actions"] = [
+            (name, label)
+            for name, label in actions
+            if row and name != "delete_selected" and self.offers(name, row)
+        ]
         return super().render_change_form(request, context, *args, **kwargs)
 
 

@@ -12,16 +12,23 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from pydantic import ValidationError
 
-from accounts.admin.base import AuditedAdmin, BerthAdmin, ReadOnlyAdmin, badge, listed, operator
+from accounts.admin.base import AuditedAdmin, BerthAdmin, ReadOnlyAdmin, badge, operator
 from accounts.admin.units import gib_field, thousandths_field
 from accounts.errors import Refusal
 from accounts.units import from_thousandths, to_gib
 from catalogue.models import Workload
 from scheduling.backends.kubernetes.options import Options
-from scheduling.impact import impact_of
+from scheduling.impact import Equipment, impact_of
 from scheduling.kubeconfigs import kubeconfig_inline
 from scheduling.models import Allocation, BackendName, Device, Health, Lifecycle, Node, Pool
-from scheduling.operations import Operation, equipment_operate, operations_for, pool_save, simulated_node_save
+from scheduling.operations import (
+    OPERATIONS,
+    Operation,
+    equipment_operate,
+    operations_for,
+    pool_save,
+    simulated_node_save,
+)
 from scheduling.replay.trace import MOST_GPUS_A_NODE
 
 LIFECYCLE_TONES = {"active": "green", "provisioning": "blue", "draining": "yellow", "maintenance": "yellow"}
@@ -42,6 +49,11 @@ def action_for(operation: Operation) -> Callable[..., HttpResponse | None]:
 
     act.__name__ = operation.code
     return admin.action(act, description=operation.name.capitalize())
+
+
+class EquipmentAdmin(BerthAdmin):
+    def offers(self, action: str, row: Equipment) -> bool:
+        return OPERATIONS[action].would_change(row)
 
 
 def pool_label(pool: Pool) -> str:
@@ -100,9 +112,9 @@ class _BlankTextarea(forms.Textarea):
 
 
 @admin.register(Pool)
-class PoolAdmin(AuditedAdmin):
+class PoolAdmin(EquipmentAdmin, AuditedAdmin):
     form = PoolForm
-    list_display = ["label", "site", "backend", "status", "node_count", "gpus", "classes", "dedicated_to"]
+    list_display = ["label", "site", "backend", "status", "node_count", "gpus", "dedicated_to"]
     list_filter = ["site", "backend", "lifecycle", "burst", "dedicated_to"]
     list_select_related = ["site", "dedicated_to"]
     search_fields = ["slug", "site__slug", "site__name"]
@@ -149,10 +161,6 @@ class PoolAdmin(AuditedAdmin):
     def gpus(self, pool: Any) -> str:
         return f"{from_thousandths(pool.allocated or 0):,} of {pool.cards:,}"
 
-    @admin.display(description="Workloads")
-    def classes(self, pool: Pool) -> str | None:
-        return listed(pool.workloads)
-
 
 class SimulatedNodeForm(forms.ModelForm[Node]):
     gpus = forms.IntegerField(label="GPUs", min_value=0, max_value=MOST_GPUS_A_NODE)
@@ -166,7 +174,7 @@ class SimulatedNodeForm(forms.ModelForm[Node]):
 
 
 @admin.register(Node)
-class NodeAdmin(AuditedAdmin):
+class NodeAdmin(EquipmentAdmin, AuditedAdmin):
     list_display = ["name", "in_pool", "status", "gpu_model", "in_use", "cpu_count", "memory", "rack"]
     list_filter = ["pool", "gpu_model", "lifecycle", "health", "cordoned", "quarantined"]
     list_select_related = ["pool", "gpu_model"]
@@ -249,7 +257,7 @@ class NodeAdmin(AuditedAdmin):
 
 
 @admin.register(Device)
-class DeviceAdmin(ReadOnlyAdmin):
+class DeviceAdmin(EquipmentAdmin, ReadOnlyAdmin):
     list_display = ["__str__", "in_pool", "node__gpu_model", "status", "in_use", "nvlink", "socket", "uuid"]
     list_filter = ["health", "present", "node__pool", "node__gpu_model"]
     list_select_related = ["node__pool", "node__gpu_model"]
@@ -271,5 +279,5 @@ class DeviceAdmin(ReadOnlyAdmin):
         return badge(device.get_health_display(), "green" if device.health == Health.HEALTHY else "red")
 
     @admin.display(ordering="allocated")
-    def in_use(self, device: Any) -> str | None:
-        return device.allocated and f"{device.allocated / 10:g}%"
+    def in_use(self, device: Any) -> str:
+        return f"{(device.allocated or 0) / 10:g}%"

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
-from accounts.admin.base import ReadOnlyAdmin, badge, operator
+from accounts.admin.base import NOTHING, ReadOnlyAdmin, badge, operator
 from accounts.units import from_thousandths
 from scheduling.admin.estate import pool_label
 from scheduling.models import Order, OrderEvent, Placement, State
@@ -34,22 +34,13 @@ class History(admin.TabularInline[OrderEvent, Order]):
     fields = readonly_fields = ["at", "to_state", "actor", "why"]
 
     @admin.display(description="Reason")
-    def why(self, event: OrderEvent) -> str | None:
-        return event.reason and sentence(event.reason)
+    def why(self, event: OrderEvent) -> str:
+        return sentence(event.reason) if event.reason else NOTHING
 
 
 @admin.register(Order)
 class OrderAdmin(ReadOnlyAdmin):
-    list_display = [
-        "__str__",
-        "status",
-        "project",
-        "plan",
-        "gpu_count",
-        "in_pool",
-        "created_by",
-        "created_at",
-    ]
+    list_display = ["__str__", "status", "project", "gpu_count", "in_pool", "created_at"]
     list_filter = ["state", "kind", "plan", "placement__pool", "project__organisation"]
     search_fields = ["=id", "name", "created_by__username", "project__slug", "image"]
     actions = ["approve", "reject", "cancel"]
@@ -61,7 +52,7 @@ class OrderAdmin(ReadOnlyAdmin):
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Order]:
-        related = ("project__organisation", "created_by", "placement__pool")
+        related = ("project__organisation", "placement__pool")
         return Order.objects.for_user(operator(request)).prefetch_related(*related)
 
     def get_list_select_related(self, request: HttpRequest) -> Any:
@@ -70,26 +61,29 @@ class OrderAdmin(ReadOnlyAdmin):
     def view_on_site(self, order: Order) -> str:  # type: ignore[override]
         return order.get_absolute_url()
 
+    def offers(self, action: str, order: Order) -> bool:
+        return order.is_live if action == "cancel" else order.state == State.AWAITING_APPROVAL
+
     @admin.display(description="State", ordering="state")
     def status(self, order: Order) -> str:
         return badge(order.get_state_display(), TONES.get(order.state, "grey"))
 
     @admin.display(description="Reason")
-    def why(self, order: Order) -> str | None:
-        return order.reason and sentence(order.reason)
+    def why(self, order: Order) -> str:
+        return sentence(order.reason) if order.reason else NOTHING
 
     @admin.display(description="GPUs")
     def gpu_count(self, order: Order) -> float:
         return from_thousandths(order.total_gpus)
 
     @admin.display(description="Pool")
-    def in_pool(self, order: Order) -> str | None:
-        return pool_label(order.placement.pool) if order.placement else None
+    def in_pool(self, order: Order) -> str:
+        return pool_label(order.placement.pool) if order.placement else NOTHING
 
     @admin.display(description="Nodes and cards")
-    def seats(self, order: Order) -> str | None:
+    def seats(self, order: Order) -> str:
         seats = order.placement.seats if order.placement else ()
-        return format_html_join(", ", "{} {}", ((seat["node"], seat["devices"]) for seat in seats)) or None
+        return format_html_join(", ", "{} {}", ((seat["node"], seat["devices"]) for seat in seats)) or NOTHING
 
     def _act(
         self, request: HttpRequest, orders: QuerySet[Order], done: str, act: Callable[..., Order]

@@ -97,7 +97,8 @@ def test_a_refusal_shows_on_the_form_and_undoes_all(halls, pages, running):
 
 def test_a_kubeconfig_is_never_shown_again(halls, pages):
     kubeconfig = """{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
-        clusters: [{name: c, cluster: {server: "https://cluster.invalid"}}], users: [{name: u, user: {token: s3cret}}]}"""
+        clusters: [{name: c, cluster: {server: "https://cluster.invalid"}}],
+        users: [{name: u, user: {token: s3cret}}]}"""
     fields = {"slug": "real", "site": halls.hall_a.pk, "backend": "kubernetes", "kubeconfig": kubeconfig}
     submit(pages, address(Pool, "add"), **fields)
     pool = Pool.objects.get(slug="real")

@@ -1,0 +1,4 @@
+"""The admin writes times as the portal does."""
+
+DATE_FORMAT = "j M Y"
+DATETIME_FORMAT = "j M Y, H:i"
