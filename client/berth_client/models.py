@@ -1,5 +1,6 @@
 """The portal's answers. Each keeps its whole document in `raw`, with any field that a newer portal adds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -11,7 +12,7 @@ from berth_client.errors import BerthError
 
 ENDED = ("succeeded", "failed", "cancelled", "rejected", "expired")
 
-_types_of = cache(get_type_hints)
+_types_of: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalogue.models import Workload
-from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField
+from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, texts
 from scheduling.models import Reservation
 from scheduling.models.reservations import MaintenanceWindow, Repeat
 from scheduling.reservations.costs import costs_of
@@ -156,7 +156,7 @@ class MaintenanceInput(StrictSerializer):
 
 
 class MaintenanceOutput(serializers.ModelSerializer[MaintenanceWindow]):
-    nodes = serializers.StringRelatedField(many=True)
+    nodes = texts(source="nodes.all")
 
     class Meta:
         model = MaintenanceWindow

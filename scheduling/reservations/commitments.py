@@ -64,12 +64,12 @@ def _fleet_check(commitment: Commitment, claims: list[Claim], start: datetime) -
     if not set(organisation.residency) <= site.zones:
         message = f"{site} is outside the residency of {organisation}."
         raise Refusal("residency", message, field="site", status=409)
-    pools = list(Pool.objects.in_use().filter(site=site, burst=False).annotate(known=Count("nodes")))
+    pools = list(Pool.objects.in_use().filter(site=site, burst=False))
     tags = {*organisation.required_tags, *(commitment.project.required_tags if commitment.project else ())}
     usable = [
         pool for pool in pools if pool.dedicated_to_id in (None, organisation.pk) and tags <= set(pool.tags)
     ]
-    if any(not pool.known and pool.backend != BackendName.SIMULATED for pool in usable):
+    if any(pool.backend != BackendName.SIMULATED and not pool.nodes.exists() for pool in usable):
         return  # a cluster that has not reported yet may have any number of cards
     in_use = installed_cards().filter(node__gpu_model=model)
     sizes = Counter(dict(in_use.values_list("node__pool").annotate(Count("pk"))))

@@ -185,7 +185,7 @@ class Planner:
             gpu_model=place.gpu_model,
             state__in=[*HOLDING, HoldState.ENDED],
             ends_at__gt=self.now - 2 * reach,
-        ).exclude(pk=changing.pk if changing else None)
+        ).exclude(pk__in=[changing.pk] if changing else [])
         return [Window(*times) for times in rows.values_list("starts_at", "ends_at")]
 
 

@@ -12,7 +12,7 @@ from berth_client.cli import main
 from berth_client.config import login_path
 from portal.api.order_input import OrderInput
 from portal.reservations.serializers import ReservationInput
-from scheduling.backends.interface import Ending, Observation
+from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.backends.simulated import SimulatedBackend
 from scheduling.models import Order, Reservation
 from scheduling.orders.observing import observation_record
@@ -24,7 +24,9 @@ pytestmark = pytest.mark.usefixtures("meanwhile")
 
 def end_with(code):
     return lambda: observation_record(
-        Observation(Order.objects.first().placement_id, ending=Ending(at(0), exit_code=code), gone=True)
+        Observation(
+            Order.objects.first().placement_id, ending=Ending(at(0), Blame.EXIT, exit_code=code), gone=True
+        )
     )
 
 

@@ -11,6 +11,7 @@ import click
 from berth_client.models import Offer, Order
 
 NOTHING = "-"
+CENT = Decimal("0.01")
 COLOURS = {
     **dict.fromkeys(("running", "active"), "green"),
     **dict.fromkeys(("queued", "stopping", "awaiting_approval"), "yellow"),
@@ -51,7 +52,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty
 
 
 def money(amount: Decimal | None) -> str:
-    return NOTHING if amount is None else f"{amount.quantize(Decimal('0.01'), ROUND_HALF_UP):,}"
+    """To the cent, unless that would show nothing."""
+    if amount and abs(amount) < CENT:
+        return f"{amount:f}"
+    return NOTHING if amount is None else f"{amount.quantize(CENT, ROUND_HALF_UP):,}"
 
 
 def length(seconds: float) -> str:

@@ -5,8 +5,9 @@ from django.db.models import Sum
 
 from billing.models import LedgerLine
 from billing.tasks import meter
+from scheduling import events
 from scheduling.models import Node
-from scheduling.reservations.changing import reservation_cancel
+from scheduling.reservations.changing import reservation_cancel, reservation_change
 from scheduling.reservations.figures import pool_figures, project_show_ups
 from scheduling.reservations.maintenance import maintenance_cancel, maintenance_schedule
 from scheduling.reservations.timeline import timeline_for
@@ -95,6 +96,20 @@ def test_holders_hear_once_that_it_is_about_to_start_and_about_to_lapse(halls, c
         "is about to lapse",
     ]
     assert "lapse" not in told(halls.language_dev)
+
+
+def test_each_step_is_announced_to_webhooks(halls, clock, monkeypatch):
+    announced = []
+    monkeypatch.setattr(events, "publish", announced.extend)
+    hold = book(halls, 1, 2)
+
+    reservation_change(actor=halls.vision_dev, reservation=hold, ends_at=at(3))
+    run_for(clock, HOUR)
+    run_for(clock, HOUR)
+
+    assert [event.type for event in announced] == [
+        f"reservation.{step}" for step in ("booked", "changed", "active", "no_show")
+    ]
 
 
 def test_a_hold_on_a_commitment_is_not_charged_twice(halls, clock):
