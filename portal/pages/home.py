@@ -7,32 +7,26 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from accounts.models import Action, Project, User
-from billing.health import accounting_problems
-from billing.models import BillingSettings, LedgerLine
+from billing.models import BillingSettings
 from billing.months import Month, to_seconds
-from billing.spend import daily_spend, month_days
+from billing.totals import month_days
 from catalogue.money import from_millionths
+from portal.finance.overview import GROUPS, overview_for
 from portal.pages.guards import PageRequest
 from portal.pages.ordering.listing import with_costs
-from scheduling.models import PLACED, Order, Pool, Quota, Reservation, State
+from scheduling.models import PLACED, Order, Quota, Reservation, State
 from scheduling.quotes.waiting import outlook_of
 from scheduling.standing import quota_uses
 
 ROWS = 6
-SERIES = 5
+SERIES = 6
 WAITING = (State.QUEUED, State.AWAITING_APPROVAL)
 
 
 def _spend(user: User) -> dict[str, Any]:
-    zone = BillingSettings.current().zone
-    month = Month.at(to_seconds(timezone.now()), zone)
-    lines = LedgerLine.objects.for_user(user).filter(period=month)
-    daily = list(
-        daily_spend(lines, month, zone, lambda item: item.project_path or item.organisation_slug).items()
-    )
-    series = dict(daily[:SERIES])
-    if rest := [amounts for _, amounts in daily[SERIES:]]:
-        series["Others"] = [sum(day) for day in zip(*rest, strict=True)]
+    month = Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+    books = overview_for(user, month)
+    series = books.daily(GROUPS["project"], SERIES)
     return {
         "month": month.name,
         "total": sum(map(sum, series.values())),
@@ -41,17 +35,10 @@ def _spend(user: User) -> dict[str, Any]:
     }
 
 
-def _attention(user: User) -> dict[str, Any]:
-    approvals = Order.objects.for_user(user, Action.MANAGE).filter(state=State.AWAITING_APPROVAL)
-    if not user.is_operator:
-        return {"approvals": approvals.exclude(created_by=user).count()}
-    return {
-        "approvals": approvals.count(),
-        "holds": Reservation.objects.filter(state="awaiting_approval")[:ROWS],
-        "pools": Pool.objects.in_use().exclude(fault="").only("slug", "fault"),
-        "accounting": accounting_problems(),
-        "is_empty": not Pool.objects.exists(),
-    }
+def _approvals(user: User) -> int:
+    """An operator's are in the inbox."""
+    orders = Order.objects.for_user(user, Action.MANAGE).filter(state=State.AWAITING_APPROVAL)
+    return 0 if user.is_operator else orders.exclude(created_by=user).count()
 
 
 @login_required
@@ -66,7 +53,7 @@ def home(request: PageRequest) -> HttpResponse:
     quotas = Quota.objects.for_user(user).exclude(gpus=None)
     context = {
         "may_order": Project.objects.for_user(user, Action.ORDER).exists(),
-        "attention": _attention(user),
+        "approvals": _approvals(user),
         "running": running.aggregate(**sizes),
         "waiting": waiting.aggregate(**sizes),
         "running_rows": with_costs(
