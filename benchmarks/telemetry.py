@@ -1,4 +1,10 @@
-"""What a fleet's reports cost the portal on PostgreSQL, and what one agent costs its host."""
+"""What a fleet's reports cost the portal on PostgreSQL, and what one agent costs its host.
+
+The real agent runs eight podman containers over the stand-in NVML library; its figure is the sum of its processes' peak
+resident memory. Then scripted hosts, all full of running orders, each send a report every 30 s with eight readings and
+up to four logs of 500 lines. After a period of warming up, the CPU time of the web server and of PostgreSQL is read from
+/proc. The scheduling cycle does not run meanwhile.
+"""
 
 import argparse
 import os
@@ -94,7 +100,7 @@ def fill(http: httpx.Client, count: int) -> list[Host]:
         for start in range(0, orders, MOST_VARIANTS):
             variants: list[dict[str, Any]] = [{}] * min(MOST_VARIANTS, orders - start)
             sweep_submit(user=owner, request=OrderRequest("job", "lab/main", gpus=size), variants=variants)
-    while Order.objects.exclude(state="running").exists():
+    while Order.objects.live().exclude(state="running").exists():
         # Setting up is slower than a host may be silent.
         Agent.objects.update(seen_at=timezone.now(), patience_from=timezone.now())
         pool_sync(pool.pk)
@@ -130,7 +136,7 @@ def measure_fleet(report: Report, portal: Portal, database_pid: int, count: int,
     with httpx.Client(base_url=f"{portal.url}/agent/v1/", timeout=120, trust_env=False) as http:
         with report.stage("joining the hosts and filling them with orders"):
             hosts = fill(http, count)
-        report.figure("orders running", Order.objects.count())
+        report.figure("orders running", Order.objects.live().count())
         load(hosts, 1)
         stored = GpuUse.objects.aggregate(total=Sum("measured_gpu_s"))["total"]
         roots = (portal.server.popen.pid, database_pid)
@@ -195,7 +201,7 @@ def measure_agent(report: Report, portal: Portal) -> None:
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run telemetry", description=__doc__)
     parser.add_argument("--hosts", type=int, default=1000, help="a multiple of 4")
-    parser.add_argument("--rounds", type=int, default=2, help=f"periods of {PERIOD_S} s to measure")
+    parser.add_argument("--rounds", type=int, default=1, help=f"periods of {PERIOD_S} s to measure")
     options = parser.parse_args(arguments)
     report = Report(f"Telemetry: {options.hosts:,} full {GPUS}-GPU hosts reporting every {PERIOD_S} s")
     with (

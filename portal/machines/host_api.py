@@ -79,7 +79,8 @@ class JoinTokens(APIView):
     )
     def post(self, request: Request) -> Response:
         token, secret = join_token_create(actor=caller(request), **validated(JoinTokenInput, request.data))
-        return Response(JoinTokenOutput({"token": secret, "expires_at": token.expires_at}).data, status=201)
+        made = JoinTokenOutput({"token": secret, "expires_at": token.expires_at})
+        return Response(made.data, status=201, headers={"Cache-Control": "no-store"})
 
 
 class HostRevoke(APIView):
