@@ -183,6 +183,7 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_ROUTES = {
     "scheduling.tasks.cycle": {"queue": "cycle"},
+    "portal.planning.tasks.*": {"queue": "planning"},
     "scheduling.tasks.pool*": {"queue": "backends"},
 }
 SECONDS_BETWEEN_RUNS = {
@@ -205,6 +206,7 @@ SECONDS_BETWEEN_RUNS = {
     "billing.tasks.meter": 60,
     "portal.finance.tasks.verify": 3600,
     "portal.observability.tasks.tally": 15,
+    "portal.planning.tasks.what_ifs": 30,
     "portal.retention.expire": 6 * 3600,
 }
 CELERY_IMPORTS = sorted({task.rpartition(".")[0] for task in SECONDS_BETWEEN_RUNS})

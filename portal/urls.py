@@ -6,6 +6,7 @@ from portal.finance import urls as finance
 from portal.machines import urls as machines
 from portal.observability import urls as observability
 from portal.operators import urls as operators
+from portal.planning import urls as planning
 from portal.reservations import urls as reservations
 from portal.signin import urls as signin
 from portal.signin.views import admin_login
@@ -22,6 +23,7 @@ FEATURES = (
     reservations,
     machines,
     supply,
+    planning,
     estate,
     operators,
 )

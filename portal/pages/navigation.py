@@ -43,6 +43,8 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
         ("Queue", "queue", "clock", operator),
         ("Quotas", "fleet-quotas", "gauge", operator),
         ("Supply", "supply", "bolt", operator),
+        ("Workload", "workload", "activity", operator),
+        ("Planning", "planning", "chart-line", operator),
         ("Hosts", "hosts", "server", operator),
         ("Set-up", "setup", "checklist", operator),
         ("Admin", "admin:index", "settings", operator),

@@ -1,6 +1,6 @@
 """What a placement costs: how much GPU it makes unusable for the jobs that usually arrive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -75,6 +75,12 @@ class MixLearner:
         kind = (arrival.gpus, arrival.cpus, arrival.memory_mib, arrival.models)
         self._counts[kind] = self._counts.get(kind, 0) + arrival.orders
         self._total += arrival.orders
+
+    def relearn(self, arrivals: Iterable[Arrival]) -> None:
+        """Knows only these from now on."""
+        self._counts, self._total, self._mix = {}, 0, None
+        for arrival in arrivals:
+            self.add(arrival)
 
     def arrivals(self) -> list[Arrival]:
         return [Arrival(*kind, round(count)) for kind, count in self._counts.items()]

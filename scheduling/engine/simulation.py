@@ -29,22 +29,27 @@ class Simulation:
 
     Ranks shift as time passes, so an order may get its turn when nothing ends or arrives. `between_events`
     finds those moments too, as the portal's constant cycles do, at about twice the cost.
+
+    The engine counts whole seconds. Fractions of one only put a recorded history's events in their order.
     """
 
     def __init__(
         self,
         snapshot: Snapshot,
         now: int,
-        end_of: Callable[[Running], int | None],
+        end_of: Callable[[Running], float | None],
         *,
         between_events: bool = True,
+        stop_of: Callable[[int], float | None] = lambda order: None,
     ) -> None:
+        """`stop_of` says how many seconds an evicted order takes to stop; None is its whole notice."""
         self.now, self._end_of, self._between_events = now, end_of, between_events
+        self._stop_of = stop_of
         self.runs: list[Run] = []
         self._open_runs: dict[int, Run] = {}
         self._requests = {request.id: request for request in snapshot.waiting}
-        self._ends: list[tuple[int, int]] = []
-        self._ends_at: dict[int, int] = {}
+        self._ends: list[tuple[float, int]] = []
+        self._ends_at: dict[int, float] = {}
         self._wakeups: list[int] = []
         self._load(snapshot)
         for work in snapshot.running:
@@ -81,26 +86,37 @@ class Simulation:
         self.state.submit(request)
         self._wake_for(request)
 
+    def withdraw(self, order: int) -> bool:
+        """Takes an order out of the queue, if it is there."""
+        if waiting := self.state.is_waiting(order):
+            self.state.withdraw(order)
+            del self._requests[order]
+        return waiting
+
     def change(self, edit: Callable[[Snapshot], Snapshot]) -> None:
         """Goes on under other nodes, quotas, weights, holds or policy. The edit must leave the work alone."""
         self._load(edit(self.state.snapshot()))
 
     def next_event(self) -> int:
         """When something next ends or comes due; FOREVER if nothing will."""
+        return int(self._next_moment())
+
+    def _next_moment(self) -> float:
         ends = self._ends
         while ends and self._ends_at.get(ends[0][1]) != ends[0][0]:
             heappop(ends)
         return min(ends[0][0] if ends else FOREVER, self._wakeups[0] if self._wakeups else FOREVER)
 
-    def step(self, now: int) -> Decisions:
-        """Moves to `now`, ends what is due and runs one cycle. Events that it skips over happen late."""
-        self.now, state = now, self.state
+    def step(self, moment: float) -> Decisions:
+        """Moves to `moment`, ends what is due and runs one cycle. Events that it skips over happen late."""
+        now = self.now = int(moment)
+        state = self.state
         state.fair_share.advance(now)
         while self._wakeups and self._wakeups[0] <= now:
             heappop(self._wakeups)
-        while self._ends and self._ends[0][0] <= now:
-            moment, order = heappop(self._ends)
-            if self._ends_at.get(order) == moment:
+        while self._ends and self._ends[0][0] <= moment:
+            ends_at, order = heappop(self._ends)
+            if self._ends_at.get(order) == ends_at:
                 self._end(order)
         decisions = decide(state, now, explain=False)
         for start in decisions.starts:
@@ -110,21 +126,21 @@ class Simulation:
         if decisions.evictions:
             heappush(self._wakeups, now + 1)  # one cycle preempts for a limited number of orders
         for eviction in decisions.evictions:
-            stopped_at = now + state.policy.notice_s
+            stopped_at = now + (self._stop_of(eviction.victim) or state.policy.notice_s)
             if self._ends_at.get(eviction.victim, FOREVER) > stopped_at:
                 self._schedule_end(eviction.victim, stopped_at)
                 if eviction.victim in self._open_runs:
                     self._open_runs[eviction.victim].preempted = True
         return decisions
 
-    def steps_before(self, moment: int) -> Iterator[Decisions]:
+    def steps_before(self, moment: float) -> Iterator[Decisions]:
         """Runs a cycle at every event before `moment`."""
         while (now := self._next_cycle(moment)) < moment:
             yield self.step(now)
 
-    def _next_cycle(self, before: int) -> int:
-        event = self.next_event()
-        moments = range(self.now + 1, min(event, before, self.now + LONGEST_SEARCH_S))
+    def _next_cycle(self, before: float) -> float:
+        event = self._next_moment()
+        moments = range(self.now + 1, int(min(event, before, self.now + LONGEST_SEARCH_S)))
         if not self._between_events or not self.state.holding_back or not moments:
             return event
 
@@ -135,7 +151,7 @@ class Simulation:
             return moments[0]
         return moments[bisect_left(moments, True, key=acts)] if acts(moments[-1]) else event
 
-    def _schedule_end(self, order: int, moment: int | None) -> None:
+    def _schedule_end(self, order: int, moment: float | None) -> None:
         if moment is not None:
             self._ends_at[order] = max(moment, self.now)
             heappush(self._ends, (self._ends_at[order], order))
@@ -146,6 +162,6 @@ class Simulation:
         if run := self._open_runs.pop(order, None):
             run.ended_at = self.now
             if run.preempted:
-                self.state.enqueue(replace(run.request, claiming=False))
+                self.state.enqueue(replace(run.request, claiming=False, last_start_at=run.started_at))
             else:
                 del self._requests[order]

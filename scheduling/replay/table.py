@@ -80,6 +80,10 @@ class Row:
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             content = b"" if path.stat().st_size > MOST_BYTES else stream.read(MOST_BYTES + 1)
@@ -87,7 +91,7 @@ def read_text(path: Path) -> str:
             raise TraceError(f"{path} is larger than {MOST_BYTES // 2**20} MiB")
     except OSError as error:
         raise TraceError(f"{path} cannot be read: {error.strerror}") from error
-    return decode(content)
+    return content
 
 
 def decode(content: bytes) -> str:

@@ -1,13 +1,21 @@
 """The trace format: `nodes.csv` and `jobs.csv`."""
 
+import csv
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from scheduling.engine import WHOLE, Plan, Shape
 from scheduling.replay.table import Row, TraceError, read_rows, read_text
 
 MOST_GPUS_A_NODE = 128
 MOST_REPLICAS = 100_000
+NODE_COLUMNS = ("name", "gpus", "gpu_model", "cpus", "memory_mib")
+JOB_COLUMNS = (
+    *("id", "tenant", "submit_s", "duration_s", "limit_s"),
+    *("replicas", "gpus", "cpus", "memory_mib", "gpu_models"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +46,10 @@ class Trace:
     jobs: list[Job]
 
 
+class Writable(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+
 def read_trace(nodes: Path, jobs: Path, *, timed: bool = True) -> Trace:
     return Trace(
         parse_nodes(str(nodes), read_text(nodes)), parse_jobs(str(jobs), read_text(jobs), timed=timed)
@@ -54,7 +66,7 @@ def _unique(row: Row, column: str, seen: dict[str, int]) -> str:
 def parse_nodes(source: str, text: str) -> list[TraceNode]:
     nodes: list[TraceNode] = []
     seen: dict[str, int] = {}
-    for row in read_rows(source, text, ("name", "gpus", "gpu_model", "cpus", "memory_mib")):
+    for row in read_rows(source, text, NODE_COLUMNS):
         name, gpus = _unique(row, "name", seen), row.whole("gpus", most=MOST_GPUS_A_NODE)
         model = row.text("gpu_model", None if gpus else "")
         nodes.append(
@@ -111,3 +123,45 @@ def _plan(row: Row) -> Plan:
     if plan not in (Plan.ON_DEMAND, Plan.PREEMPTIBLE):
         raise row.error("plan", f"{plan!r} is neither on-demand nor preemptible")
     return Plan(plan)
+
+
+def write_nodes(nodes: Sequence[TraceNode], stream: Writable) -> None:
+    rows = (
+        (
+            _text(node.name),
+            node.gpus,
+            _text(node.model),
+            _decimal(node.cpus),
+            node.memory_mib,
+            _text(node.rack),
+        )
+        for node in nodes
+    )
+    _write(stream, NODE_COLUMNS + ("rack",) * any(node.rack for node in nodes), rows)
+
+
+def write_jobs(jobs: Sequence[Job], stream: Writable) -> None:
+    rows = (
+        (
+            *(_text(job.id), _text(job.tenant), job.submit_s, job.duration_s, job.limit_s),
+            *(job.shape.replicas, _decimal(job.shape.gpus), _decimal(job.shape.cpus), job.shape.memory_mib),
+            *(_text("|".join(job.models)), job.plan),
+        )
+        for job in jobs
+    )
+    _write(stream, JOB_COLUMNS + ("plan",) * any(job.plan != Plan.ON_DEMAND for job in jobs), rows)
+
+
+def _write(stream: Writable, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(row[: len(columns)] for row in rows)
+
+
+def _text(value: str) -> str:
+    """A spreadsheet would run a cell that looks like a formula."""
+    return f"'{value}" if value.startswith(tuple("=+-@")) else value
+
+
+def _decimal(thousandths: int) -> str:
+    return f"{thousandths // WHOLE}.{thousandths % WHOLE:03}".rstrip("0").rstrip(".")

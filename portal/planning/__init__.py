@@ -1,0 +1,1 @@
+"""What-if planning and the workload profile, for operators."""

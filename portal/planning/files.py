@@ -1,0 +1,46 @@
+"""Traces coming in and going out, for pages and the API alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from accounts.models import User
+from portal.api.fields import validated
+from portal.planning.serializers import DaysInput
+from scheduling.models import UploadedTrace
+from scheduling.planning.history import estate_nodes, history_jobs
+from scheduling.planning.traces import MOST_UPLOAD_BYTES, Upload, too_large, trace_upload
+from scheduling.replay.trace import write_jobs, write_nodes
+
+ENVELOPE_BYTES = 2**14
+
+
+def require_small_body(request: HttpRequest) -> None:
+    """Before any of it is read."""
+    length = request.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length[:20]) > MOST_UPLOAD_BYTES + ENVELOPE_BYTES:
+        raise too_large()
+
+
+def trace_from(user: User, checked: Mapping[str, Any]) -> UploadedTrace:
+    given = {name: value for name, value in checked.items() if value}
+    files = {
+        name: Upload(given[name].name, given[name].read()) for name in ("jobs", "nodes") if name in given
+    }
+    return trace_upload(user=user, **given | files)
+
+
+def days_of(query: Mapping[str, Any]) -> int:
+    return int(validated(DaysInput, query)["days"])
+
+
+def history_file(name: str, query: Mapping[str, Any]) -> HttpResponse:
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
+    if name == "jobs":
+        write_jobs(history_jobs(days_of(query), timezone.now()), response)
+    else:
+        write_nodes(estate_nodes(timezone.now()), response)
+    return response

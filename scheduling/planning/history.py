@@ -1,0 +1,223 @@
+"""The portal's own history as a scenario: the recorded demand, on today's estate and under today's rules."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.db.models import Min, Q
+
+from accounts.errors import invalid
+from accounts.models import AuditEvent, Organisation, Project
+from scheduling import engine
+from scheduling.cycle.snapshot import ARRIVALS_REMEMBERED, snapshot_build
+from scheduling.engine.fairshare import FairShare
+from scheduling.engine.snapshot import SCALED_DOWN
+from scheduling.models import HoldState, NodeGroup, Order, Placement, Policy, Reservation
+from scheduling.orders.market import Market, tenant_bounds
+from scheduling.planning.stints import Record, orders_during
+from scheduling.replay.scenario import Booking, Part, Scaling, Scenario
+from scheduling.replay.trace import Job, TraceNode
+from scheduling.reservations.engine_input import engine_holds, epoch
+
+MOST_DAYS = 366
+MOST_ORDERS = 300_000
+
+
+def period_of(days: int, end: datetime) -> datetime:
+    """When the history of these last days starts: no earlier than its first order."""
+    start = end - timedelta(days=days)
+    orders = orders_during(start, end)
+    first = orders.aggregate(first=Min("created_at"))["first"]
+    if first is None:
+        raise invalid("days", "No work was ordered in that time. Choose more days, or upload a trace.")
+    if (count := orders.count()) > MOST_ORDERS:
+        raise invalid(
+            "days", f"That time has {count:,} orders, and the most is {MOST_ORDERS:,}. Choose fewer days."
+        )
+    return max(start, first.replace(microsecond=0))
+
+
+def estate_scenario(now: datetime) -> Scenario:
+    """Today's estate and rules, without any demand. It is enough to check changes against."""
+    market = Market(now)
+    return _on_estate(market, snapshot_build(now, market, waiting=()))
+
+
+def _on_estate(market: Market, snapshot: engine.Snapshot) -> Scenario:
+    # Nodes that a pool could grow to come last, as those are the ones that an autoscaler starts without.
+    last = max((node.id for node in snapshot.nodes), default=0)
+    nodes = [node if node.id > 0 else replace(node, id=max(last, 0) - node.id) for node in snapshot.nodes]
+    usable = {node.pool for node in nodes if node.cards and node.closed in (None, SCALED_DOWN)}
+    tenants: dict[str, tuple[int, int | None]] = {
+        slug: (pk, None) for pk, slug in Organisation.objects.values_list("pk", "slug")
+    }
+    tenants |= {
+        row.path: (row.organisation_id, row.pk) for row in Project.objects.select_related("organisation")
+    }
+    return Scenario(
+        replace(snapshot, nodes=nodes, running=(), holds=(), usage=engine.Usage()),
+        (),
+        epoch(market.now),
+        epoch(market.now),
+        tenants,
+        {pool.slug: Part(pool.pk) for pool in market.pools.values() if pool.pk in usable},
+        hold_cap_percent=Policy.current().hold_cap_percent,
+        scalings={
+            group.pool_id: Scaling(group.preset, group.min_nodes, group.provision_minutes * 60)
+            for group in NodeGroup.objects.filter(pool__in=usable, paused=False).defer("kubeconfig")
+        },
+        arrivals_remembered=ARRIVALS_REMEMBERED,
+    )
+
+
+def history_scenario(days: int, end: datetime, tick: Callable[[], None] = lambda: None) -> Scenario:
+    """`tick` is called often, and may raise to end the reading."""
+    start = period_of(days, end)
+    record, market = Record(start, end), Market(end)
+    market.commitments = Market(start).commitments
+    scenario = _on_estate(market, _reopened(snapshot_build(end, market, waiting=()), record.runs))
+    demands = []
+    for demand in record.demands(market):
+        demands.append(demand)
+        tick()
+    running = dict(record.running_at_start())
+    snapshot = replace(
+        scenario.snapshot,
+        running=list(running),
+        commitments=[
+            replace(row, starts_at=max(row.starts_at, epoch(market.commitments[row.id].created_at)))
+            for row in scenario.snapshot.commitments
+        ],
+        holds=[hold for hold in engine_holds(start) if hold.project is None],
+        usage=_usage_at(start, scenario.snapshot),
+    )
+    earlier = Order.objects.filter(created_at__lt=start).values_list(
+        "gpus", "cpus", "memory_mib", "gpu_model__name"
+    )
+    return replace(
+        scenario,
+        snapshot=snapshot,
+        demands=demands,
+        starts_at=epoch(start),
+        ends_at=epoch(end) + 1,
+        ends={work.id: freed_at for work, freed_at in running.items() if freed_at},
+        bookings=list(_bookings(record, start, end)),
+        arrivals=[
+            engine.Arrival(gpus, cpus, memory_mib, (model,) if model else ())
+            for gpus, cpus, memory_mib, model in list(earlier[:ARRIVALS_REMEMBERED])[::-1]
+        ],
+    )
+
+
+def _reopened(snapshot: engine.Snapshot, runs: Sequence[Placement]) -> engine.Snapshot:
+    """What takes no work today, but took some in the period, was open then."""
+    pools, nodes = {run.pool_id for run in runs}, {seat["node_id"] for run in runs for seat in run.seats}
+    return replace(
+        snapshot,
+        pools=[replace(pool, closed=None) if pool.id in pools else pool for pool in snapshot.pools],
+        nodes=[replace(node, closed=None) if node.id in nodes else node for node in snapshot.nodes],
+    )
+
+
+def _usage_at(start: datetime, snapshot: engine.Snapshot) -> engine.Usage:
+    """Fair share as it stood, from the runs of the lookback before."""
+    installed_at = AuditEvent.objects.aggregate(first=Min("at"))["first"] or start
+    since = min(max(start - timedelta(seconds=snapshot.policy.lookback_s), installed_at), start)
+    runs = Placement.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gt=since),
+        placed_at__lt=start,
+        commitment=None,
+        order__reservation=None,
+    )
+    sizes = (f"order__{name}" for name in ("replicas", "gpus", "cpus", "memory_mib", "rdma"))
+    rows = runs.values_list("placed_at", "ended_at", "order__project__organisation", "order__project", *sizes)
+    changes = []
+    for placed_at, ended_at, organisation, project, *size in rows:
+        shape = engine.Shape(*size)
+        work = engine.Running(0, organisation, project, shape, (engine.Seat(0),) * shape.replicas)
+        changes += [(max(placed_at, since), 1, work), (min(ended_at or start, start), -1, work)]
+    fair_share = FairShare(snapshot, snapshot.nodes)
+    fair_share.advance(epoch(since))
+    for moment, sign, work in sorted(changes, key=lambda change: change[0]):
+        fair_share.advance(epoch(moment))
+        fair_share.count_work(work, work.shape.replicas * work.shape.gpus, sign)
+    fair_share.advance(epoch(start))
+    return fair_share.stored()
+
+
+def _bookings(record: Record, start: datetime, end: datetime) -> Iterator[Booking]:
+    used = defaultdict(set)
+    for run in record.runs:
+        used[record.orders[run.order_id].reservation_id] |= {
+            (seat["node_id"], card) for seat in run.seats for card in seat["devices"]
+        }
+    holds = Reservation.objects.filter(
+        Q(released_at=None) | Q(released_at__gt=start), ends_at__gt=start, created_at__lt=end
+    )
+    for row in holds.exclude(state=HoldState.REJECTED).with_details().with_cards().order_by("pk"):
+        bounds = tenant_bounds(row.project)._replace(
+            workload=row.workload or row.pool.workloads[0],
+            choices=(engine.Choice(row.site_id, row.gpu_model.name),),
+            pools=frozenset({row.pool_id}),
+        )
+        wish = engine.HoldWish(
+            row.project.organisation_id,
+            row.project_id,
+            row.gpus * engine.WHOLE,
+            epoch(row.starts_at),
+            epoch(row.ends_at),
+            bounds,
+            row.commitment_id,
+        )
+        cut_short = row.released_at if row.released_at and row.released_at < min(row.ends_at, end) else None
+        cards = {(held.device.node_id, held.device.index) for held in row.held.all()} or used[row.pk]
+        yield Booking(
+            row.pk,
+            wish,
+            max(row.created_at, start).timestamp(),
+            record.noticed_at(cut_short) if cut_short else None,
+            tuple(sorted(cards)),
+        )
+
+
+def estate_nodes(now: datetime) -> list[TraceNode]:
+    """The nodes of the pools that are not rented, as a trace lists them."""
+    market = Market(now)
+    return [
+        TraceNode(
+            f"{market.pools[node.pool].slug}/{market.fleet.names[node.id]}",
+            len(node.cards),
+            node.model,
+            node.cpus,
+            node.memory_mib,
+            node.rack,
+        )
+        for node in market.fleet.nodes
+        if node.id > 0 and node.pool in market.pools and not market.pools[node.pool].burst
+    ]
+
+
+def history_jobs(days: int, end: datetime) -> list[Job]:
+    """The runs that started in these last days and have ended, each with its project as tenant."""
+    start = period_of(days, end)
+    record, models = Record(start, end), {model.pk: name for name, model in Market(end).models.items()}
+    jobs, counts = [], defaultdict[int, int](int)
+    for stint, run, freed_at in record.completed():
+        order = stint.order
+        counts[order.pk] += 1
+        jobs.append(
+            Job(
+                str(order.pk) if counts[order.pk] == 1 else f"{order.pk}#{counts[order.pk]}",
+                order.project.path,
+                epoch(max(stint.queued_at, start)) - epoch(start),
+                max(epoch(freed_at) - epoch(run.placed_at), 1),
+                order.time_limit_s,
+                engine.Shape(order.replicas, order.gpus, order.cpus, order.memory_mib),
+                (models[order.gpu_model_id],) if order.gpu_model_id else (),
+                engine.Plan.PREEMPTIBLE if run.plan == engine.Plan.PREEMPTIBLE else engine.Plan.ON_DEMAND,
+            )
+        )
+    if not jobs:
+        raise invalid("days", "No work started and ended in that time.")
+    return sorted(jobs, key=lambda job: job.submit_s)

@@ -1,0 +1,226 @@
+"""Recorded orders and their runs, as the demand of a replay."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+
+from django.db.models import Q, QuerySet
+
+from accounts.models import Project
+from catalogue.models import Service
+from scheduling import engine
+from scheduling.cycle.snapshot import NOT_FOR_THE_ENGINE
+from scheduling.engine.durations import Durations
+from scheduling.models import Order, OrderEvent, Placement, State
+from scheduling.orders.failures import FIRST_BACKOFF_S, LONGEST_BACKOFF_S
+from scheduling.orders.market import Market, shape_of
+from scheduling.replay.scenario import Demand
+
+LONGEST_LAG_S = 10
+RUN_FIELDS = (
+    *("order_id", "pool_id", "plan", "commitment_id", "seats", "placed_at", "stop_requested_at"),
+    *("ended_at", "released_at", "abandoned", "outcome", "outcome_reason"),
+)
+COMPUTES = Q(gpus__gt=0) | Q(cpus__gt=0) | Q(memory_mib__gt=0)
+
+
+def orders_during(start: datetime, end: datetime) -> QuerySet[Order]:
+    return Order.objects.filter(COMPUTES, Q(ended_at=None) | Q(ended_at__gte=start), created_at__lt=end)
+
+
+def was_preempted(run: Placement) -> bool:
+    return (run.outcome_reason or {}).get("code") == "preempted" and run.outcome == State.QUEUED
+
+
+@dataclass
+class Stint:
+    """From joining the queue to the end of a run that was not preempted."""
+
+    order: Order
+    queued_at: datetime
+    backoff_s: int = 0
+    runs: list[Placement] = field(default_factory=list)
+    left_at: datetime | None = None
+
+
+class Record:
+    """The orders of a period. Times come out as epoch seconds, with fractions that keep events in order."""
+
+    def __init__(self, start: datetime, end: datetime) -> None:
+        self._start, self._end = start, end
+        chosen = orders_during(start, end)
+        self.orders = chosen.defer(*NOT_FOR_THE_ENGINE, "explanation").in_bulk()
+        projects, services = (
+            Project.objects.select_related("organisation").in_bulk(),
+            Service.objects.in_bulk(),
+        )
+        for order in self.orders.values():
+            order.project, order.service = projects[order.project_id], services[order.service_id]
+        runs = Placement.objects.filter(order__in=chosen, placed_at__lt=end).only(*RUN_FIELDS)
+        self.runs = [run for run in runs.order_by("placed_at", "pk") if run.order_id in self.orders]
+        self._cycles = sorted(
+            {run.placed_at.timestamp() for run in self.runs}
+            | {
+                run.stop_requested_at.timestamp()
+                for run in self.runs
+                if run.stop_requested_at and was_preempted(run)
+            }
+        )
+        self._moves: dict[int, list[tuple[datetime, str]]] = defaultdict(list)
+        moves = OrderEvent.objects.filter(
+            Q(from_state__in=(State.AWAITING_APPROVAL, State.STOPPED))
+            | Q(from_state=State.QUEUED, to_state=State.STOPPED)
+            | Q(from_state="", to_state=State.AWAITING_APPROVAL),
+            order__in=chosen,
+            at__lt=end,
+        )
+        for order_id, at, state in moves.values_list("order", "at", "to_state"):
+            self._moves[order_id].append((at, state))
+
+    def noticed_at(self, moment: datetime) -> float:
+        """The portal acts at its next cycle, a moment later. Unless a replay does too, those lags add up."""
+        seconds = max(moment, self._start).timestamp()
+        place = bisect_left(self._cycles, seconds)
+        return min(
+            (at for at in self._cycles[place : place + 1] if at - seconds <= LONGEST_LAG_S), default=seconds
+        )
+
+    def freed_at(self, run: Placement) -> datetime | None:
+        moment = run.ended_at if run.abandoned else run.released_at
+        return moment if moment and moment < self._end else None
+
+    def running_at_start(self) -> Iterator[tuple[engine.Running, float | None]]:
+        """Each piece of work, with a negative id, and when it ended."""
+        for run in self.runs:
+            freed_at, order = self.freed_at(run), self.orders[run.order_id]
+            if run.placed_at < self._start < (freed_at or self._end):
+                placed_at = int(run.placed_at.timestamp())
+                work = engine.Running(
+                    -run.pk,
+                    order.project.organisation_id,
+                    order.project_id,
+                    shape_of(order),
+                    tuple(
+                        engine.Seat(seat["node_id"], tuple(seat["devices"]), seat["share"], seat["mig_start"])
+                        for seat in run.seats
+                    ),
+                    engine.Plan(run.plan),
+                    placed_at,
+                    order.time_limit_s and placed_at + order.time_limit_s,
+                    run.commitment_id,
+                    order.reservation_id,
+                )
+                yield work, self.noticed_at(freed_at) if freed_at else None
+
+    @cached_property
+    def stints(self) -> list[Stint]:
+        runs = defaultdict(list)
+        for run in self.runs:
+            runs[run.order_id].append(run)
+        return [
+            stint
+            for pk in sorted(self.orders)
+            for stint in self._stints_of(self.orders[pk], runs[pk])
+            if (stint.runs[0].placed_at if stint.runs else stint.left_at or self._end) >= self._start
+        ]
+
+    def _stints_of(self, order: Order, runs: list[Placement]) -> Iterator[Stint]:
+        steps: list[tuple[datetime, str | Placement]] = [
+            *self._moves[order.pk],
+            *((run.placed_at, run) for run in runs),
+        ]
+        stint: Stint | None = Stint(order, order.created_at)
+        failures = 0
+        for at, step in sorted(steps, key=lambda step: step[0]):
+            if step == State.QUEUED:
+                stint, failures = Stint(order, at), 0
+            elif isinstance(step, str):
+                if stint and step == State.STOPPED:
+                    yield replace(stint, left_at=at)
+                stint = None
+            else:
+                stint = stint or Stint(order, at)
+                stint.runs.append(step)
+                if was_preempted(step) and at >= self._start:
+                    continue
+                yield stint
+                freed_at, failures = self.freed_at(step), failures + (not was_preempted(step))
+                backoff_s = (
+                    0
+                    if was_preempted(step)
+                    else min(FIRST_BACKOFF_S * 2 ** (failures - 1), LONGEST_BACKOFF_S)
+                )
+                stint = (
+                    Stint(order, freed_at, backoff_s) if freed_at and step.outcome == State.QUEUED else None
+                )
+        if stint:
+            yield replace(
+                stint, left_at=order.ended_at if order.ended_at and order.ended_at < self._end else None
+            )
+
+    def demands(self, market: Market) -> Iterator[Demand]:
+        guesses = Durations(self._finished(), 0)
+        names = {model.pk: (name,) for name, model in market.models.items()}
+        for number, stint in enumerate(self.stints):
+            order, runs = stint.order, stint.runs
+            queued_at = int(stint.queued_at.timestamp())
+            started_at = int(runs[0].placed_at.timestamp()) if runs else None
+            request = market.request_of(order)
+            request = replace(
+                request,
+                id=number,
+                bounds=request.bounds._replace(
+                    avoid_nodes=request.bounds.avoid_nodes - set(order.avoid_nodes)
+                ),
+                submitted_at=queued_at,
+                not_before=stint.backoff_s and min(queued_at + stint.backoff_s, started_at or 2**62),
+                claiming=False,
+            )
+            arrival = engine.Arrival(
+                order.gpus, order.cpus, order.memory_mib, names.get(order.gpu_model_id or 0, ())
+            )
+            yield Demand(
+                request,
+                self.noticed_at(stint.queued_at),
+                self._duration(stint, request, guesses),
+                self.noticed_at(stint.left_at) if stint.left_at else None,
+                self._stop_s(runs),
+                arrival if stint.queued_at == order.created_at >= self._start else None,
+                started_at,
+            )
+
+    def completed(self) -> Iterator[tuple[Stint, Placement, datetime]]:
+        """The stints that ran to an end, each with its last run and when that gave its devices back."""
+        for stint in self.stints:
+            if stint.runs and not was_preempted(run := stint.runs[-1]) and (freed_at := self.freed_at(run)):
+                yield stint, run, freed_at
+
+    def _finished(self) -> Iterator[engine.Finished]:
+        for stint, run, freed_at in self.completed():
+            order, seconds = stint.order, round((freed_at - run.placed_at).total_seconds())
+            yield engine.Finished(order.project_id, shape_of(order), order.time_limit_s, seconds)
+
+    def _duration(self, stint: Stint, request: engine.Request, guesses: Durations) -> float | None:
+        """How long it held its devices. Work that never ran to an end is taken to be like the work that did."""
+        lengths = [
+            self.noticed_at(self.freed_at(run) or self._end) - int(run.placed_at.timestamp())
+            for run in stint.runs
+        ]
+        if stint.runs and not was_preempted(stint.runs[-1]):
+            if self.freed_at(stint.runs[-1]):
+                return lengths[-1]
+            return request.limit_s and max(request.limit_s, lengths[-1])
+        work = engine.Running(
+            0, request.organisation, request.project, request.shape, (), ends_at=request.limit_s
+        )
+        guess = guesses.end_of(work)
+        return guess and max([guess, *(length + LONGEST_LAG_S for length in lengths)])
+
+    def _stop_s(self, runs: Sequence[Placement]) -> float | None:
+        for run in runs:
+            if was_preempted(run) and run.stop_requested_at and (freed_at := self.freed_at(run)):
+                return self.noticed_at(freed_at) - int(run.stop_requested_at.timestamp())
+        return None
