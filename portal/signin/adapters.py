@@ -100,7 +100,11 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, **_: Any
     ) -> None:
-        cause = type(exception).__name__ if exception else request.GET.get("error", "an unknown state")
-        logger.warning("A login through the identity provider failed: %r", cause[:100])
+        cause = (
+            f"{exception} {exception.__cause__ or ''}"
+            if exception
+            else request.GET.get("error", "an unknown state")
+        )
+        logger.warning("A login through the identity provider failed: %r", cause[:300])
         message = "The identity provider did not confirm this login. Try again, or ask your operator."
         raise ImmediateHttpResponse(refused(request, Refusal("provider", message, status=401)))

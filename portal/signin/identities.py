@@ -23,7 +23,9 @@ def claims_of(login: SocialLogin) -> dict[str, Any]:
     """Providers differ in which of the two holds the groups."""
     data = login.account.extra_data
     token, info = data.get("id_token") or {}, data.get("userinfo") or {}
-    if token and info and token.get("sub") != info.get("sub"):
+    if token.get("nonce") != login.state["data"]["nonce"]:
+        raise forbidden("The identity provider's answer belongs to another login.")
+    if info and token.get("sub") != info.get("sub"):
         raise forbidden("The identity provider named two different people.")
     return token | info
 

@@ -1,15 +1,15 @@
 import logging
+import secrets
 from typing import Any
 
 from allauth.account import views as allauth_views
-from allauth.account.utils import perform_login
+from allauth.account.utils import get_next_redirect_url, perform_login
 from allauth.socialaccount.adapter import get_adapter
-from allauth.socialaccount.providers.openid_connect import views as oidc_views
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
@@ -58,8 +58,16 @@ def admin_login(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def provider_login(request: HttpRequest, provider_id: str) -> HttpResponse:
+    if provider_id != "oidc" or not settings.SOCIALACCOUNT_PROVIDERS:
+        raise Http404
+    # allauth sends no nonce of its own, and some providers insist on one.
+    nonce = {"nonce": secrets.token_urlsafe(24)}
+    process = "connect" if request.POST.get("process") == "connect" else "login"
+    provider = get_adapter().get_provider(request, provider_id)
     try:
-        response: HttpResponse = oidc_views.login(request, provider_id)
+        response: HttpResponse = provider.redirect(
+            request, process, get_next_redirect_url(request), data=nonce, auth_params=dict(nonce)
+        )
     except (OSError, KeyError) as error:
         logger.warning("The identity provider's configuration cannot be read: %r", error)
         message = "The identity provider does not answer. Try again in a moment, or ask your operator."
