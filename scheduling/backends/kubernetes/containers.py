@@ -35,12 +35,8 @@ def keep(run: Run) -> Observation:
     if not run.placement.started_at:
         _create(run, missing)
         _open_gates(run, missing)
-    elif missing:
-        # This process's mirror may be behind the one that saw the pods start.
-        if len(run.scene.api.items(path_of("Pod", run.namespace), labelSelector=run.selector)) < len(
-            run.nodes
-        ):
-            return run.failed(Blame.TRANSIENT, "The cluster removed its pod.")
+    elif missing and _has_lost_a_pod(run):
+        return run.failed(Blame.TRANSIENT, "The cluster removed its pod.")
     return run.seen(started_at=started_at, note=_note(run), endpoints=_endpoints(run))
 
 
@@ -57,6 +53,12 @@ def remove(run: Run) -> Observation:
 def _missing(run: Run) -> list[int]:
     present = {pod.name for pod in run.pods}
     return [replica for replica in range(len(run.nodes)) if run.pod_name(replica) not in present]
+
+
+def _has_lost_a_pod(run: Run) -> bool:
+    """Asks the API server, as this process's mirror may be behind the one that saw the pods start."""
+    pods = run.scene.api.items(path_of("Pod", run.namespace), labelSelector=run.selector)
+    return len(pods) < len(run.nodes)
 
 
 def _create(run: Run, replicas: Sequence[int]) -> None:

@@ -104,9 +104,9 @@ def _workspace_policy(prefix: str, namespaces: dict[str, str]) -> list[Json]:
         "leave the workspace's own resource, berth/NAMESPACE, at its default": (
             "variables.containers.all(c, string(c.?resources.?limits[?variables.seat].orValue('0')) == '1')"
         ),
-        "a workspace's pods cannot choose a priority class": (
-            # A cluster's default class is filled in before this runs, so only a raised priority is refused.
-            "object.spec.?priority.orValue(0) <= 0 || object.spec.?preemptionPolicy.orValue('') == 'Never'"
+        # A cluster's default class is filled in before this runs, so the message names a way out.
+        f"a workspace's pods cannot have a priority class above {names.priority_class(prefix, 'preemptible')}": (
+            "object.spec.?priority.orValue(0) <= 0"
         ),
     }
     rules = [rule("", ["pods"], ["CREATE"])]

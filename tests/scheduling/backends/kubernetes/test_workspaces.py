@@ -10,6 +10,7 @@ import yaml
 
 from accounts.errors import Refusal
 from accounts.units import WHOLE
+from catalogue.models import Service
 from scheduling.orders.access import order_kubeconfig
 from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, plain_pod
 
@@ -128,6 +129,7 @@ def test_what_would_leave_the_workspace_is_denied(rig):
 
 
 def test_use_beyond_its_seats_on_one_node_is_not_sold_to_others(rig):
+    Service.objects.update(max_replicas=2)
     rig.add_nodes("n1", "n2", gpus=6)
     order = rig.running("workspace", gpus=4, replicas=2)
     kubectl = Kubectl(rig, order)

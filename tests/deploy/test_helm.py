@@ -1,0 +1,84 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.services.processes import Process, wait_until
+from tests.services.programs import CHECKOUT, find_program
+
+CHART = CHECKOUT / "deploy" / "helm" / "berth"
+REQUIRED = {
+    "publicUrl": "https://berth.example",
+    "existingSecret": "settings",
+    "image": {"repository": "registry.example/berth"},
+}
+PODS = "/api/v1/namespaces/portal/pods"
+
+
+def helm(folder, values, *arguments):
+    """The command and its environment, which keeps a developer's own Helm settings out."""
+    (folder / "values.json").write_text(json.dumps(values))
+    command = [find_program("helm"), *arguments, CHART, "--values", folder / "values.json"]
+    return command, {"PATH": os.environ["PATH"], "HOME": str(folder)}
+
+
+@pytest.mark.kubernetes
+@pytest.mark.parametrize("missing", REQUIRED)
+def test_a_missing_value_is_named(tmp_path, missing):
+    command, environment = helm(tmp_path, {k: v for k, v in REQUIRED.items() if k != missing}, "template")
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode
+    assert f"Set {missing}" in done.stderr
+
+
+def test_the_chart_installs_under_restricted_pod_security_and_migrates_first(
+    tmp_path, control_plane, kubelet
+):
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    control_plane.create("/api/v1/namespaces", {"metadata": {"name": "portal", "labels": restricted}})
+    secrets = dict.fromkeys(["DATABASE_URL", "REDIS_URL", "BERTH_SECRET_KEY"], "unused")
+    control_plane.create(
+        "/api/v1/namespaces/portal/secrets", {"metadata": {"name": "settings"}, "stringData": secrets}
+    )
+    kubelet.add_node("n1", gpus=0)
+    values = REQUIRED | {
+        "ingress": {"enabled": True, "className": "nginx", "tlsSecret": "tls"},
+        "settings": {
+            "BERTH_API_REQUESTS_PER_MINUTE": 2_000_000,
+            "BERTH_EMAIL_FROM": 'Berth: "ops" <a@b.example>',
+        },
+    }
+    arguments = ["install", "berth", "--namespace", "portal", "--kubeconfig", control_plane.kubeconfig]
+    command, environment = helm(tmp_path, values, *arguments)
+
+    def running():
+        pods = control_plane.items(PODS, fieldSelector="status.phase=Running")
+        return sorted(pods, key=lambda pod: pod["metadata"]["name"])
+
+    install = Process(command, tmp_path / "log", env=environment)
+    try:
+        install.wait_until_ready(running)
+        [migration] = control_plane.items(PODS)
+        assert migration["spec"]["containers"][0]["command"] == ["berth", "migrate"]
+        kubelet.end(migration)
+        assert install.popen.wait(180) == 0, install.output()
+    finally:
+        install.kill()
+
+    wait_until(lambda: len(running()) == 4, "the portal's pods")
+    containers = [pod["spec"]["containers"][0] for pod in running()]
+    assert [" ".join(container["command"]) for container in containers] == [
+        "berth serve --only beat",
+        *["berth serve --only web --host 0.0.0.0 --web-workers 2"] * 2,
+        "berth serve --only worker",
+    ]
+    settings = {entry["name"]: entry.get("value") for entry in containers[1]["env"]}
+    assert settings.items() >= {name: str(value) for name, value in values["settings"].items()}.items()
+    service = control_plane.get("/api/v1/namespaces/portal/services/berth-web")
+    chosen = [
+        pod for pod in running() if service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    ]
+    assert chosen == running()[1:3]
+    ingress = control_plane.get("/apis/networking.k8s.io/v1/namespaces/portal/ingresses/berth-web")
+    assert ingress["spec"]["tls"] == [{"hosts": ["berth.example"], "secretName": "tls"}]
