@@ -7,7 +7,7 @@ sites:
   - {slug: hall-a, name: Frankfurt, country: DE, residency: [EU]}
   - {slug: hall-b, name: Virginia, country: US, residency: [US]}
   - {slug: hall-c, name: Helsinki, country: FI, residency: [EU]}
-  - {slug: cloud, name: Cloud region, country: US, residency: [US]}
+  - {slug: rented, name: Cloud region, country: US, residency: [US]}
 
 pools:
   - slug: a-l40s
@@ -52,7 +52,7 @@ pools:
     nodes:
       - {<<: *hgx, name: "c-[11-14]", gpu_model: A100-80GB, memory_gib: 1024, rack: c2, fabric: c-infiniband}
   - slug: rented-h100
-    site: cloud
+    site: rented
     backend: simulated
     workloads: [training]
     burst: true

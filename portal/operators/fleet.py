@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
@@ -161,7 +162,9 @@ def cards_of(uses: Sequence[NodeUse]) -> dict[int, list[Card]]:
     parts, holds = _parts_on(devices, models), _holds_on(devices, timezone.now())
     cards: dict[int, list[Card]] = {pk: [] for pk in models}
     for device in devices:
-        cards[device.node_id].append(Card(device, parts[device.pk], holds.get(device.pk)))
+        cards[device.node_id].append(
+            Card(device, sorted(parts[device.pk], key=attrgetter("offset")), holds.get(device.pk))
+        )
     return cards
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html_join
 
 from accounts.admin.base import NOTHING, ReadOnlyAdmin, badge, operator
@@ -40,7 +42,7 @@ class History(admin.TabularInline[OrderEvent, Order]):
 
 @admin.register(Order)
 class OrderAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "status", "project", "gpu_count", "in_pool", "created_at"]
+    list_display = ["__str__", "status", "project", "gpu_count", "in_pool", "ordered"]
     list_filter = ["state", "kind", "plan", "placement__pool", "project__organisation"]
     search_fields = ["=id", "name", "created_by__username", "project__slug", "image"]
     actions = ["approve", "reject", "cancel"]
@@ -75,6 +77,10 @@ class OrderAdmin(ReadOnlyAdmin):
     @admin.display(description="GPUs")
     def gpu_count(self, order: Order) -> float:
         return from_thousandths(order.total_gpus)
+
+    @admin.display(ordering="created_at")
+    def ordered(self, order: Order) -> str:
+        return date_format(timezone.localtime(order.created_at), "j M, H:i")
 
     @admin.display(description="Pool")
     def in_pool(self, order: Order) -> str:
