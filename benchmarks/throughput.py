@@ -74,7 +74,7 @@ def p95(values: list[float]) -> float:
 def binding_times(plane: ControlPlane, count: int) -> list[float]:
     """When each of that many pods was seen bound. Only their metadata is read, to take little of the machine."""
     times: dict[str, float] = {}
-    query = {"watch": "1", "fieldSelector": "spec.nodeName!="}
+    query = {"watch": "1", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
     headers = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
     while len(times) < count:
         with plane.admin.stream(
