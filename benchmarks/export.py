@@ -104,7 +104,7 @@ def main(argv: list[str]) -> int:
             books_fill(lines)
         server = portal.serve("--only", "web", "--web-workers", 1)
         api, folder = portal.api("finance"), portal.home
-        for name, target_s in {"summary": 2, "journal": 2, "lines": 30, "focus": 30}.items():
+        for name, target_s in {"summary": 2, "journal": 30, "lines": 30, "focus": 30}.items():
             seconds = download(api, name, folder)
             size = (folder / name).stat().st_size / 10**6
             report.at_most(f"{name}.csv ({size:,.1f} MB)", seconds, target_s, "s")

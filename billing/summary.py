@@ -1,10 +1,10 @@
 """A month's books, summed into the rows of a statement. Rows are rounded here, and nowhere else."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import Max, QuerySet, Sum
 
@@ -15,7 +15,9 @@ from billing.months import Month
 from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
 
-CHUNK = 10_000
+Shared = TypeVar("Shared")
+
+CHUNK = 4000
 PREPAID = (Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED)
 
 
@@ -123,11 +125,17 @@ class Books:
             totals[row.item.organisation_id] += row.amount
         return dict(totals)
 
-    def chunks(self, *fields: str) -> Iterator[list[tuple[Any, ...]]]:
-        """The id and these fields of every line, in order. No transaction or cursor stays open in between."""
-        last_id = 0
-        while chunk := list(
-            self.lines.filter(pk__gt=last_id).order_by("pk").values_list("pk", *fields)[:CHUNK]
-        ):
-            yield chunk
+    def chunks(
+        self, describe: Callable[[Item], Shared], *fields: str
+    ) -> Iterator[list[tuple[Shared, tuple[Any, ...]]]]:
+        """Every line in order: what `describe` says of its item, and its id, item and these fields.
+
+        No transaction or cursor stays open between chunks.
+        """
+        last_id, described = 0, dict[int, Shared]()
+        lines = self.lines.order_by("pk").values_list("pk", "item", *fields)
+        while chunk := list(lines.filter(pk__gt=last_id)[:CHUNK]):
+            for item in Item.objects.filter(pk__in={line[1] for line in chunk} - described.keys()):
+                described[item.pk] = describe(item)
+            yield [(described[line[1]], line) for line in chunk]
             last_id = chunk[-1][0]

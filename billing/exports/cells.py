@@ -7,6 +7,7 @@ from functools import lru_cache
 
 FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 END = "\r\n"
+WITHIN_HOUR = [f"{minute:02}:{second:02}Z" for minute in range(60) for second in range(60)]
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ class Dialect:
         return self.separator.join(map(self.text, values))
 
     def number(self, scaled: int, places: int = 6) -> str:
-        digits = str(abs(scaled)).zfill(places + 1)
-        return f"{'-' if scaled < 0 else ''}{digits[:-places]}{self.point}{digits[-places:]}"
+        if scaled < 0:
+            return "-" + self.number(-scaled, places)
+        digits = str(scaled).zfill(places + 1)
+        return f"{digits[:-places]}{self.point}{digits[-places:]}"
 
     def cents(self, millionths: int) -> str:
         """Of an amount that is already rounded."""
@@ -52,5 +55,9 @@ DIALECTS = {
 
 
 @lru_cache(maxsize=4096)
+def _hour(hours: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:", time.gmtime(hours * 3600))
+
+
 def timestamp(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return _hour(seconds // 3600) + WITHIN_HOUR[seconds % 3600]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from billing.exports.cells import END, PLAIN, Dialect, timestamp
@@ -154,7 +154,8 @@ _number = PLAIN.number
 
 def _row(shape: Shape, line: tuple[Any, ...]) -> str:
     pk, _, quantity, amount, effective, start_s, end_s, is_late, order, placement, hold, cause, tags = line
-    billed, effective_cost = _number(amount if shape.is_billed else 0), _number(effective)
+    paid, effective_cost = amount if shape.is_billed else 0, _number(effective)
+    billed = effective_cost if paid == effective else _number(paid)
     if shape.steps:
         units = divide(quantity * 10**PLACES, shape.steps)
         priced = _number(units, PLACES)
@@ -171,16 +172,14 @@ def _row(shape: Shape, line: tuple[Any, ...]) -> str:
         f"{billed},{effective_cost},{effective_cost},{listed},{agreed},{priced},"
         f"{priced if shape.is_consumed else ''},{priced if shape.is_discounted else ''},"
         f"{timestamp(start_s)},{timestamp(end_s)},{'Correction' if is_late else ''},{resource},{held},"
-        f"{_text(tags)},{shape.cells},{pk or ''},{cause or ''},{placement or ''}{END}"
+        f"{tags and _text(tags)},{shape.cells},{pk or ''},{cause or ''},{placement or ''}{END}"
     )
 
 
 def focus_csv(books: Books, dialect: Dialect = PLAIN) -> Iterator[str]:
     """The standard fixes separators and numbers, so a dialect adds only its byte order mark."""
 
-    @cache
-    def shape_of(item_id: int) -> Shape:
-        item = Item.objects.get(pk=item_id)
+    def shape_of(item: Item) -> Shape:
         categories: dict[str, str] = {Charge.CREDIT: "Credit", Charge.BUNDLE_BOUGHT: "Purchase"}
         return _shape(books, item, categories.get(item.charge, "Usage"))
 
@@ -189,10 +188,11 @@ def focus_csv(books: Books, dialect: Dialect = PLAIN) -> Iterator[str]:
     reversals = books.lines.filter(is_reversal=True, cause__period=books.month)
     void = {pk for pair in reversals.values_list("pk", "cause").iterator() for pk in pair}
     for chunk in books.chunks(
-        *("item", "quantity", "amount", "effective", "start_s", "end_s", "is_late"),
+        shape_of,
+        *("quantity", "amount", "effective", "start_s", "end_s", "is_late"),
         *("order_id", "placement_id", "reservation_id", "cause", "tags"),
     ):
-        yield "".join([_row(shape_of(line[1]), line) for line in chunk if line[0] not in void])
+        yield "".join([_row(shape, line) for shape, line in chunk if line[0] not in void])
     yield from _statement_rows(books)
 
 

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 from accounts.models import Organisation
-from billing.exports.cells import Dialect, timestamp
+from billing.exports.cells import END, Dialect, timestamp
 from billing.models import Item
 from billing.summary import Books, plan_of, unit_of
 from billing.units import UNITS
@@ -42,9 +43,7 @@ def summary_csv(books: Books, dialect: Dialect) -> Iterator[str]:
 
 
 def lines_csv(books: Books, dialect: Dialect) -> Iterator[str]:
-    @cache
-    def shared(item_id: int) -> tuple[str, int]:
-        item = Item.objects.get(pk=item_id)
+    def shared(item: Item) -> tuple[str, int]:
         cells = (
             dialect.texts(books.month.label, item.organisation_slug, item.project_path, item.cost_centre),
             dialect.texts(item.site, item.service, item.gpu_model, plan_of(item), item.charge, item.meter),
@@ -54,23 +53,21 @@ def lines_csv(books: Books, dialect: Dialect) -> Iterator[str]:
         )
         return dialect.separator.join(cells), UNITS[item.meter].steps
 
-    text, number, row = lru_cache(maxsize=4096)(dialect.text), dialect.number, dialect.row
+    text, number, gap = lru_cache(maxsize=4096)(dialect.text), dialect.number, dialect.separator
 
-    def write(line: tuple[Any, ...]) -> str:
-        pk, item_id, quantity, amount, start_s, end_s, order, placement, reservation, cause, note, tags = line
-        cells, steps = shared(item_id)
-        return row(
-            *(str(pk), cells, number(divide(quantity * MILLION, steps)), number(amount)),
-            *(timestamp(start_s), timestamp(end_s), str(order or ""), str(placement or "")),
-            *(str(reservation or ""), str(cause or ""), text(note), text(tags)),
+    def write(described: tuple[str, int], line: tuple[Any, ...]) -> str:
+        pk, _, quantity, amount, start_s, end_s, order, placement, reservation, cause, note, tags = line
+        cells, steps = described
+        return (
+            f"{pk}{gap}{cells}{gap}{number(divide(quantity * MILLION, steps))}{gap}{number(amount)}{gap}"
+            f"{timestamp(start_s)}{gap}{timestamp(end_s)}{gap}{order or ''}{gap}{placement or ''}{gap}"
+            f"{reservation or ''}{gap}{cause or ''}{gap}{note and text(note)}{gap}{tags and text(tags)}{END}"
         )
 
     yield dialect.header(LINES)
-    for chunk in books.chunks(
-        *("item", "quantity", "amount", "start_s", "end_s", "order_id", "placement_id", "reservation_id"),
-        *("cause", "note", "tags"),
-    ):
-        yield "".join(map(write, chunk))
+    fields = ("quantity", "amount", "start_s", "end_s", "order_id", "placement_id", "reservation_id")
+    for chunk in books.chunks(shared, *fields, "cause", "note", "tags"):
+        yield "".join(starmap(write, chunk))
 
 
 def journal_csv(books: Books, dialect: Dialect) -> Iterator[str]:

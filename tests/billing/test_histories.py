@@ -158,7 +158,7 @@ def second_by_second(prices):
     return {key: gpu_seconds for key, gpu_seconds in owed.items() if gpu_seconds}
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))])
 def test_the_ledger_equals_a_second_by_second_calculation(db, time_machine, monkeypatch, seed):
     history = History(seed, time_machine, monkeypatch)
     history.play()

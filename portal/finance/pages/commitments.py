@@ -1,4 +1,4 @@
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from typing import Any, cast
 
 from dateutil.relativedelta import relativedelta
@@ -12,8 +12,10 @@ from django.utils import timezone
 
 from accounts.models import Action, Project, User
 from billing.models import BillingSettings, Bundle, Commitment, CommitmentState
+from billing.months import to_seconds
 from billing.pricebook import PriceBook
 from billing.spend import bundle_hours_left, commitment_months, commitment_uses
+from billing.units import HOUR_S
 from catalogue.fields import MillionthsField
 from catalogue.models import GpuModel, Site
 from catalogue.money import MILLION
@@ -27,16 +29,14 @@ from portal.finance.commitments import (
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest
 from portal.pages.paging import paginate
+from scheduling.models import Node, Pool
 
 RELATED = ("organisation", "project__organisation", "gpu_model")
 
 
 class RequestForm(forms.Form):
     project = forms.ModelChoiceField(Project.objects.none(), empty_label=None)
-    site = forms.ModelChoiceField(Site.objects.all(), empty_label=None)
-    gpu_model = forms.ModelChoiceField(
-        GpuModel.objects.filter(prices__isnull=False).distinct(), label="GPU model", empty_label=None
-    )
+    offer = forms.ChoiceField(label="GPU model and site")
     gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=1_000_000, initial=8)
     starts_on = forms.DateField(widget=forms.DateInput({"type": "date"}), initial=timezone.localdate)
     months = forms.IntegerField(label="Term in months", min_value=1, max_value=120, initial=12)
@@ -44,10 +44,22 @@ class RequestForm(forms.Form):
         label="Name", max_length=63, help_text="Such as vision-2027. It appears on statements."
     )
 
-    def __init__(self, user: User, data: Any) -> None:
-        super().__init__(data)
-        projects = Project.objects.for_user(user, Action.MANAGE).filter(is_active=True)
+    def __init__(self, user: User, data: Any, initial: dict[str, str]) -> None:
+        super().__init__(data, initial=initial)
+        projects = (
+            Project.objects.for_user(user, Action.MANAGE)
+            .filter(is_active=True)
+            .select_related("organisation")
+        )
         cast(forms.ModelChoiceField[Project], self.fields["project"]).queryset = projects
+        owned = Node.objects.filter(pool__in=Pool.objects.for_user(user).in_use().filter(burst=False))
+        places = owned.exclude(gpu_model=None).values_list(
+            "gpu_model__name", "pool__site__slug", "pool__site__name"
+        )
+        cast(forms.ChoiceField, self.fields["offer"]).choices = [
+            (f"{site}/{model}", f"{model} at {name}")
+            for model, site, name in sorted(places.order_by().distinct())
+        ]
 
     def clean_starts_on(self) -> Any:
         day, today = self.cleaned_data["starts_on"], timezone.localdate()
@@ -57,6 +69,8 @@ class RequestForm(forms.Form):
 
     def terms(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
+        site, _, model = values.pop("offer").partition("/")
+        values |= {"site": Site.objects.get(slug=site), "gpu_model": GpuModel.objects.get(name=model)}
         start = datetime.combine(values.pop("starts_on"), time(), BillingSettings.current().zone)
         return values | {"starts_at": start, "ends_at": start + relativedelta(months=values.pop("months"))}
 
@@ -67,7 +81,7 @@ class DecisionForm(forms.Form):
 
 
 def _term_cost(gpus: int, rate: int, starts_at: datetime, ends_at: datetime) -> int:
-    return gpus * rate * (ends_at - starts_at) // timedelta(hours=1)
+    return gpus * rate * (to_seconds(ends_at) - to_seconds(starts_at)) // HOUR_S
 
 
 def _drawdown(bundle: Bundle, left: int) -> tuple[Bundle, int, int, int]:
@@ -97,7 +111,7 @@ def commitments(request: PageRequest) -> HttpResponse:
 def new(request: PageRequest) -> HttpResponse:
     if not Project.objects.for_user(request.user, Action.MANAGE).exists():
         raise PermissionDenied("Only the admin of a project can request a commitment.")
-    form = RequestForm(request.user, request.POST or None)
+    form = RequestForm(request.user, request.POST or None, request.GET.dict())
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         terms = form.terms()

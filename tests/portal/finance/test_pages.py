@@ -116,7 +116,7 @@ def test_an_outsider_sees_nothing_of_another_tenants_money(halls, clock):
 
 
 def test_a_commitment_is_requested_only_at_the_price_that_was_shown(halls):
-    form = {"project": halls.language.pk, "site": halls.hall_b.pk, "gpu_model": halls.h100.pk, "gpus": 2}
+    form = {"project": halls.language.pk, "offer": "hall-b/H100-80GB", "gpus": 2}
     form |= {"starts_on": "2027-04-01", "months": 1, "slug": "april"}
     client = signed_in(halls.language_dev)
     assert "5,184.00" in client.post("/commitments/new/", form | {"seen": 1}).content.decode()

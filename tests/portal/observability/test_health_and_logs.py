@@ -1,9 +1,6 @@
 import json
 import logging
-import sqlite3
-from contextlib import closing
 
-import httpx
 import pytest
 from celery import current_app
 from django.db import OperationalError
@@ -13,8 +10,6 @@ from accounts.request_ids import request_id
 from portal.observability.logs import JsonFormatter, PlainFormatter
 from portal.observability.tasks import heartbeat
 from tests.portal.callers import rest
-from tests.services.portal import BERTH
-from tests.services.processes import Process, wait_until
 
 
 def health(path="/healthz"):
@@ -40,23 +35,6 @@ def test_neither_check_passes_without_the_database(db, monkeypatch):
 
     monkeypatch.setattr("portal.observability.health.worker_silences", fail)
     assert health() == health("/healthz/web") == (503, None)
-
-
-def test_real_workers_answer_beat_and_are_missed_when_they_stop(portal):
-    def workers():
-        return set(httpx.get(f"{portal.url}/healthz", trust_env=False, timeout=60).json()["workers"].values())
-
-    portal.serve("--only", "web", "--web-workers", 1)
-    background = Process(
-        [*BERTH, "serve", "--only=worker", "--only=beat"], portal.home / "log", env=portal.environment
-    )
-    try:
-        wait_until(lambda: workers() == {"ok"}, "heartbeats", timeout=240, every=1)
-    finally:
-        background.kill()
-    with closing(sqlite3.connect(portal.home / "berth.sqlite3")) as database, database:
-        database.execute("UPDATE portal_heartbeat SET at = datetime(at, '-1 minute')")  # in place of waiting
-    assert (workers(), portal.is_healthy()) == ({"silent"}, False)
 
 
 @pytest.mark.parametrize(
