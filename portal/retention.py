@@ -33,7 +33,7 @@ def expire() -> None:
 
 
 def _cut_off(now: datetime, days: int) -> datetime | None:
-    return now - timedelta(days=days) if days > 0 else None
+    return now - timedelta(days=days) if 0 < days < now.toordinal() else None
 
 
 def _delete(rows: QuerySet[Any]) -> None:

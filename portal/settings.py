@@ -16,6 +16,14 @@ from portal.signin.settings import *  # noqa: F403
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
+
+def count_from_env(name: str, default: int) -> int:
+    text = env(name, default="").strip() or str(default)
+    if not (text.isdecimal() and len(text) < 10):
+        raise ImproperlyConfigured(f"{name} is {text!r}. Give a whole number, such as {default}.")
+    return int(text)
+
+
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the templates and static files inside this package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
@@ -23,11 +31,11 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 BERTH_HOME = home.prepare(Path(env("BERTH_HOME", default="") or "~/.berth").expanduser().resolve())
 BERTH_PUBLIC_URL = env("BERTH_PUBLIC_URL", default="").rstrip("/")
 BERTH_IMAGING_HOOK = env("BERTH_IMAGING_HOOK", default="")
-BERTH_API_REQUESTS_PER_MINUTE = env.int("BERTH_API_REQUESTS_PER_MINUTE", default=12_000)
+BERTH_API_REQUESTS_PER_MINUTE = count_from_env("BERTH_API_REQUESTS_PER_MINUTE", default=12_000)
 BERTH_METRICS_TOKEN = env("BERTH_METRICS_TOKEN", default="")
-BERTH_KEEP_EVENTS_DAYS = env.int("BERTH_KEEP_EVENTS_DAYS", default=400)
-BERTH_KEEP_NOTIFICATIONS_DAYS = env.int("BERTH_KEEP_NOTIFICATIONS_DAYS", default=90)
-BERTH_KEEP_AUDIT_DAYS = env.int("BERTH_KEEP_AUDIT_DAYS", default=0)
+BERTH_KEEP_EVENTS_DAYS = count_from_env("BERTH_KEEP_EVENTS_DAYS", default=400)
+BERTH_KEEP_NOTIFICATIONS_DAYS = count_from_env("BERTH_KEEP_NOTIFICATIONS_DAYS", default=90)
+BERTH_KEEP_AUDIT_DAYS = count_from_env("BERTH_KEEP_AUDIT_DAYS", default=0)
 BERTH_WEBHOOK_ALLOWED_NETWORKS = [
     ip_network(name.strip(), strict=False) for name in env.list("BERTH_WEBHOOK_ALLOWED_NETWORKS", default=[])
 ]
