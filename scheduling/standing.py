@@ -15,7 +15,8 @@ from billing.models import Commitment
 from catalogue.models import GpuModel, Site
 from scheduling.cycle.snapshot import snapshot_build
 from scheduling.engine import Share, share_table
-from scheduling.models import Allocation, Health, Lifecycle, Placement, Pool, Quota, Reservation
+from scheduling.models import Allocation, Health, Lifecycle, Node, Order, Placement, Pool, Quota, Reservation
+from scheduling.quotes.keeping import SMALL_ESTATE, forecast_at
 from scheduling.reservations.timeline import installed_cards, timeline_for
 from scheduling.reservations.windows import Window
 
@@ -132,12 +133,29 @@ class TenantShare:
 
 def shares_for(user: User) -> list[TenantShare]:
     """Each of the user's organisations, followed by their projects in it."""
-    now = timezone.now()
     organisations = Organisation.objects.for_user(user).in_bulk()
-    projects = Project.objects.for_user(user).select_related("organisation").in_bulk()
+    projects = Project.objects.for_user(user).only("slug", "organisation").in_bulk()
+    for project in projects.values():
+        project.organisation = organisations[project.organisation_id]
+    tenants = [
+        *((pk, None) for pk in organisations),
+        *((row.organisation_id, pk) for pk, row in projects.items()),
+    ]
     rows = [
         TenantShare(organisations[share.organisation], projects.get(share.project or 0), share)
-        for share in share_table(snapshot_build(now), int(now.timestamp()))
-        if share.organisation in organisations and (share.project is None or share.project in projects)
+        for share in _shares(tenants)
     ]
     return sorted(rows, key=lambda row: (row.organisation.slug, row.project.slug if row.project else ""))
+
+
+def _shares(tenants: list[tuple[int, int | None]]) -> list[Share]:
+    """A snapshot of a large estate is too slow for a page, so there the kept forecast's is read."""
+    now = timezone.now()
+    if Node.objects.count() + Order.objects.live().count() <= SMALL_ESTATE:
+        table = share_table(snapshot_build(now), int(now.timestamp()))
+        wanted = set(tenants)
+        return [share for share in table if (share.organisation, share.project) in wanted]
+    with forecast_at(now, fresh=False) as forecast:
+        fair_share = forecast.state.fair_share
+        members = [fair_share.tenant(*tenant) for tenant in tenants]
+        return [*map(fair_share.row, members)]

@@ -61,6 +61,9 @@ def catalogue(request: PageRequest) -> HttpResponse:
             for service in sorted(services, key=lambda service: Kind.values.index(service.kind))
         ],
         "capacity": capacity,
+        "may_commit": Project.objects.for_user(user, Action.MANAGE)
+        .filter(organisation=organisation)
+        .exists(),
         "templates": templates.select_related("service", "project__organisation")[:TEMPLATES_SHOWN],
     }
     return render(request, "pages/catalogue.html", context)

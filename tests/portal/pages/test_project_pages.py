@@ -1,4 +1,6 @@
 from scheduling.models import Secret
+from scheduling.quotes.keeping import ProcessCopy
+from scheduling.standing import shares_for
 from tests.builders import make_user, settle
 from tests.portal.callers import signed_in
 
@@ -49,3 +51,12 @@ def test_someone_in_no_project_is_told_what_to_do(db):
     newcomer = signed_in(make_user("newcomer"))
     for url in ("/", "/catalogue/", "/projects/", "/shares/"):
         assert "admin" in newcomer.get(url).text.partition('class="empty')[2]
+
+
+def test_a_large_estate_has_the_same_share_table_from_its_forecast(clock, halls, monkeypatch):
+    settle(halls.order(gpus=8, replicas=2), halls.order(halls.language))
+    clock.shift(3600)
+    direct = shares_for(halls.operator)
+    monkeypatch.setattr("scheduling.standing.SMALL_ESTATE", 0)
+    monkeypatch.setattr(ProcessCopy, "kept", None)
+    assert shares_for(halls.operator) == direct
