@@ -71,8 +71,8 @@ def _apply(run: Application, estate: schema.Estate) -> None:
     if estate.sign_in:
         sign_in_apply(run, estate.sign_in)
     # Last, so that someone who moves between projects keeps their logins and tokens.
-    for user in run.demoted:
-        access_review(actor=run.actor, user=user)
+    for demoted in run.demoted:
+        access_review(actor=run.actor, user=demoted)
 
 
 def _settings(run: Application, estate: schema.Estate) -> None:

@@ -24,6 +24,9 @@ PLAIN_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "timestamp", "map", "seq")
 }
 MERGE = "<<"
+# Text that is copied from a web page has no-break spaces where YAML wants plain ones.
+LAYOUT = re.compile(r"^[ \xa0-]*(?:[\w.-]+:[ \xa0]+)?", re.MULTILINE)
+OBVIOUS_CAUSES = {"\t": "indent with spaces, not tabs", "```": "take out the Markdown fence"}
 # JSON escapes a character such as an emoji as two halves, which YAML does not join.
 ESCAPES = re.compile(r"(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 
@@ -55,6 +58,8 @@ def to_text(content: bytes) -> str:
 
 def parse(content: bytes) -> Document:
     text = to_text(content).lstrip("\ufeff")
+    if "\xa0" in text:
+        text = LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     if text.lstrip().startswith("{"):
         text = ESCAPES.sub(lambda escape: json.loads(f'"{escape[1]}"') if escape[1] else escape[0], text)
     reader = _Reader(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
@@ -63,8 +68,9 @@ def parse(content: bytes) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         within = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        tabs = line and "".join(text.splitlines()[line - 1 : line]).lstrip(" ").startswith("\t")
-        cause = "indent with spaces, not tabs" if tabs else f"{error.problem}{within}"
+        written = "".join(text.splitlines()[line - 1 : line]).lstrip(" ") if line else ""
+        obvious = (cause for start, cause in OBVIOUS_CAUSES.items() if written.startswith(start))
+        cause = next(obvious, f"{error.problem}{within}")
         raise refused((), f"This is not valid YAML: {cause}.", line) from None
     except yaml.YAMLError:
         raise refused((), "This is not a text file: it has control characters.") from None

@@ -19,6 +19,7 @@ from portal.estate.describe import describe
 from portal.estate.document import read_file, to_text
 from portal.estate.problems import Place, refused
 from portal.estate.validation import validated
+from scheduling.backends.baremetal.availability import NO_AGENT
 from scheduling.backends.kubernetes.options import Options
 from scheduling.impact import work_on
 from scheduling.inventory import CardReport, NodeReport, nodes_record
@@ -29,7 +30,6 @@ from scheduling.replay.table import TraceError
 from scheduling.replay.trace import parse_nodes
 from scheduling.telemetry import topology
 
-NO_AGENT = "No agent has reported from it yet."
 NAMED = 10
 
 
@@ -222,10 +222,10 @@ class _Nodes:
         if any(card >= count for groups in links.values() for card in groups):
             raise refused(place, f"Its topology names a card that it lacks: its {count} are numbered from 0.")
         cards = [*report.cards[:count], *map(CardReport, range(len(report.cards), count))]
-        return tuple(
-            replace(card, **{link: groups.get(card.index) for link, groups in links.items()})
-            for card in cards
-        )
+        wiring: list[dict[str, Any]] = [
+            {link: groups.get(card.index) for link, groups in links.items()} for card in cards
+        ]
+        return tuple(replace(card, **wired) for card, wired in zip(cards, wiring, strict=True))
 
     def _finish(self) -> None:
         """Sets what is the operator's, then audits and lists what differs."""

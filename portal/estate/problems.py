@@ -26,7 +26,7 @@ class Problem(NamedTuple):
         return self._replace(line=self.line or next((lines[at] for at in holders if at in lines), None))
 
     def __str__(self) -> str:
-        where = ", ".join(filter(None, [self.line and f"line {self.line}", self.path]))
+        where = ", ".join(filter(None, [f"line {self.line}" if self.line else "", self.path]))
         return f"{where}: {self.cause}" if where else self.cause
 
 

@@ -54,6 +54,8 @@ def organisation_apply(run: Application, place: Place, entry: schema.Organisatio
 
 
 def holdings_apply(run: Application, place: Place, entry: schema.Organisation, owner: Organisation) -> None:
+    if entry.residency and not any(site.zones.issuperset(entry.residency) for site in Site.objects.all()):
+        run.notes.append(f"No site is in {' and '.join(entry.residency)}, so {owner} can order nothing.")
     if entry.gives("services"):
         services = [run.find((*place, "services", n), Service, slug) for n, slug in enumerate(entry.services)]
         with run.changing(place, owner):

@@ -141,7 +141,7 @@ class PoolAdmin(EquipmentAdmin, AuditedAdmin):
     def save_model(self, request: HttpRequest, obj: Pool, form: Any, change: bool) -> None:
         pool_save(actor=operator(request), pool=obj)
 
-    def view_on_site(self, pool: Pool) -> str:  # type: ignore[override]
+    def view_on_site(self, pool: Pool) -> str:
         return reverse("fleet-pool", args=[pool.slug])
 
     @admin.display(description="Pool", ordering="slug")
@@ -221,7 +221,7 @@ class NodeAdmin(EquipmentAdmin, AuditedAdmin):
         else:
             super().save_model(request, obj, form, change)
 
-    def view_on_site(self, node: Node) -> str:  # type: ignore[override]
+    def view_on_site(self, node: Node) -> str:
         return reverse("fleet-node", args=[node.pk])
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -18,6 +18,7 @@ from scheduling.models import Order, OrderEvent, Placement, State
 from scheduling.orders.actions import order_approve, order_cancel, order_reject
 from scheduling.wording import sentence
 
+RUN_TIMES = ("placed_at", "started_at", "ended_at", "released_at")
 TONES: dict[str, str] = {
     State.AWAITING_APPROVAL: "purple",
     State.QUEUED: "yellow",
@@ -33,7 +34,7 @@ TONES: dict[str, str] = {
 class History(admin.TabularInline[OrderEvent, Order]):
     model = OrderEvent
     verbose_name_plural = "history"
-    fields = readonly_fields = ["at", "to_state", "actor", "why"]
+    fields = readonly_fields = ("at", "to_state", "actor", "why")
 
     @admin.display(description="Reason")
     def why(self, event: OrderEvent) -> str:
@@ -60,7 +61,7 @@ class OrderAdmin(ReadOnlyAdmin):
     def get_list_select_related(self, request: HttpRequest) -> Any:
         return []  # joining before the page is cut would join every order
 
-    def view_on_site(self, order: Order) -> str:  # type: ignore[override]
+    def view_on_site(self, order: Order) -> str:
         return order.get_absolute_url()
 
     def offers(self, action: str, order: Order) -> bool:
@@ -121,12 +122,22 @@ class OrderAdmin(ReadOnlyAdmin):
 
 @admin.register(Placement)
 class PlacementAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "in_pool", "plan", "placed_at", "started_at", "ended_at", "released_at"]
+    list_display = ["__str__", "in_pool", "plan", *RUN_TIMES]
     list_filter = ["pool", "plan", ("released_at", admin.EmptyFieldListFilter), "abandoned"]
     list_select_related = ["pool"]
     search_fields = ["=order__id"]
     ordering = ["-id"]
-    fields = ["order", *list_display[1:], "seats", "abandoned", "exit_code", "note", "teardown_error"]
+    fields = [
+        "order",
+        "in_pool",
+        "plan",
+        *RUN_TIMES,
+        "seats",
+        "abandoned",
+        "exit_code",
+        "note",
+        "teardown_error",
+    ]
 
     @admin.display(description="Pool")
     def in_pool(self, placement: Placement) -> str:

@@ -54,7 +54,7 @@ class QuotaAdmin(AuditedAdmin):
             raise invalid("even_so", f"{effects} Tick this to go ahead.")
         quota_save(actor=operator(request), quota=obj)
 
-    def view_on_site(self, quota: Quota) -> str:  # type: ignore[override]
+    def view_on_site(self, quota: Quota) -> str:
         return reverse("fleet-quota", args=[quota.pk])
 
     @admin.display(description="GPUs", ordering="gpus")

@@ -60,7 +60,8 @@ class Queue(GenericAPIView[Order]):
 
     @extend_schema(summary="Every waiting order, by rank", tags=TAGS, responses=WaitingSerializer(many=True))
     def get(self, request: Request) -> Response:
-        page: Any = self.paginate_queryset(self.filter_queryset(self.get_queryset()).values("pk", "place"))
+        orders: Any = self.filter_queryset(self.get_queryset())
+        page: Any = self.paginate_queryset(orders.values("pk", self.ordering))
         return self.get_paginated_response(
             WaitingSerializer(waiting(row["pk"] for row in page), many=True).data
         )

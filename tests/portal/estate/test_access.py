@@ -73,6 +73,11 @@ def test_a_dry_run_names_the_work_that_it_would_affect(halls):
     assert order.state == "running"
 
 
+def test_a_residency_that_no_site_has_is_pointed_out(halls):
+    assert notes("organisations: [{slug: clinic, residency: EU}]") == []
+    assert "clinic can order nothing" in notes("organisations: [{slug: clinic, residency: EEU}]")[0]
+
+
 def test_autoscaling_is_set_changed_and_taken_away(halls, apply):
     def scaled(keys):
         return apply(f"pools: [{{slug: b-h100, autoscaling: {keys}}}]")

@@ -104,8 +104,9 @@ def test_a_slip_is_refused_with_its_place_and_cause(apply, example, right, wrong
         ("sites: &a [*a]", "no complete anchor"),
         ("sites: " + "[" * 100_000, "nested more than|maximum nesting depth"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
+        ("```yaml\nsites: []\n```", "line 1: .*Markdown fence"),
     ],
-    ids=["empty", "list", "alias bomb", "loop", "deep", "binary"],
+    ids=["empty", "list", "alias bomb", "loop", "deep", "binary", "fenced"],
 )
 def test_what_is_no_estate_file_is_refused(apply, content, cause):
     with pytest.raises(EstateError, match=cause):
