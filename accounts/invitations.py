@@ -62,7 +62,11 @@ def invitation_withdraw(*, actor: User, invitation: Invitation) -> None:
 
 
 def invitation_at(secret: str) -> Invitation:
-    invitation = Invitation.objects.filter(digest=digest_of(secret), expires_at__gt=timezone.now()).first()
+    return invitation_open(digest_of(secret))
+
+
+def invitation_open(digest: str) -> Invitation:
+    invitation = Invitation.objects.filter(digest=digest, expires_at__gt=timezone.now()).first()
     if invitation is None or not manages(invitation.invited_by, invitation.tenant):
         raise _gone()
     return invitation

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from accounts.audit import audit_record
 from accounts.errors import Refusal, forbidden
 from accounts.groups import PROVIDER, roles_follow_groups
-from accounts.invitations import invitation_at
+from accounts.invitations import invitation_open
 from accounts.models import GroupRole, User
 
 INVITATION_KEY = "invitation"
@@ -82,7 +82,7 @@ def _new_user(request: HttpRequest, claims: dict[str, Any], groups: set[str]) ->
             raise forbidden(
                 "None of your groups has a role here. Ask your organisation's admin to invite you."
             )
-        invitation_at(request.session[INVITATION_KEY])
+        invitation_open(request.session[INVITATION_KEY])
     # People can often choose these at the provider, so a bare name must not claim one from an estate file.
     username = _verified_email(claims).lower()
     if not username or User.objects.filter(username__iexact=username).exists():

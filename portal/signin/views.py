@@ -92,7 +92,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             response: HttpResponse = perform_login(request, user)
             return response
     else:
-        request.session[INVITATION_KEY] = secret
+        request.session[INVITATION_KEY] = invitation.digest
     context = {
         "invitation": invitation,
         "form": form,
