@@ -560,7 +560,7 @@ class Migration(migrations.Migration):
                 ('fault', models.CharField(blank=True, help_text='Whose the error is: `order` or `host`.', max_length=10)),
                 ('teardown_error', models.TextField(blank=True)),
                 ('ports', models.JSONField(default=dict)),
-                ('log', models.TextField(blank=True)),
+                ('packed_log', models.BinaryField(default=b'', help_text='The end of its output, compressed.')),
                 ('node', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.node')),
                 ('placement', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='replicas', to='scheduling.placement')),
             ],
