@@ -2,8 +2,8 @@
 
 The real agent runs eight podman containers over the stand-in NVML library; its figure is the sum of its processes' peak
 resident memory. Then scripted hosts, all full of running orders, each send a report every 30 s with eight readings and
-up to four logs of 500 lines. After a period of warming up, the CPU time of the web server and of PostgreSQL is read from
-/proc. The scheduling cycle does not run meanwhile.
+up to four logs of 500 lines. After a period of warming up, the CPU time of the web server and of PostgreSQL is read
+from /proc. The scheduling cycle does not run meanwhile.
 """
 
 import argparse

@@ -32,7 +32,8 @@ def _hours(request: PageRequest) -> int:
 
 def _charts(history: History) -> dict[str, Any]:
     points = history.points
-    pattern = "H:i" if history.step_s * len(points) <= 1.1 * DAY else "j M"
+    days = history.step_s * len(points) / DAY
+    pattern = "H:i" if days <= 1.1 else "D H:i" if days < 6 else "j M"
     return {
         "history": history,
         "currency": BillingSettings.current().currency,
@@ -52,8 +53,9 @@ def _charts(history: History) -> dict[str, Any]:
 @login_required
 def project_usage(request: PageRequest) -> HttpResponse:
     projects = Project.objects.for_user(request.user).select_related("organisation")
+    project: Project | None
     if path := request.GET.get("project"):
-        project = get_object_or_404(projects.at_path(path.replace("\0", "")))
+        project = get_object_or_404(projects.at_path(path))
     else:
         lately = GpuUse.objects.for_user(request.user).order_by("-pk").values("project")[:1]
         project = projects.filter(pk__in=lately).first() or projects.first()
@@ -74,7 +76,7 @@ def project_usage(request: PageRequest) -> HttpResponse:
 
 @operator_required
 def pool_usage(request: PageRequest) -> HttpResponse:
-    pools, slug = Pool.objects.in_use(), request.GET.get("pool", "").replace("\0", "")
+    pools, slug = Pool.objects.in_use(), request.GET.get("pool", "")
     pool = get_object_or_404(pools, slug=slug) if slug else pools.first()
     context: dict[str, Any] = {"pools": pools, "pool": pool, "periods": PERIODS, "hours": _hours(request)}
     if pool:

@@ -58,7 +58,8 @@ class Budgets:
             if refusal := self._refusal(order, consumption):
                 self.held_back[order.pk] = refusal
             else:
-                for limit in filter(None, (self._limits, self._caps)):
-                    limit.add(consumption, allowed_seconds(order))
+                for limit in (self._limits, self._caps):
+                    if limit:
+                        limit.add(consumption, allowed_seconds(order))
                 kept.append(start)
         return kept

@@ -1,5 +1,7 @@
 """Bare-metal hosts: their agents, the replicas that run on them, and those that are leased whole."""
 
+import zlib
+
 from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
@@ -78,7 +80,7 @@ class Replica(models.Model):
     fault = models.CharField(max_length=10, blank=True, help_text="Whose the error is: `order` or `host`.")
     teardown_error = models.TextField(blank=True)
     ports = models.JSONField(default=dict)
-    log = models.TextField(blank=True)
+    packed_log = models.BinaryField(default=b"", help_text="The end of its output, compressed.")
 
     class Meta:
         ordering = ["placement_id", "number"]
@@ -87,6 +89,10 @@ class Replica(models.Model):
 
     def __str__(self) -> str:
         return f"{self.placement_id}-{self.number}"
+
+    @property
+    def log(self) -> str:
+        return zlib.decompress(self.packed_log).decode() if self.packed_log else ""
 
 
 class Machine(models.Model):

@@ -32,18 +32,20 @@ def occupied_nodes(pool_id: int) -> set[int]:
     return {seat["node_id"] for seats in runs for seat in seats} | set(shared)
 
 
-def members_update(status: NodeGroupStatus, now: datetime) -> int:
-    """Notes since when each is empty, and returns how many have newly arrived."""
+def members_update(status: NodeGroupStatus, now: datetime) -> list[Node]:
+    """Notes since when each is empty, and returns those that have newly arrived."""
     pool_id, known, members = status.group.pool_id, status.members, {}
     occupied = occupied_nodes(pool_id)
-    for node in pool_nodes(pool_id).defer("details"):
+    nodes = list(pool_nodes(pool_id).defer("details"))
+    for node in nodes:
         key = str(node.pk)
         if known is None or key in known or (node.gpu_model_id and not node.closed):
             # What an operator has closed, or what is under investigation, is the operator's to remove.
             stays = node.pk in occupied or node.closed
             members[key] = None if stays else (known or {}).get(key) or int(now.timestamp())
     status.members = members
-    return 0 if known is None else len(members.keys() - known.keys())
+    new = set() if known is None else members.keys() - known.keys()
+    return [node for node in nodes if str(node.pk) in new]
 
 
 def nodes_release(nodes: Iterable[Node]) -> None:

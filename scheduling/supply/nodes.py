@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.audit import SYSTEM
 from accounts.locking import CAPACITY, lock
 from accounts.notifications import notify, operators
 from scheduling import engine
@@ -20,7 +21,8 @@ from scheduling.models import Lifecycle, NodeGroup, NodeGroupStatus, ScaleUp
 from scheduling.orders.market import Market
 from scheduling.quotes.history import finished_runs
 from scheduling.supply import members
-from scheduling.supply.placeholders import placeholder
+from scheduling.supply.overview import group_pause
+from scheduling.supply.placeholders import is_as_described, placeholder
 from scheduling.supply.presets import PRESETS
 from scheduling.supply.providers import Provider, provider_for
 from scheduling.supply.providers.interface import Wanted
@@ -64,6 +66,8 @@ def group_scale(group: NodeGroup) -> None:
 
 def _scale(status: NodeGroupStatus, provider: Provider, now: datetime) -> None:
     _observe(status, now)
+    if status.group.paused:
+        return
     removable = provider.removable()
     _commit(status, provider, _size(status, removable, now, _affordable_requests(now)), removable, now)
     seen = provider.converge(_wanted(status))
@@ -79,7 +83,13 @@ def _observe(status: NodeGroupStatus, now: datetime) -> None:
     lock(CAPACITY)
     group = status.group
     members.departed_forget(group.pool_id)
-    arrivals_count(status, members.members_update(status, now), now)
+    arrived = members.members_update(status, now)
+    arrivals_count(status, len(arrived), now)
+    if stunted := next((node for node in arrived if not is_as_described(node, group)), None):
+        # Otherwise it would buy more of them, for ever, for an order that fits on none.
+        group_pause(actor=SYSTEM, group=group, paused=True)
+        body = f"{stunted} offers less than its group describes. Correct the description, then resume."
+        notify(operators(), topic="health", subject=f"{group} is paused", body=body, link="/supply/")
     asked_by = now - timedelta(minutes=group.timeout_minutes)
     for request in waiting_requests(group.pool_id).filter(asked_at__lte=asked_by):
         unready = members.joining_nodes(status).exclude(pk__in=members.occupied_nodes(group.pool_id))

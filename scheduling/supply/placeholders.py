@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from scheduling import engine
 from scheduling.engine.snapshot import SCALED_DOWN
+from scheduling.models import Node
 from scheduling.models.supply import MOST_NODES, NodeGroup
 
 
@@ -16,6 +17,15 @@ def placeholders(nodes: Sequence[engine.Node]) -> list[engine.Node]:
         for group in groups
         for number in range(group.max_nodes - sizes[group.pool_id])
     ]
+
+
+def is_as_described(node: Node, group: NodeGroup) -> bool:
+    return (
+        node.gpu_model_id == group.gpu_model_id
+        and node.devices.filter(present=True).count() >= group.gpus
+        and node.cpus >= group.cpus * engine.WHOLE
+        and node.memory_mib >= group.memory_gib * 1024
+    )
 
 
 def placeholder(group: NodeGroup, node_id: int) -> engine.Node:

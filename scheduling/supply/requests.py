@@ -2,11 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from accounts.audit import SYSTEM, audit_record
 from accounts.notifications import notify, operators
-from scheduling.models import NodeGroupStatus, Order, OrderEvent, Pool, ScaleUp, State
+from scheduling.models import Lifecycle, NodeGroupStatus, Order, OrderEvent, Pool, ScaleUp, State
 
 FIRST_PAUSE = timedelta(minutes=5)
 LONGEST_PAUSE = timedelta(hours=1)
@@ -53,6 +53,17 @@ def request_fail(status: NodeGroupStatus, request: ScaleUp, state: str, cause: s
     _tell(request, "scale_up_failed", now)
     subject = f"Pool {status.group.pool} did not get the nodes that it asked for"
     notify(operators(), topic="health", subject=subject, body=cause, link="/supply/")
+
+
+def orphans_close(now: datetime) -> None:
+    """The requests of pools that no longer scale."""
+    waiting = ScaleUp.objects.filter(state=ScaleUp.State.WAITING)
+    waiting.filter(Q(pool__autoscaling=None) | Q(pool__lifecycle=Lifecycle.RETIRED)).update(
+        state=ScaleUp.State.WITHDRAWN,
+        outstanding=0,
+        ended_at=now,
+        cause="Autoscaling was turned off. The cluster was left as it was.",
+    )
 
 
 def _reduce(request: ScaleUp, count: int, now: datetime) -> None:

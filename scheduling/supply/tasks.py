@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from accounts.waking import wake
 from scheduling.models import ReplicaScaling, State
-from scheduling.supply import burst, nodes, replicas
+from scheduling.supply import burst, nodes, replicas, requests
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,7 @@ def groups_scale() -> None:
             nodes.group_scale(group)
         except Exception:
             logger.exception("%s failed; the next pass tries again.", group)
+    requests.orphans_close(timezone.now())
     burst.caps_warn(timezone.now())
 
 

@@ -1,5 +1,6 @@
 """Advises a smaller size or a MIG profile for work that did not need what it held."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -43,7 +44,7 @@ def advice_for(orders: QuerySet[Order], now: datetime) -> list[Advice]:
         .order_by("-pk")
         .values_list("pk", "compute", "memory", "active")
     )
-    needs = {pk: Need(*peaks) for pk, *peaks in runs[:MOST_RUNS]}
+    needs = {pk: Need(*map(math.ceil, peaks)) for pk, *peaks in runs[:MOST_RUNS]}
     related = ("order__project__organisation", "order__service", "pool__site", "gpu_model")
     prices, found = PriceBook(now), []
     profiles: dict[tuple[int, int | None], set[str]] = {}

@@ -49,7 +49,7 @@ class Subject(NamedTuple):
     uuid: str  # of the card, also for a slice
     instance: str = ""  # the slice's GPU instance id
     profile: str = ""
-    index: int | None = None
+    number: int | None = None  # the card's index on its node
     node: str = ""
     namespace: str = ""
     pod: str = ""
@@ -80,7 +80,9 @@ class Gpu:
             return Reading(engine, peak, traffic, values.get(MEMORY_USED), sliced=True)
         compute = _highest(values.get(GPU_UTIL), engine)
         traffic = _highest(values.get(COPY_UTIL), dram)
-        return Reading(compute, compute, traffic, *map(values.get, (MEMORY_USED, POWER, POWER_LIMIT)))
+        return Reading(
+            compute, compute, traffic, values.get(MEMORY_USED), values.get(POWER), values.get(POWER_LIMIT)
+        )
 
     @property
     def fault(self) -> str:
@@ -134,7 +136,7 @@ def subject_of(labels: Mapping[str, str]) -> Subject:
         uuid=first("uuid"),
         instance=first("gpu_i_id"),
         profile=first("gpu_i_profile"),
-        index=int(index) if index.isdecimal() and len(index) < 5 else None,
+        number=int(index) if index.isdecimal() and len(index) < 5 else None,
         node=first("hostname", "kubernetes_node", "node"),
         namespace=first("exported_namespace") if renamed else first("pod_namespace", "namespace"),
         pod=first("exported_pod") if renamed else first("pod_name", "pod"),

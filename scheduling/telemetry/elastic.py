@@ -109,7 +109,7 @@ def _busiest(quota: Quota, now: datetime, policy: Policy) -> float | None:
     if not runs.filter(started_at__lte=start).exists():
         return None
     held_gpu_s = sum(
-        gpus * replicas / WHOLE * ((ended or now) - max(started, start)).total_seconds()
+        gpus * replicas / WHOLE * ((ended or now) - max(started or start, start)).total_seconds()
         for started, ended, gpus, replicas in runs.exclude(ended_at__lte=start).values_list(
             "started_at", "ended_at", "order__gpus", "order__replicas"
         )

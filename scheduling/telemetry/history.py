@@ -74,8 +74,11 @@ def _history(
     first_s = start_s // step_s * step_s
     edges = np.append(np.arange(first_s, end_s, step_s), end_s)
     gpu_s, memory_mib_s = _allocated(placements, edges)
-    rows = use.filter(start_s__gte=first_s, start_s__lt=end_s).values(slot=(F("start_s") - first_s) / step_s)
-    sums = {row[0]: row[1:] for row in rows.values_list("slot").annotate(*map(Sum, SUMS))}
+    rows = use.filter(start_s__gte=first_s, start_s__lt=end_s)
+    sums = {
+        row[0]: row[1:]
+        for row in rows.values_list((F("start_s") - first_s) / step_s).annotate(*map(Sum, SUMS))
+    }
     points = []
     for slot, seconds in enumerate(np.diff(edges).tolist()):
         measured, busy, memory, energy = sums.get(slot, (0, 0, 0, 0))

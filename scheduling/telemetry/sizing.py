@@ -19,8 +19,8 @@ class Size(NamedTuple):
 class Need(NamedTuple):
     """The most that one replica was seen to use."""
 
-    compute: float  # in thousandths of a fully busy card
-    memory_mib: float
+    compute: int  # in thousandths of a fully busy card
+    memory_mib: int
     active_cards: int  # cards that did anything at all
 
 

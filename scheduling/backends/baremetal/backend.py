@@ -32,5 +32,5 @@ class BareMetalBackend(Backend):
         ]
 
     def logs(self, placement: Placement, *, replica: int = 0, lines: int = 1000) -> str:
-        log = placement.replicas.filter(number=replica).values_list("log", flat=True).first() or ""
-        return "".join(log.splitlines(keepends=True)[-lines:])
+        found = placement.replicas.filter(number=replica).first()
+        return "".join(found.log.splitlines(keepends=True)[-lines:]) if found else ""

@@ -48,7 +48,7 @@ def machine_advance(machine_id: int) -> None:
         why = fault = str(error)
     if not done and now - machine.step_since > limit:
         fault = why
-    _record(machine, done, fault and f"Step `{machine.step}`: {fault}")
+    _record(machine, done, fault and f"Step {machine.step}: {fault}")
 
 
 def _controller(machine: Machine) -> AbstractContextManager[redfish.Controller]:

@@ -2,11 +2,12 @@
 
 import math
 import time
+import zlib
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
@@ -53,6 +54,7 @@ def report_record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
     for replica in replicas:
         if status := statuses.get(str(replica)):
             _status_record(replica, status, skew_s, now)
+    _logs_record(replicas, statuses)
     # A host whose clock was set back would otherwise go unheard until it caught up.
     seen = agent.last_sample if agent.last_sample <= report.sent_at else 0
     if fresh := [sample for sample in report.samples if seen < sample.at <= report.sent_at]:
@@ -75,7 +77,9 @@ def report_record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
 
 def _replicas_on(node_id: int) -> Any:
     """With only the values of their runs that every report needs: whole rows are costly to load."""
-    replicas = Replica.objects.filter(node=node_id).exclude(state=Replica.State.ENDED).defer("log").order_by()
+    replicas = (
+        Replica.objects.filter(node=node_id).exclude(state=Replica.State.ENDED).defer("packed_log").order_by()
+    )
     return replicas.annotate(
         pool_id=F("placement__pool"),
         due_at=F("placement__due_at"),
@@ -100,12 +104,22 @@ def _status_record(replica: Any, status: protocol.Status, skew_s: float, now: da
             changes[name] = datetime.fromtimestamp(moment, UTC)
     if changes:
         wake("scheduling.tasks.pool", replica.pool_id)
-    if status.log is not None:
-        changes["log"] = status.log
     for name, value in changes.items():
         setattr(replica, name, value)
     if changes:
         replica.save(update_fields=list(changes))
+
+
+def _logs_record(replicas: list[Any], statuses: dict[str, protocol.Status]) -> None:
+    """Logs are most of what a fleet sends. Packing them here costs less than the database's own compression."""
+    rows = [
+        (zlib.compress(status.log.encode(), 1), replica.pk)
+        for replica in replicas
+        if (status := statuses.get(str(replica))) and status.log is not None
+    ]
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.executemany("UPDATE scheduling_replica SET packed_log = %s WHERE id = %s", rows)
 
 
 def _samples(sample: protocol.Sample, replicas: list[Any], skew_s: float) -> list[Sample]:

@@ -38,7 +38,8 @@ def test_advice_is_for_its_own_tenant(fleet, order, client):
     assert (advice["order"], advice["mig_profile"], advice["hourly_saving"]) == (order.pk, "1g.10gb", "3.15")
     assert fleet.api("outsider").get("/api/v1/advice/").json()["results"] == []
     client.force_login(fleet.user("viewer"))
-    assert b"&lt;b&gt;sweep" in client.get("/usage/").content
+    page = client.get("/usage/").content
+    assert all(text in page for text in (b"&lt;b&gt;sweep", b"0.02 GPUs", b"2 GiB"))
 
 
 def test_an_outsider_finds_nothing(fleet, order, client):

@@ -7,6 +7,7 @@ from accounts.errors import Refusal
 from accounts.models import Notification
 from billing.models import Commitment
 from scheduling import verify
+from scheduling.inventory import CardReport, NodeReport, nodes_record
 from scheduling.models import NodeGroup, NodeGroupStatus, Pool, ScaleUp
 from scheduling.orders.actions import order_cancel
 from scheduling.supply import nodes
@@ -91,6 +92,21 @@ def test_a_paused_pool_and_one_that_another_worker_has_are_left_alone(group, hal
     assert requests() == []
     after(60)
     assert requests() == [(3, "waiting")]
+
+
+def test_a_node_that_is_smaller_than_described_pauses_the_pool(group, halls, after):
+    after(0, gang(halls, 1))
+    small = [NodeReport("small", 4000, 1024, halls.h100.name, cards=tuple(map(CardReport, range(8))))]
+    nodes_record(pool=group.pool, reports=small)
+    after(30)
+    assert (NodeGroup.objects.get().paused, requests()) == (True, [(1, "arrived")])
+
+
+def test_turning_autoscaling_off_closes_its_requests(group, halls, after):
+    after(0, gang(halls))
+    group.delete()
+    after(30)
+    assert requests() == [(3, "withdrawn")]
 
 
 def test_two_pools_do_not_both_buy_for_one_order(group, halls, after):
