@@ -1,8 +1,13 @@
-"""A trace's jobs from REST order to chargeback, on PostgreSQL, Redis, Celery and a real control plane."""
+"""A trace's jobs from REST order to chargeback, on PostgreSQL, Redis, Celery and a real control plane.
+
+The trace's nodes are registered in a real kube-apiserver, which Berth reaches with only the rights that it prints.
+Four clients order the first jobs that ask for whole GPUs. kube-scheduler binds the pods, and a stand-in kubelet ends
+each after 5 s. The traces have no prices, so the benchmark supplies some. Stages are timed by the wall clock.
+"""
 
 import argparse
 import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -168,4 +173,17 @@ def judge(report: Report, jobs: list[Row], orders: list[Row], kubelet: Kubelet, 
     charged = float(sum(Decimal(row["quantity"]) for row in summary if row["unit"] == "GPU-Hours"))
     # A kubelet reports whole seconds, and the stand-in's timers run late on a busy machine.
     report.at_least("GPU-hours in summary.csv", charged, gpus * (RUN_S - 1) / 3600, digits=4)
-    report.at_most("GPU-hours in summary.csv", charged, gpus * (RUN_S + 1) / 3600, digits=4)
+    report.at_most(
+        "GPU-seconds between the CSV and the pods' own times", abs(charged * 3600 - gpu_seconds(kubelet)), 1
+    )
+
+
+def gpu_seconds(kubelet: Kubelet) -> float:
+    """What the kubelet saw, counting a gang from when its last pod started."""
+    gangs = defaultdict(list)
+    for uid, times in kubelet.ran.items():
+        pod = kubelet.bound[uid]
+        gpus = int(pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"])
+        gangs[pod["metadata"]["labels"][names.PLACEMENT]].append((gpus, *times))
+    columns = (zip(*pods, strict=True) for pods in gangs.values())
+    return sum(sum(gpus) * (max(ends) - max(starts)).total_seconds() for gpus, starts, ends in columns)

@@ -8,12 +8,14 @@ import socket
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from celery.exceptions import SecurityWarning
 from celery.signals import task_prerun
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
@@ -91,6 +93,8 @@ def _work(queue: str) -> None:
     # Celery would connect to the database anew for each task. This keeps a connection while it is sound.
     app.conf.CELERY_DB_REUSE_MAX = sys.maxsize
     task_prerun.connect(lambda **_: close_old_connections(), weak=False)
+    # As root, each worker would recommend a flag that only the `celery` command has.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)
     app.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
         queues=[queue],

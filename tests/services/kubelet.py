@@ -28,6 +28,9 @@ class Kubelet:
         self.broken_nodes: set[str] = set()  # These refuse every pod, as with a lost GPU.
         self.stuck_nodes: set[str] = set()  # These neither start nor end pods.
         self.bound: dict[str, Json] = {}  # Every pod that was ever bound, by uid.
+        self.ran: dict[
+            str, tuple[datetime, datetime]
+        ] = {}  # From when to when each that has ended ran, by uid.
         self._started: dict[str, str] = {}
         self._deleting: set[str] = set()
         self._due: list[tuple[float, int, Callable[[Json], None], Json]] = []
@@ -82,24 +85,28 @@ class Kubelet:
         self.plane.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": taints}})
 
     def end(self, pod: Json, exit_code: int = 0, reason: str = "") -> None:
-        started = self._started.get(pod["metadata"]["uid"], _now())
+        uid = pod["metadata"]["uid"]
+        started, finished = self._started.get(uid, _now()), _now()
         reason = reason or ("Error" if exit_code else "Completed")
         state = {
             "terminated": {
                 "exitCode": exit_code,
                 "reason": reason,
                 "startedAt": started,
-                "finishedAt": _now(),
+                "finishedAt": finished,
             }
         }
         self._report(pod, "Failed" if exit_code else "Succeeded", state)
+        self.ran.setdefault(uid, (datetime.fromisoformat(started), datetime.fromisoformat(finished)))
 
     def _watch(self, path: str, notice: Callable[[Json], None]) -> None:
         while not self._closed.is_set():
             # A RuntimeError is the client having been closed along with its control plane.
             with (
                 suppress(httpx.TransportError, RuntimeError),
-                self.plane.admin.stream("GET", path, params={"watch": "1"}) as response,
+                self.plane.admin.stream(
+                    "GET", path, params={"watch": "1", "resourceVersion": "0"}
+                ) as response,
             ):
                 for event in map(json.loads, response.iter_lines() if response.is_success else ()):
                     if self._closed.is_set():

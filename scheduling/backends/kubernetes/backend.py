@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
 
+from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 from pydantic import ValidationError
 
@@ -123,7 +124,7 @@ class KubernetesBackend(Backend):
             return run.failed(Blame.REQUEST, refusal.message)
         except RefusedError as error:
             return self._refused(run, error)
-        except UnreachableError:
+        except (UnreachableError, InterfaceError, OperationalError):
             raise
         except Exception:
             logger.exception("%s could not be handled; the next pass tries again.", placement)

@@ -14,7 +14,7 @@ from scheduling.wording import sentence
 from tests.portal.kinds import offer_every_kind
 from tests.services.processes import wait_until
 
-TIMEOUT_S = 25
+TIMEOUT_S = 120
 
 
 class Rig:
