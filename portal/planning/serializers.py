@@ -1,6 +1,5 @@
 """What the API, the form and the command accept, and what the API answers."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -49,12 +48,6 @@ class ChangesInput(StrictSerializer):
     half_life_hours = _whole(1, MOST_HOURS, "Of past use in fair share.", allow_null=True)
     max_wait_hours = _whole(1, MOST_HOURS, "After which nodes drain for an order.", allow_null=True)
     hold_cap_percent = _whole(0, 100, "The share of a pool that can be held at once.", allow_null=True)
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        for name in ("quotas", "weights"):
-            if any(math.isnan(value or 0) for value in attrs.get(name, {}).values()):
-                raise serializers.ValidationError({name: "A valid number is required."})
-        return attrs
 
 
 class WhatIfInput(ChangesInput):

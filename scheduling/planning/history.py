@@ -153,7 +153,7 @@ def _bookings(record: Record, start: datetime, end: datetime) -> Iterator[Bookin
             (seat["node_id"], card) for seat in run.seats for card in seat["devices"]
         }
     holds = Reservation.objects.filter(
-        Q(released_at=None) | Q(released_at__gt=start), ends_at__gt=start, created_at__lt=end
+        Q(released_at=None) | Q(released_at__gt=start), ends_at__gt=start, created_at__lte=end
     )
     for row in holds.exclude(state=HoldState.REJECTED).with_details().with_cards().order_by("pk"):
         bounds = tenant_bounds(row.project)._replace(

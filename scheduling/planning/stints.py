@@ -28,7 +28,7 @@ COMPUTES = Q(gpus__gt=0) | Q(cpus__gt=0) | Q(memory_mib__gt=0)
 
 
 def orders_during(start: datetime, end: datetime) -> QuerySet[Order]:
-    return Order.objects.filter(COMPUTES, Q(ended_at=None) | Q(ended_at__gte=start), created_at__lt=end)
+    return Order.objects.filter(COMPUTES, Q(ended_at=None) | Q(ended_at__gte=start), created_at__lte=end)
 
 
 def was_preempted(run: Placement) -> bool:
@@ -59,7 +59,7 @@ class Record:
         )
         for order in self.orders.values():
             order.project, order.service = projects[order.project_id], services[order.service_id]
-        runs = Placement.objects.filter(order__in=chosen, placed_at__lt=end).only(*RUN_FIELDS)
+        runs = Placement.objects.filter(order__in=chosen, placed_at__lte=end).only(*RUN_FIELDS)
         self.runs = [run for run in runs.order_by("placed_at", "pk") if run.order_id in self.orders]
         self._cycles = sorted(
             {run.placed_at.timestamp() for run in self.runs}
@@ -75,7 +75,7 @@ class Record:
             | Q(from_state=State.QUEUED, to_state=State.STOPPED)
             | Q(from_state="", to_state=State.AWAITING_APPROVAL),
             order__in=chosen,
-            at__lt=end,
+            at__lte=end,
         )
         for order_id, at, state in moves.values_list("order", "at", "to_state"):
             self._moves[order_id].append((at, state))
@@ -90,7 +90,7 @@ class Record:
 
     def freed_at(self, run: Placement) -> datetime | None:
         moment = run.ended_at if run.abandoned else run.released_at
-        return moment if moment and moment < self._end else None
+        return moment if moment and moment <= self._end else None
 
     def running_at_start(self) -> Iterator[tuple[engine.Running, float | None]]:
         """Each piece of work, with a negative id, and when it ended."""
@@ -158,7 +158,7 @@ class Record:
                 )
         if stint:
             yield replace(
-                stint, left_at=order.ended_at if order.ended_at and order.ended_at < self._end else None
+                stint, left_at=order.ended_at if order.ended_at and order.ended_at <= self._end else None
             )
 
     def demands(self, market: Market) -> Iterator[Demand]:
@@ -187,7 +187,7 @@ class Record:
                 self.noticed_at(stint.queued_at),
                 self._duration(stint, request, guesses),
                 self.noticed_at(stint.left_at) if stint.left_at else None,
-                self._stop_s(runs),
+                tuple(self._stops_s(runs)),
                 arrival if stint.queued_at == order.created_at >= self._start else None,
                 started_at,
             )
@@ -219,8 +219,7 @@ class Record:
         guess = guesses.end_of(work)
         return guess and max([guess, *(length + LONGEST_LAG_S for length in lengths)])
 
-    def _stop_s(self, runs: Sequence[Placement]) -> float | None:
+    def _stops_s(self, runs: Sequence[Placement]) -> Iterator[float]:
         for run in runs:
             if was_preempted(run) and run.stop_requested_at and (freed_at := self.freed_at(run)):
-                return self.noticed_at(freed_at) - int(run.stop_requested_at.timestamp())
-        return None
+                yield self.noticed_at(freed_at) - int(run.stop_requested_at.timestamp())

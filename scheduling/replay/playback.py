@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
+from statistics import median
 
 from scheduling.engine import WHOLE, HeldCards, Hold, Run, Running, Simulation, admit, pick_cards
 from scheduling.engine.snapshot import FOREVER
@@ -51,6 +52,9 @@ class _Playback:
         self._refused: set[int] = set()
         self._refused_holds: set[int] = set()
         self._hold_starts = {booking.id: booking.wish.starts_at for booking in scenario.bookings}
+        self._evictions = Counter[int]()
+        stops_s = [stop_s for demand in scenario.demands for stop_s in demand.stops_s]
+        self._usual_stop_s = median(stops_s) if stops_s else None
         self._recent = deque(scenario.arrivals)
         self._mix = Counter(self._recent)
 
@@ -112,7 +116,9 @@ class _Playback:
         return end
 
     def _stop_of(self, order: int) -> float | None:
-        return self._scenario.demands[order].stop_s if order >= 0 else None
+        stops_s = self._scenario.demands[order].stops_s if order >= 0 else ()
+        self._evictions[order] += 1
+        return stops_s[: self._evictions[order]][-1] if stops_s else self._usual_stop_s
 
     def _arrive(self, demand: Demand) -> None:
         request, simulation = demand.request, self._simulation

@@ -19,7 +19,7 @@ class Demand:
     arrives_at: float
     duration_s: float | None  # None never ends
     leaves_at: float | None = None  # when its owner gave up, if it waits then
-    stop_s: float | None = None  # how long it took to stop when it was evicted
+    stops_s: tuple[float, ...] = ()  # how long it took to stop, each time that it was evicted
     arrival: Arrival | None = None  # what the portal's packing learned from it
     started_at: int | None = None  # in reality
 
