@@ -1,4 +1,9 @@
-"""The engine's packing, waits, speed and scale, with the default policy throughout."""
+"""The engine's packing, waits, speed and scale, with the default policy throughout.
+
+Packing fills the five openb lists, and queueing replays venus and philly; the trace folder's own checker reads every
+log. The time of a placement is the CPU time of a whole fill, dropped jobs included, over the jobs placed. Scale is the
+least CPU time of three cycles on a generated estate, from plain rows to explained waits, in a process of its own.
+"""
 
 import argparse
 import json

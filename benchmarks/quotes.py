@@ -1,4 +1,9 @@
-"""How close the start times in quotes come on the venus trace, and how long an estimate takes."""
+"""How close the start times in quotes come on the venus trace, and how long a quote takes.
+
+A seeded sample of the jobs that waited is quoted as each arrives, from what was known then: once with learned
+durations, and once with time limits alone. Speed is measured on a generated estate, in the engine and then through
+the quote service.
+"""
 
 import argparse
 import random
@@ -25,8 +30,9 @@ def main(argv: list[str]) -> int:
         "--trace", type=Path, default=SHARED / "traces/venus", help="a folder with nodes.csv and jobs.csv"
     )
     parser.add_argument(
-        "--sample", type=int, default=400, help="how many of the jobs that waited to quote; 0 is all"
+        "--sample", type=int, default=300, help="how many of the jobs that waited to quote; 0 is all"
     )
+    parser.add_argument("--nodes", type=int, default=1200, help="of the estate on which speed is measured")
     arguments = parser.parse_args(argv)
     if not arguments.trace.is_dir():
         parser.error(f"{arguments.trace} does not exist")
@@ -34,8 +40,9 @@ def main(argv: list[str]) -> int:
     accuracy(
         report, read_trace(arguments.trace / "nodes.csv", arguments.trace / "jobs.csv"), arguments.sample
     )
-    engine_speed(report)
-    service_speed(report)
+    waiting = arguments.nodes * 5 // 3
+    engine_speed(report, arguments.nodes, waiting)
+    service_speed(report, arguments.nodes, waiting)
     return report.finish()
 
 
@@ -81,19 +88,16 @@ def _quoted_start(snapshot: Snapshot, request: Request, finished: list[Finished]
     return float("inf") if start_at is None else start_at
 
 
-def engine_speed(report: Report) -> None:
-    snapshot, chance = busy_estate(1200, 2000), random.Random(1)
+def engine_speed(report: Report, nodes: int, waiting: int) -> None:
+    snapshot, chance = busy_estate(nodes, waiting), random.Random(1)
+    size = f"{nodes:,} nodes, {waiting:,} waiting"
     began = time.process_time()
     forecast = Forecast(snapshot, NOW)
-    report.figure(
-        "1,200 nodes, 2,000 waiting: building the forecast", time.process_time() - began, "s", digits=1
-    )
+    report.figure(f"{size}: building the forecast", time.process_time() - began, "s", digits=1)
     times = []
-    for like in chance.sample(list(snapshot.waiting), 200):
+    for like in chance.choices(snapshot.waiting, k=200):
         tenant = chance.choice(snapshot.waiting).organisation
         began = time.process_time()
         forecast.estimate(replace(like, id=-1, organisation=tenant, project=tenant), NOW + 5)
         times.append(1000 * (time.process_time() - began))
-    report.at_most(
-        "1,200 nodes, 2,000 waiting: one estimate, p95", percentile(times, 0.95), 300, "ms", digits=1
-    )
+    report.at_most(f"{size}: one estimate, p95", percentile(times, 0.95), 300, "ms", digits=1)
