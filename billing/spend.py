@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import astuple, dataclass
-from datetime import tzinfo
 from functools import cached_property
 
 import numpy as np
-from django.db.models import QuerySet, Sum
+from django.db.models import Sum
 
 from billing.models import Bundle, Charge, Commitment, Item, LedgerLine
 from billing.months import Month
 from billing.summary import Books
-from billing.totals import Total, month_days, month_totals  # noqa: F401
+from billing.totals import Total, month_totals
 from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
@@ -48,12 +47,6 @@ class Overview(Books):
 def is_steady(total: Total) -> bool:
     """Purchases, credits, and corrections of earlier months will not happen again."""
     return not total.is_late and total.item.charge not in ONE_OFF
-
-
-def daily_spend(
-    lines: QuerySet[LedgerLine], month: Month, zone: tzinfo, label: Callable[[Item], str]
-) -> dict:
-    return Overview(month, Item.objects.filter(pk__in=lines.values("item"))).daily(label, 10**6)
 
 
 def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int) -> int | None:

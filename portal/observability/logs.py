@@ -13,6 +13,7 @@ from celery import Task
 from celery.signals import before_task_publish, task_postrun, task_prerun
 from django.http import HttpRequest, HttpResponse
 
+from accounts.redaction import redact
 from accounts.request_ids import request_id
 
 logger = logging.getLogger("berth.requests")
@@ -29,6 +30,9 @@ def _id_of(record: logging.LogRecord) -> str:
 
 
 class PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         source = " ".join(filter(None, [record.name, _id_of(record)]))
         return f"{self.formatTime(record)} {record.levelname} {source} {record.message}"
@@ -40,12 +44,12 @@ class JsonFormatter(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": redact(record.getMessage()),
             "request_id": _id_of(record) or None,
             **getattr(record, "fields", {}),
         }
         if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
+            entry["exception"] = redact(self.formatException(record.exc_info))
         return json.dumps(entry, default=str)
 
 
