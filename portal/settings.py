@@ -227,7 +227,8 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 60)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()
 }
-BERTH_QUEUES = sorted({"celery", *(route["queue"] for route in CELERY_TASK_ROUTES.values())})
+# Not planning: one what-if keeps its worker from answering for minutes, and no order waits for it.
+BERTH_WATCHED_QUEUES = ("backends", "celery", "cycle")
 CELERY_BEAT_SCHEDULE |= {
     f"heartbeat {queue}": {
         "task": "portal.observability.tasks.heartbeat",
@@ -235,7 +236,7 @@ CELERY_BEAT_SCHEDULE |= {
         "schedule": 5,
         "options": {"queue": queue, "expires": 60},
     }
-    for queue in BERTH_QUEUES
+    for queue in BERTH_WATCHED_QUEUES
 }
 
 LOG_FORMAT = (env("BERTH_LOG_FORMAT", default="") or "plain").lower()

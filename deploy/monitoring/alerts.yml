@@ -67,11 +67,11 @@ groups:
           summary: Work that has ended cannot be removed
           description: Its GPUs stay held, and nobody pays for them.
       - alert: BerthOrderWaitsLong
-        expr: max(berth_queue_longest_wait_seconds) > 48 * 3600
+        expr: max(berth_queue_longest_wait_seconds) > 96 * 3600
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: An order has waited for more than two days
+          summary: An order has waited for more than four days
           description: The queue page gives the reason.
       - alert: BerthMeteringLate
         expr: max(berth_metering_lag_seconds) > 75 * 60

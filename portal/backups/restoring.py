@@ -82,6 +82,9 @@ def _tables_make(manifest: Manifest) -> ProjectState:
 
 
 def _load(backup: ZipFile, manifest: Manifest, state: ProjectState) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET CONSTRAINTS ALL DEFERRED")  # migrations leave some immediate
     for name, model in tables.models_of(state).items():
         table = manifest.tables[name]
         with backup.open(archive.member_of(name)) as lines:

@@ -15,7 +15,7 @@ def worker_silences() -> dict[str, timedelta | None]:
     """How long ago each queue's worker last answered beat. None if it never has."""
     heard = dict(Heartbeat.objects.values_list("queue", "at"))
     now = timezone.now()
-    return {queue: now - heard[queue] if queue in heard else None for queue in settings.BERTH_QUEUES}
+    return {queue: now - heard[queue] if queue in heard else None for queue in settings.BERTH_WATCHED_QUEUES}
 
 
 @never_cache

@@ -3,6 +3,7 @@ import logging
 
 import pytest
 from celery import current_app
+from celery.app.trace import build_tracer
 from django.db import OperationalError
 from django.test import Client
 
@@ -18,7 +19,7 @@ def health(path="/healthz"):
 
 
 def test_readiness_notices_a_dead_worker_and_its_return(db, clock, settings):
-    assert health() == (200, dict.fromkeys(settings.BERTH_QUEUES, "not started"))
+    assert health() == (200, dict.fromkeys(settings.BERTH_WATCHED_QUEUES, "not started"))
     heartbeat("cycle")
     clock.shift(61)
     heartbeat("celery")
@@ -82,5 +83,6 @@ def test_a_task_carries_the_id_of_the_request_that_woke_it():
     current_app.send_task(task.name, queue="request-ids", ignore_result=True)
     request_id.reset(token)
     with current_app.connection() as broker, broker.SimpleQueue("request-ids") as queue:
-        task.apply(headers=queue.get(timeout=30).headers)
+        headers = queue.get(timeout=30).headers
+    build_tracer(task.name, task, app=current_app)(headers["id"], (), {}, headers)  # as a worker does
     assert (seen, request_id.get()) == (["r-1"], "")

@@ -170,7 +170,7 @@ def test_promtool_accepts_the_metrics_and_each_alert_fires_only_when_it_should(h
         "BerthGpusUnhealthy": ('berth_gpus_unhealthy{pool="a",gpu_model="L4"}', "3+0x40", "4+0x40"),
         "BerthPlacementsFailing": ('berth_placement_failures_total{reason="failover"}', "9+0x40", "0+1x40"),
         "BerthTeardownFailing": ("berth_teardowns_failing", "0+0x40", "1+0x40"),
-        "BerthOrderWaitsLong": ("berth_queue_longest_wait_seconds", "0+60x40", "172800+60x40"),
+        "BerthOrderWaitsLong": ("berth_queue_longest_wait_seconds", "0+60x40", "345600+60x40"),
         "BerthMeteringLate": ("berth_metering_lag_seconds", "1260+60x40", "3600+60x40"),
         "BerthAccountingProblems": ("berth_accounting_problems", "0+0x40", "2+0x40"),
     }
