@@ -32,18 +32,21 @@ def may_export(user: User) -> bool:
     return keeps_books(user) or Project.objects.for_user(user, Action.MANAGE).exists()
 
 
-def owners_for(user: User) -> dict[str, Organisation | Project]:
-    """The tenants whose money this person manages, by `research` or `research/vision`."""
-    projects = Project.objects.for_user(user, export_action(user)).select_related("organisation")
-    owners: list[Organisation | Project] = [
-        *Organisation.objects.for_user(user, export_action(user)),
-        *projects,
-    ]
-    return {str(owner): owner for owner in sorted(owners, key=str)}
+def project_paths(projects: QuerySet[Project]) -> list[str]:
+    return list(map("/".join, projects.values_list("organisation__slug", "slug")))
+
+
+def owner_names(user: User, action: Action) -> list[str]:
+    """As `research` and `research/vision`."""
+    slugs = Organisation.objects.for_user(user, action).values_list("slug", flat=True)
+    return sorted([*slugs, *project_paths(Project.objects.for_user(user, action).order_by())])
 
 
 def owner_named(user: User, name: str) -> Organisation | Project:
-    if owner := owners_for(user).get(name):
+    """A tenant whose money this person manages."""
+    action = export_action(user)
+    organisation = Organisation.objects.for_user(user, action).filter(slug=name).first()
+    if owner := organisation or Project.objects.for_user(user, action).at_path(name).first():
         return owner
     organisations, projects = Organisation.objects.for_user(user), Project.objects.for_user(user)
     if organisations.filter(slug=name).exists() or projects.at_path(name).exists():

@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter
 from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -14,7 +14,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from accounts.models import Organisation
+from accounts.models import Action, Organisation
 from billing.accrual import metering_catch_up
 from billing.closing import month_close, oldest_open
 from billing.exports import DIALECTS
@@ -28,7 +28,15 @@ from billing.summary import Books, unit_of
 from billing.units import UNITS
 from catalogue.fields import MillionthsField
 from catalogue.money import MILLION, divide
-from portal.finance.access import current_month, download, export_action, keeps_books, owners_for
+from portal.finance.access import (
+    current_month,
+    download,
+    export_action,
+    keeps_books,
+    owner_named,
+    owner_names,
+)
+from portal.finance.choices import names_offer
 from portal.finance.overview import GROUPS, overview_for
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest, finance_required
@@ -191,21 +199,17 @@ class CreditForm(forms.Form):
 
 @finance_required
 def credit(request: PageRequest) -> HttpResponse:
-    owners = owners_for(request.user)
     form = CreditForm(
         request.POST or None, initial={name: request.GET.get(name) for name in ("owner", "cause")}
     )
-    cast(forms.ChoiceField, form.fields["owner"]).choices = [
-        ("", "Choose"),
-        *((name, name) for name in owners),
-    ]
+    names_offer(form.fields["owner"], ["", *owner_names(request.user, Action.VIEW)])
     if form.is_valid():
         values = form.cleaned_data
         with refusals_on(form):
             line, _ = credit_post(
                 actor=request.user,
                 key=str(values["key"]),
-                owner=owners[values["owner"]],
+                owner=owner_named(request.user, values["owner"]),
                 amount=values["amount"],
                 reason=values["reason"],
                 cause=values["cause"],

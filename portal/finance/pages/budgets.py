@@ -1,5 +1,3 @@
-from typing import cast
-
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -12,8 +10,9 @@ from django.views.decorators.http import require_POST
 from billing.budgets import budget_uses
 from billing.models import Budget
 from catalogue.fields import MillionthsField
-from portal.finance.access import may_export, owners_for
+from portal.finance.access import export_action, may_export, owner_names
 from portal.finance.budgets import budget_create, budget_remove, budget_update, editable_budgets
+from portal.finance.choices import names_offer
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest
 from portal.pages.paging import paginate
@@ -66,11 +65,11 @@ def budgets(request: PageRequest) -> HttpResponse:
 def edit(request: PageRequest, pk: int | None = None) -> HttpResponse:
     user = request.user
     budget = get_object_or_404(editable_budgets(user), pk=pk) if pk is not None else Budget()
-    owners = [str(budget.owner)] if pk else list(owners_for(user))
+    owners = [str(budget.owner)] if pk else owner_names(user, export_action(user))
     if not owners:
         raise PermissionDenied("You can set budgets only where you are an admin.")
     form = BudgetForm(request.POST or None, instance=budget)
-    cast(forms.ChoiceField, form.fields["owner"]).choices = [(name, name) for name in owners]
+    names_offer(form.fields["owner"], owners)
     if form.is_valid():
         with refusals_on(form):
             if pk:

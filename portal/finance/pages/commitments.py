@@ -19,6 +19,8 @@ from billing.units import HOUR_S
 from catalogue.fields import MillionthsField
 from catalogue.models import GpuModel, Site
 from catalogue.money import MILLION
+from portal.finance.access import project_paths
+from portal.finance.choices import names_offer
 from portal.finance.commitments import (
     commitment_approve,
     commitment_reject,
@@ -35,7 +37,7 @@ RELATED = ("organisation", "project__organisation", "gpu_model")
 
 
 class RequestForm(forms.Form):
-    project = forms.ModelChoiceField(Project.objects.none(), empty_label=None)
+    project = forms.ChoiceField()
     offer = forms.ChoiceField(label="GPU model and site")
     gpus = forms.IntegerField(label="GPUs", min_value=1, max_value=1_000_000, initial=8)
     starts_on = forms.DateField(widget=forms.DateInput({"type": "date"}), initial=timezone.localdate)
@@ -46,12 +48,8 @@ class RequestForm(forms.Form):
 
     def __init__(self, user: User, data: Any, initial: dict[str, str]) -> None:
         super().__init__(data, initial=initial)
-        projects = (
-            Project.objects.for_user(user, Action.MANAGE)
-            .filter(is_active=True)
-            .select_related("organisation")
-        )
-        cast(forms.ModelChoiceField[Project], self.fields["project"]).queryset = projects
+        projects = Project.objects.for_user(user, Action.MANAGE).filter(is_active=True)
+        names_offer(self.fields["project"], project_paths(projects))
         owned = Node.objects.filter(pool__in=Pool.objects.for_user(user).in_use().filter(burst=False))
         places = owned.exclude(gpu_model=None).values_list(
             "gpu_model__name", "pool__site__slug", "pool__site__name"
@@ -69,6 +67,7 @@ class RequestForm(forms.Form):
 
     def terms(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
+        values["project"] = Project.objects.at_path(values["project"]).get()
         site, _, model = values.pop("offer").partition("/")
         values |= {"site": Site.objects.get(slug=site), "gpu_model": GpuModel.objects.get(name=model)}
         start = datetime.combine(values.pop("starts_on"), time(), BillingSettings.current().zone)

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from accounts.models import Organisation, Project
+from accounts.models import Action, Organisation, Project
 from billing.models import LedgerLine
 from billing.months import to_moment, to_seconds
 from billing.spend import Overview, forecast, is_steady
@@ -17,7 +17,7 @@ from billing.summary import Books
 from billing.totals import month_days
 from catalogue.models import GPU_MEASURES, Kind, Price
 from catalogue.money import MILLION, divide
-from portal.finance.access import export_action, may_export
+from portal.finance.access import export_action, may_export, owner_names
 from portal.finance.overview import GROUPS, groups_of, overview_for
 from portal.finance.pages.books import export_context, month_context
 from portal.pages.guards import PageRequest
@@ -46,19 +46,22 @@ def _job_costs(books: Books, orders: QuerySet[Order]) -> list[dict[str, Any]]:
         ended_at__lt=to_moment(books.month.end_s(zone)),
     )
 
-    def costs(jobs: QuerySet[Order]) -> dict[int | None, int]:
-        lines = LedgerLine.objects.filter(order_id__in=jobs.values("pk"))
-        return dict(lines.values_list("item__project").annotate(Sum("effective")))
-
-    succeeded = ended.filter(state=State.SUCCEEDED)
-    spent, useful = costs(ended), costs(succeeded)
-    counts = dict(succeeded.order_by().values_list("project").annotate(Count("pk")))
+    lines = LedgerLine.objects.filter(order_id=OuterRef("pk")).values("order_id")
+    cost = Subquery(lines.annotate(cost=Sum("effective")).values("cost"))
+    spent: Counter[int] = Counter()
+    useful, completed = Counter[int](), Counter[int]()
+    for project, state, count, amount in (
+        ended.order_by().values_list("project", "state").annotate(Count("pk"), amount=Sum(cost, default=0))
+    ):
+        spent[project] += amount
+        if state == State.SUCCEEDED:
+            useful[project], completed[project] = amount, count
     return [
         {
             "project": project,
-            "completed": (completed := counts.get(project.pk, 0)),
-            "each": divide(spent[project.pk], completed) if completed else None,
-            "unfinished": spent[project.pk] - useful.get(project.pk, 0),
+            "completed": completed[project.pk],
+            "each": divide(spent[project.pk], completed[project.pk]) if completed[project.pk] else None,
+            "unfinished": spent[project.pk] - useful[project.pk],
         }
         for project in Project.objects.filter(pk__in=spent).select_related("organisation")
     ]
@@ -77,16 +80,16 @@ def costs(request: PageRequest) -> HttpResponse:
         context["forecast"] = forecast(
             total, pace, month.start_s(zone), month.end_s(zone), to_seconds(timezone.now())
         )
-    paths = Project.objects.for_user(user).order_by().values_list("organisation__slug", "slug")
-    slugs = Organisation.objects.for_user(user).values_list("slug", flat=True)
     charged = {row.item.organisation_id for row in books.rows}
-    organisations = Organisation.objects.for_user(user, export_action(user)).filter(pk__in=charged)
+    # With more than a few statements, the chargeback page is where to look.
+    linked = charged if len(charged) <= MOST_ROWS else set()
+    organisations = Organisation.objects.for_user(user, export_action(user)).filter(pk__in=linked)
     context |= export_context(books) | {
         "books": books,
         "by": by,
         "group_names": list(GROUPS),
         "owner": owner,
-        "owners": sorted([*slugs, *map("/".join, paths)]),
+        "owners": owner_names(user, Action.VIEW),
         "page": paginate(request, groups, MOST_ROWS),
         "total": total,
         "hours": sum(group.gpu_hours for group in groups),
@@ -100,10 +103,7 @@ def costs(request: PageRequest) -> HttpResponse:
             books, Order.objects.for_user(user).filter(project__in=_costliest_projects(books))
         ),
         "may_export": may_export(user),
-        # With more than a few, the chargeback page is where to look.
-        "statements": [
-            (each, books.statements.get(each.pk)) for each in organisations if len(charged) <= MOST_ROWS
-        ],
+        "statements": [(each, books.statements.get(each.pk)) for each in organisations],
     }
     return render(request, "finance/costs.html", context)
 

@@ -116,7 +116,7 @@ def test_an_outsider_sees_nothing_of_another_tenants_money(halls, clock):
 
 
 def test_a_commitment_is_requested_only_at_the_price_that_was_shown(halls):
-    form = {"project": halls.language.pk, "offer": "hall-b/H100-80GB", "gpus": 2}
+    form = {"project": "research/language", "offer": "hall-b/H100-80GB", "gpus": 2}
     form |= {"starts_on": "2027-04-01", "months": 1, "slug": "april"}
     client = signed_in(halls.language_dev)
     assert "5,184.00" in client.post("/commitments/new/", form | {"seen": 1}).content.decode()
@@ -138,6 +138,7 @@ def test_a_budget_form_keeps_its_input_and_names_the_cause(halls):
     client = signed_in(halls.language_dev)
     assert "cannot be negative" in client.post("/budgets/new/", form | {"limit": "-5"}).content.decode()
     assert "grant" in client.post("/budgets/new/", form | {"limit": "12.5"}, follow=True).content.decode()
+    assert '<option value="research/language" selected>' in client.post("/budgets/new/", form).text
     assert Budget.objects.values_list("limit", "thresholds").get() == (12_500_000, [75])
 
 
