@@ -25,7 +25,8 @@ from scheduling.quota_changes import LIMITS
 from scheduling.quota_splits import quota_split
 from scheduling.standing import quota_uses
 
-MOST_WAITING = 20
+MOST_WAITING = 10
+ORDER_DETAILS = ("project__organisation", "service", "gpu_model", "created_by")
 
 
 def managed_organisation(request: PageRequest, slug: str) -> Organisation:
@@ -47,7 +48,7 @@ def organisations(request: PageRequest) -> HttpResponse:
 def overview(request: PageRequest, organisation: str) -> HttpResponse:
     user, owner = request.user, managed_organisation(request, organisation)
     projects = Project.objects.for_user(user, Action.MANAGE).filter(organisation=owner)
-    page = paginate(request, projects.select_related("organisation"))
+    page = paginate(request, projects.select_related("organisation"), 25)
     shown = Q(organisation=owner) & (Q(project=None) | Q(project__in=[project.pk for project in page]))
     quotas, budgets = defaultdict(list), defaultdict(list)
     for use in quota_uses(Quota.objects.filter(shown).exclude(gpus=None).select_related(*OWNED, "gpu_model")):
@@ -55,6 +56,7 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
     for budget in Budget.objects.filter(shown):
         budgets[budget.project_id].append(budget)
     orders = Order.objects.filter(project__in=projects, state=State.AWAITING_APPROVAL)
+    order_count = orders.count()
     context = {
         "organisation": owner,
         "tab": "overview",
@@ -63,8 +65,8 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
         "rows": [(project, quotas[project.pk], budgets[project.pk]) for project in page],
         "quotas": quotas[None],
         "budgets": budgets[None],
-        "orders": orders.with_details().order_by("pk")[:MOST_WAITING],
-        "order_count": orders.count(),
+        "orders": orders.select_related(*ORDER_DETAILS).order_by("pk")[:MOST_WAITING],
+        "order_count": order_count,
         "requests": requests_for(user).filter(quota__organisation=owner, state=QuotaRequest.State.PENDING)[
             :MOST_WAITING
         ],

@@ -112,3 +112,14 @@ def test_ending_other_logins_keeps_this_one(halls):
     here, there = signed_in(halls.vision_dev), signed_in(halls.vision_dev)
     here.post("/profile/end-logins/")
     assert [client.get("/profile/").status_code for client in (here, there)] == [200, 302]
+
+
+def test_the_profile_keeps_a_time_zone_and_changes_the_password(halls):
+    halls.vision_dev.set_password("the old phrase")
+    halls.vision_dev.save()
+    here, there = signed_in(halls.vision_dev), signed_in(halls.vision_dev)
+    page = here.post("/profile/", {"time_zone": "Europe/Berlin"}, follow=True)
+    assert '<option value="Europe/Berlin" selected>' in page.text
+    new = {"new_password1": "a new long phrase", "new_password2": "a new long phrase"}
+    here.post("/profile/", {"old_password": "the old phrase", **new})
+    assert [client.get("/profile/").status_code for client in (here, there)] == [200, 302]

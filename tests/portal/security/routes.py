@@ -1,0 +1,312 @@
+"""Every route, by its name, and who may use it. A new route fails the walk until it is listed here.
+
+A line is a name, the audience, and what fills the address. `read/write` gives two audiences where they differ. A
+value in capitals is the id of that row of the world.
+"""
+
+ROLES = ("anonymous", "outsider", "neighbour", "viewer", "member", "admin", "finance", "operator")
+AUDIENCES = {
+    "public": set(ROLES),
+    "user": set(ROLES[1:]),  # anyone logged in, and each gets only their own rows
+    "org": {"neighbour", "viewer", "member", "admin", "finance", "operator"},
+    "view": {"viewer", "member", "admin", "finance", "operator"},
+    "order": {"member", "admin", "operator"},
+    "admins": {"neighbour", "admin", "operator"},  # of the organisation or of any project in it
+    "manage": {"admin", "operator"},
+    "money": {"admin", "finance", "operator"},
+    "books": {"finance", "operator"},
+    "operator": {"operator"},
+    "nobody": set(),  # it needs a credential, or belongs to a person, that is not in the cast
+}
+
+TABLE = """
+# Open to all
+healthz public
+healthz-web public
+api-schema public
+api-estate-schema public
+api-reference public
+login public
+account_login public
+admin-login public
+logout public
+mfa_authenticate public
+account_reset_password public
+account_reset_password_done public
+account_reset_password_from_key public 1 guess
+account_reset_password_from_key_done public
+
+# Behind a credential of their own
+metrics nobody
+join nobody guess
+calendar-feed nobody guess
+agent-join nobody
+agent-report nobody HOST
+openid_connect_login nobody oidc
+openid_connect_callback nobody oidc
+
+# A person's own
+home user
+profile user
+logins-end user
+tokens user
+token-revoke nobody TOKEN
+notifications user
+notification-preferences user
+calendar-feed-renew user
+account_reauthenticate user
+mfa_reauthenticate user
+mfa_index user
+mfa_activate_totp user
+mfa_deactivate_totp nobody
+mfa_view_recovery_codes nobody
+mfa_generate_recovery_codes user
+api-me user
+api-token-list user
+api-token-detail nobody TOKEN
+api-notifications user
+api-notifications-read user
+api-notification-preferences user
+
+# The catalogue
+catalogue user
+rules user
+prices user
+api-service-list user
+api-service-detail user gpu-job
+api-service-offers user gpu-job
+api-sites user
+api-gpu-models user
+api-pools user
+api-availability user
+api-price-list user/books
+api-price-detail user/books PRICE
+
+# Orders
+orders user
+orders-bulk user
+order-new user gpu-job
+order-preview user gpu-job
+order view ORDER
+order-progress view ORDER
+order-logs view ORDER
+order-usage view ORDER
+order-cancel order ORDER
+order-stop order ORDER
+order-resume order ORDER
+order-restart order ORDER
+order-snooze order ORDER
+order-update order ORDER
+order-rollback order ORDER 1
+order-kubeconfig order ORDER
+order-autoscaling order ORDER
+order-approve manage WAITING
+order-reject manage WAITING
+template-delete order TEMPLATE
+usage user
+api-order-list user/order
+api-sweeps order
+api-quotes order
+api-order-detail view/order ORDER
+api-order-events view ORDER
+api-order-explanation view ORDER
+api-order-outlook view ORDER
+api-order-revisions view ORDER
+api-order-logs view ORDER
+api-order-gpu-use view ORDER
+api-order-idle view ORDER
+api-order-connection order ORDER
+api-order-kubeconfig order ORDER
+api-order-cancel order ORDER
+api-order-stop order ORDER
+api-order-resume order ORDER
+api-order-restart order ORDER
+api-order-snooze order ORDER
+api-order-rollback order ORDER
+api-order-autoscaling view/order ORDER
+api-order-approve manage WAITING
+api-order-reject manage WAITING
+api-template-list user/order
+api-template-detail order TEMPLATE
+api-advice user
+
+# Reservations
+calendar user
+reservation-new user/order
+reservation-preview user
+reservation view RESERVATION
+reservation-change view/order RESERVATION
+reservation-cancel order RESERVATION
+reservation-approve operator RESERVATION
+reservation-reject operator RESERVATION
+api-calendar user
+api-waste user
+api-reservation-list user/order
+api-reservation-earliest user
+api-reservation-detail view/order RESERVATION
+api-reservation-cancel order RESERVATION
+api-reservation-approve operator RESERVATION
+api-reservation-reject operator RESERVATION
+api-maintenance-list user/operator
+api-maintenance-detail operator WINDOW
+
+# Projects and quota
+projects user
+project view/order research vision
+secret-delete order SECRET
+shares user
+quota-requests user
+quota-request-new user/order
+quota-request view/manage REQUEST
+api-organisations user
+api-projects user/manage
+api-project view/manage research vision
+api-project-quota manage research vision
+api-project-gpu-use view research vision
+api-secret-list user/order
+api-secret-detail order SECRET
+api-quotas user
+api-shares user
+api-quota-request-list user/order
+api-quota-request-detail view REQUEST
+api-quota-request-grant manage REQUEST
+api-quota-request-decline manage REQUEST
+api-quota-request-withdraw manage REQUEST
+
+# Tenants' admins
+tenants user
+tenant admins research
+tenant-audit admins research
+tenant-people admins/manage research
+tenant-service-accounts admins/manage research
+tenant-project-new manage research
+tenant-project manage research vision
+member-role manage MEMBER
+member-remove manage MEMBER
+invitation-withdraw manage INVITATION
+service-account manage ACCOUNT
+service-account-delete manage ACCOUNT
+service-token-revoke manage ACCOUNT ACCOUNT_TOKEN
+webhooks user/manage
+webhook manage WEBHOOK
+webhook-secret manage WEBHOOK
+webhook-ping manage WEBHOOK
+webhook-delete manage WEBHOOK
+webhook-retry manage WEBHOOK DELIVERY
+api-audit-list user
+api-member-list user
+api-member-detail manage MEMBER
+api-invitation-list user/manage
+api-invitation-detail manage INVITATION
+api-service-account-list user/manage
+api-service-account-detail manage ACCOUNT
+api-service-account-tokens manage ACCOUNT
+api-service-account-token manage ACCOUNT ACCOUNT_TOKEN
+api-webhook-list user/manage
+api-webhook-detail manage WEBHOOK
+api-webhook-ping manage WEBHOOK
+api-webhook-secret manage WEBHOOK
+api-delivery-list user
+api-delivery-retry manage DELIVERY
+
+# Money
+costs user
+ledger user
+budgets user
+budget-new user/money
+budget money BUDGET
+budget-delete money BUDGET
+commitments user
+commitment-new user/manage
+commitment view/manage COMMITMENT
+export user PERIOD lines
+statement money PERIOD research
+finance books
+month-close books PERIOD
+credit books
+api-costs user
+api-statements user
+api-export user PERIOD lines
+api-budget-list user/money
+api-budget-detail view/money BUDGET
+api-commitment-list user/manage
+api-commitment-detail view COMMITMENT
+api-commitment-withdraw manage COMMITMENT
+api-commitment-approve operator COMMITMENT
+api-commitment-reject operator COMMITMENT
+api-bundle-list user/books
+api-bundle-detail view BUNDLE
+api-month-close books PERIOD
+api-credits books
+api-usage operator
+
+# Operators
+fleet operator
+fleet-pool operator b-h100
+fleet-nodes operator
+fleet-node operator NODE
+fleet-operate operator
+fleet-quotas operator
+fleet-quota-new operator
+fleet-quota operator QUOTA
+queue operator
+inbox operator
+inbox-summary operator
+inbox-decide operator order WAITING
+setup operator
+estate operator
+estate-export operator
+hosts operator
+host-revoke operator HOST
+host-clean operator HOST
+pool-usage operator
+supply operator
+supply-pause operator rented
+supply-resume operator rented
+planning operator
+what-if-new operator
+what-if operator WHAT_IF
+what-if-progress operator WHAT_IF
+what-if-cancel operator WHAT_IF
+what-if-delete operator WHAT_IF
+trace-upload operator
+trace-delete operator TRACE
+workload operator
+history-jobs operator
+history-nodes operator
+api-sign-in-policy operator
+api-group-role-list operator
+api-group-role-detail operator GROUP
+api-estate operator
+api-fleet operator
+api-operations operator
+api-queue operator
+api-inbox operator
+api-setup operator
+api-quota-changes operator
+api-node-list operator
+api-node-detail operator NODE
+api-hosts operator
+api-host-revoke operator HOST
+api-host-clean operator HOST
+api-join-tokens operator
+api-pool-gpu-use operator b-h100
+api-supply operator
+api-supply-pause operator rented
+api-supply-resume operator rented
+api-scale-ups operator
+api-what-ifs operator
+api-what-if operator WHAT_IF
+api-what-if-cancel operator WHAT_IF
+api-traces operator
+api-trace operator TRACE
+api-workload operator
+api-history-jobs operator
+api-history-nodes operator
+"""
+ROUTES = {
+    name: (audiences.partition("/")[0], audiences.rpartition("/")[2], values)
+    for line in TABLE.splitlines()
+    if line and not line.startswith("#")
+    for name, audiences, *values in [line.split()]
+}

@@ -1,0 +1,193 @@
+"""Walks every route, the admin's included, as every role and as an outsider.
+
+Someone outside a route's audience must be refused, and must change no row. Someone outside the project must never
+be shown its mark. Someone inside the audience must get through, which shows that the address is a real one.
+"""
+
+import re
+import socket
+from copy import deepcopy
+from functools import cache
+
+import pytest
+from django.contrib import admin
+from django.db import connection, transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, resolve, reverse
+
+from accounts.models import TenantQuerySet
+from accounts.tokens import token_create
+from portal.api.schema import document
+from tests.portal.security.routes import AUDIENCES, ROLES, ROUTES
+from tests.portal.security.world import MARK, body_for, cast, populate
+
+STRANGERS = {"anonymous", "outsider", "neighbour"}
+REFUSALS = {401, 403, 404, 405}
+WRITE = re.compile(r'(?:INSERT (?:OR IGNORE )?INTO|UPDATE|DELETE FROM) "(\w+)"(?! SET "last_used_at")')
+BOOKKEEPING = {"django_session"}
+UNNAMED = {"api/v1/"}  # answers 404 to whatever no route has matched
+
+
+def patterns(resolver=None, prefix="", namespace=""):
+    for entry in (resolver or get_resolver()).url_patterns:
+        if isinstance(entry, URLResolver):
+            yield from patterns(entry, prefix + str(entry.pattern), entry.namespace or namespace)
+        else:
+            yield prefix + str(entry.pattern), namespace, entry
+
+
+def test_every_route_is_known():
+    found = {entry.name or route for route, namespace, entry in patterns() if namespace != "admin"}
+    assert sorted(found - UNNAMED - ROUTES.keys()) == [], "say in routes.py who may use these"
+    assert sorted(ROUTES.keys() - found) == [], "these no longer exist"
+
+
+@cache
+def body_fields(path, method):
+    """The fields that the OpenAPI document requires, or else its first."""
+    for template, operations in document()["paths"].items():
+        if re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path) and method in operations:
+            content = operations[method].get("requestBody", {}).get("content", {}).get("application/json", {})
+            name = content.get("schema", {}).get("$ref", "").rpartition("/")[2]
+            schema = document()["components"]["schemas"].get(name, {})
+            known = schema.get("properties", {})
+            return [*schema.get("required", list(known)[:1]), *known.keys() & {"tenant", "gpu_model"}]
+    return []
+
+
+class Walker:
+    def __init__(self, role, user, addresses, **scope):
+        self.role, self.addresses, self.values = role, addresses, body_for(addresses)
+        self.client, self.headers = Client(raise_request_exception=False), {}
+        if user:
+            self.client.force_login(user)
+            self.headers["Authorization"] = (
+                f"Bearer {token_create(actor='test', user=user, name='t', **scope)[1]}"
+            )
+        self.cookies = deepcopy(self.client.cookies)
+
+    def send(self, method, path):
+        """Undone afterwards. The answer has `wrote`, the tables that it changed, and `shown`, its body."""
+        wrote, options = set(), {}
+
+        def watch(execute, sql, *arguments):
+            if found := WRITE.match(sql):
+                wrote.add(found[1])
+            return execute(sql, *arguments)
+
+        if path.startswith("/api/"):
+            options["headers"] = self.headers
+            if method != "get":
+                body = {name: self.values[name] for name in body_fields(path, method) if name in self.values}
+                options |= {"data": body, "content_type": "application/json"}
+        elif method == "post":
+            options["data"] = {
+                name: value for name, value in self.values.items() if name not in ("body", "variants")
+            }
+        self.client.cookies = deepcopy(self.cookies)
+        with transaction.atomic(), connection.execute_wrapper(watch):
+            answer = getattr(self.client, method)(path, **options)
+            answer.shown = answer.getvalue().decode(errors="replace")
+            transaction.set_rollback(True)
+        answer.wrote = wrote - BOOKKEEPING
+        answer.refused = answer.status_code in REFUSALS or "/login/" in answer.get("Location", "")
+        return answer
+
+    def path_of(self, name):
+        return reverse(
+            name, args=[self.addresses[one.lower()] if one.isupper() else one for one in ROUTES[name][2]]
+        )
+
+    def faults(self, names=ROUTES):
+        for name in names:
+            (readers, writers, _), path = ROUTES[name], self.path_of(name)
+            for method in methods_of(path):
+                answer = self.send(method, path)
+                if fault := self.judge(path, method, answer, readers if method == "get" else writers):
+                    yield f"{method.upper()} {path} ({name}) as {self.role}: {fault}, {answer.status_code}"
+
+    def judge(self, path, method, answer, audience):
+        if answer.status_code >= 500:
+            return "a server error"
+        if self.role in STRANGERS and MARK in answer.shown.lower():
+            return "shows another project's data"
+        if self.role in AUDIENCES[audience]:
+            denied = answer.status_code in (401, 403, 404) and audience not in ("public", "user")
+            return f"is refused: {answer.shown[:150]!r}" if denied else None
+        if answer.wrote:
+            return f"writes to {sorted(answer.wrote)}"
+        # A page may answer a form that it refuses with the form again, or with a message on the next page.
+        explains = method == "post" and not path.startswith("/api/") and self.role != "anonymous"
+        explains |= audience == "nobody" and answer.status_code == 400  # the body lacks its credential
+        return None if answer.refused or explains else f"is not refused: {answer.shown[:150]!r}"
+
+
+def methods_of(path):
+    view = resolve(path).func
+    if actions := getattr(view, "actions", None):
+        return sorted(actions.keys() - {"head"})
+    if hasattr(view, "cls"):
+        return [method for method in ("get", "post", "put", "patch", "delete") if hasattr(view.cls, method)]
+    return ["get", "post"]
+
+
+@pytest.fixture
+def walker(clock, halls, settings, monkeypatch):
+    def no_network(*arguments, **options):
+        raise AssertionError("a route opened a connection")
+
+    monkeypatch.setattr(socket.socket, "connect", no_network)
+    settings.ACCOUNT_RATE_LIMITS = False
+    addresses, users = populate(halls, clock), cast(halls)
+    return lambda role, **scope: Walker(role, users[role], addresses, **scope)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ROLES)
+def test_every_route_as(walker, role):
+    faults = list(walker(role).faults())
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.slow
+def test_a_scoped_token_is_held_to_its_scope_on_every_route(walker, halls):
+    api = [name for name in ROUTES if name.startswith("api-") and name != "api-reference"]
+    reader, elsewhere = walker("operator", scope="read"), walker("admin", project=halls.language)
+    faults = []
+    for name in api:
+        path = reader.path_of(name)
+        for method in methods_of(path):
+            if method != "get" and reader.send(method, path).wrote:
+                faults.append(f"{method} {path}: a read token writes")
+            if MARK in elsewhere.send(method, path).shown.lower():
+                faults.append(f"{method} {path}: a token for another project is shown this one")
+    assert not faults, "\n".join(faults)
+
+
+def admin_paths():
+    for route, namespace, entry in patterns():
+        if namespace == "admin" and entry.name not in ("login", "logout", "app_list"):
+            yield "/" + re.sub(r"<[^>]+>|\(\?P<\w+>[^)]*\)\$?", "1", route)
+    yield from (f"/admin/{label}/" for label in {model._meta.app_label for model in admin.site._registry})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ROLES)
+def test_the_admin_as(walker, role):
+    walk, faults = walker(role), []
+    for path in admin_paths():
+        for method in ("get",) if role == "operator" else ("get", "post"):
+            answer = walk.send(method, path)
+            to_login = answer.get("Location", "").startswith("/admin/login/")
+            if answer.status_code >= 500 or to_login == (role == "operator"):
+                faults.append(f"{method} {path}: {answer.status_code}")
+    assert not faults, "\n".join(faults)
+
+
+def test_the_walk_notices_when_rows_are_not_scoped(walker, monkeypatch):
+    walk, names = walker("outsider"), ["api-order-list", "order", "secret-delete"]
+    assert not list(walk.faults(names))
+    monkeypatch.setattr(TenantQuerySet, "for_user", lambda rows, *_: rows.all())
+    found = "\n".join(walk.faults(names))
+    assert "(api-order-list) as outsider: shows another project's data" in found
+    assert "(secret-delete) as outsider: writes to" in found
