@@ -1,5 +1,7 @@
 """Invitations and service accounts, which tenants' admins make in the portal."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +14,8 @@ from accounts.service_accounts import service_account_delete
 
 @admin.register(Invitation)
 class InvitationAdmin(ReadOnlyAdmin):
-    list_display = fields = ["email", "organisation", "project", "role", "invited_by", "expires_at"]
+    list_display: Any = ["email", "organisation", "project", "role", "invited_by", "expires_at"]
+    fields = list_display
     list_select_related = ["organisation", "project__organisation", "invited_by"]
     search_fields = ["email", "organisation__slug"]
     actions = ["withdraw"]
@@ -27,7 +30,8 @@ class InvitationAdmin(ReadOnlyAdmin):
 
 @admin.register(ServiceAccount)
 class ServiceAccountAdmin(ReadOnlyAdmin):
-    list_display = fields = ["name", "organisation", "project", "role", "user", "created_at"]
+    list_display: Any = ["name", "organisation", "project", "role", "user", "created_at"]
+    fields = list_display
     list_select_related = ["organisation", "project__organisation", "user"]
     search_fields = ["name", "organisation__slug"]
     actions = ["remove"]

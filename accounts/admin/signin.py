@@ -48,7 +48,8 @@ class GroupRoleAdmin(AuditedAdmin):
 
 @admin.register(Authenticator)
 class AuthenticatorAdmin(ReadOnlyAdmin):
-    list_display = fields = ["user", "created_at", "last_used_at"]
+    list_display: Any = ["user", "created_at", "last_used_at"]
+    fields = list_display
     list_select_related = ["user"]
     search_fields = ["user__username", "user__email"]
     actions = ["reset"]
@@ -67,7 +68,7 @@ class AuthenticatorAdmin(ReadOnlyAdmin):
 
 @admin.register(SocialAccount)
 class IdentityAdmin(ReadOnlyAdmin):
-    list_display = ["user", "uid", "last_login"]
+    list_display: Any = ["user", "uid", "last_login"]
     fields = [*list_display, "extra_data"]
     list_select_related = ["user"]
     search_fields = ["user__username", "user__email", "uid"]

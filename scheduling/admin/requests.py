@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin
 
 from accounts.admin.base import ReadOnlyAdmin
@@ -8,7 +10,7 @@ from scheduling.models import QuotaRequest
 class QuotaRequestAdmin(ReadOnlyAdmin):
     """Each links to the portal page that decides it, with the use and the capacity beside it."""
 
-    list_display = ["__str__", "state", "created_by", "created_at", "until", "decided_by"]
+    list_display: Any = ["__str__", "state", "created_by", "created_at", "until", "decided_by"]
     fields = ["quota", "resource", "reason", *list_display[1:], "decided_at", "note"]
     list_filter = ["state", "quota__organisation"]
     list_select_related = [
@@ -18,5 +20,5 @@ class QuotaRequestAdmin(ReadOnlyAdmin):
         "quota__gpu_model",
     ]
 
-    def view_on_site(self, request: QuotaRequest) -> str:  # type: ignore[override]
+    def view_on_site(self, request: QuotaRequest) -> str:
         return request.get_absolute_url()
