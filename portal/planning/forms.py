@@ -82,7 +82,7 @@ class WhatIfForm(forms.Form):
         label="Share weights", required=False, help_text="A tenant and its weight on each line."
     )
     half_life_hours = forms.IntegerField(label="Half-life (hours)", required=False)
-    max_wait_hours = forms.IntegerField(label="Maximum wait (hours)", required=False)
+    max_wait_hours = forms.IntegerField(label="Max. wait (hours)", required=False)
     hold_cap_percent = forms.IntegerField(label="Hold cap (%)", required=False)
     gpu_hour_cost = forms.CharField(
         label="Cost of a GPU-hour", required=False, help_text="Empty uses the on-demand list prices."

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.errors import Refusal
+from accounts.models import Project
 from billing.models import BillingSettings
 from portal.pages.forms import refusals_on, refusals_told
 from portal.pages.guards import PageRequest, operator_required
@@ -21,15 +22,17 @@ from portal.planning.files import history_file, require_small_body, trace_from
 from portal.planning.forms import UploadForm, WhatIfForm, initial_like
 from portal.templatetags.berth import duration
 from scheduling.models import Policy, UploadedTrace, WhatIf
-from scheduling.planning.history import estate_scenario
+from scheduling.orders.market import Market
+from scheduling.planning.history import pools_by_size
 from scheduling.planning.profile import workload_profile
 from scheduling.planning.traces import trace_delete
 from scheduling.planning.what_ifs import DEFAULT_DAYS, what_if_cancel, what_if_delete
-from scheduling.replay.changes import Changes, part_named
+from scheduling.replay.changes import Changes
 from scheduling.replay.sacct import COMMAND
 
 PERIODS = (1, 7, 30, 90, 365)
 MOST_TENANTS_SHOWN = 20
+TENANTS_NAMED = 12
 TRACES = UploadedTrace.objects.defer("jobs_csv", "nodes_csv")
 WHAT_IFS = WhatIf.objects.select_related("trace", "created_by").defer("trace__jobs_csv", "trace__nodes_csv")
 
@@ -64,9 +67,9 @@ def new(request: PageRequest) -> HttpResponse:
     if trace:
         pools, tenants = trace.gpu_models, trace.tenants
     else:
-        estate = estate_scenario(timezone.now())
-        largest = part_named(estate, "")[0] if estate.parts else ""
-        pools, tenants = sorted(estate.parts, key=lambda name: name != largest), list(estate.tenants)
+        pools = [pool.slug for pool in pools_by_size(Market(timezone.now()))]
+        projects = Project.objects.select_related("organisation")[:TENANTS_NAMED]
+        tenants = sorted({name for project in projects for name in (project.organisation.slug, project.path)})
     policy, example = Policy.current(), next(iter(tenants), "tenant")
     hints = {
         name: getattr(policy, name) for name in ("half_life_hours", "max_wait_hours", "hold_cap_percent")
@@ -82,7 +85,9 @@ def new(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return redirect(what_if_from(request.user, form.body()))
-    return render(request, "planning/new.html", {"form": form, "trace": trace, "tenants": tenants[:12]})
+    return render(
+        request, "planning/new.html", {"form": form, "trace": trace, "tenants": tenants[:TENANTS_NAMED]}
+    )
 
 
 @csrf_exempt

@@ -68,15 +68,16 @@ def question(changes: Changes, target_p95_wait_s: int | None) -> str:
 
 def sizing_answer(sizing: Json) -> str:
     target, answer = f"a p95 wait within {duration(sizing['target_p95_wait_s'])}", sizing["answer"]
+    where = f" in {sizing['pool']}" if sizing["pool"] else ""
     if answer is None:
         most = sizing["tries"][-1]
         return (
-            f"Even {count_of(most['gpus'], 'GPU')} in {sizing['pool']} do not give {target}. "
+            f"Even {count_of(most['gpus'], 'GPU')}{where} do not give {target}. "
             "The waits come from elsewhere: quotas, other pools, or the time that nodes take to arrive."
         )
     added = answer["add_nodes"]
     difference = f"{abs(added):,} {'more' if added > 0 else 'fewer'} than now" if added else "as many as now"
-    size = f"{count_of(answer['gpus'], 'GPU')} in {sizing['pool']}"
+    size = f"{count_of(answer['gpus'], 'GPU')}{where}"
     return f"For {target}: {size}. That is {count_of(answer['nodes'], 'node')}, {difference}."
 
 

@@ -132,7 +132,7 @@ class TrialOutput(Output):
 
 
 class SizingOutput(Output):
-    pool = serializers.CharField()
+    pool = serializers.CharField(allow_blank=True, help_text="Empty where there is only one.")
     target_p95_wait_s = serializers.IntegerField()
     answer = TrialOutput(allow_null=True, help_text="Null if no size that was tried meets the target.")
     tries = TrialOutput(many=True)
@@ -192,6 +192,7 @@ class PlacementFailureOutput(Output):
 class WorkloadProfileOutput(Output):
     days = serializers.IntegerField()
     runs = serializers.IntegerField()
+    one_in = serializers.IntegerField(help_text="Above 1, spreads and sizes are estimated from a sample.")
     preemptions = serializers.IntegerField()
     durations = SpreadOutput()
     pending = SpreadOutput(help_text="From joining the queue to being placed.")

@@ -104,7 +104,8 @@ def _openings(estate: Estate, need: Need, node: int, level: int, cuts: tuple[Cut
                 )
                 for moment in moments
             ]
-        room, openings = need.fit().room(), []
+        room = need.fit().room()
+        openings: list[int] = []
         for moment, number in memo["future", level, cuts]:
             openings += [moment] * (min(int(room[number]), need.shape.replicas) - len(openings))
         memo[need, level, cuts] = openings

@@ -178,7 +178,7 @@ class Explainer:
         absent = np.setdiff1d(zone.nodes, zone.present) if len(zone.present) < len(zone.nodes) else area[:0]
         if access.hold is None and len(absent) and need.fits(numbers, np.concatenate((area, absent))):
             return Reason(SCALED_DOWN)
-        figures = {
+        figures: dict[str, int | str] = {
             "resource": self._scarcest(need, numbers, area),
             "asked": need.gpus(zone.model),
             "free": int(estate.table.columns()[FREE_GPUS, numbers[area]].sum()),

@@ -45,7 +45,8 @@ class Fits:
         self._fits: dict[tuple[Shape, int], Fit] = {}
         self._mix: Mix | None = None
         self._valued = 0
-        self._usable = self._worth = np.zeros(0, dtype=np.float32)
+        self._usable: Array = np.zeros(0, dtype=np.float32)
+        self._worth: Array = np.zeros(0)
 
     def of(self, replica: Shape, organisation: int) -> "Fit":
         fit = self._fits.get((replica, organisation))
@@ -145,7 +146,8 @@ class Fit:
         if self._special:
             found = ((columns[FREE_GPUS] >= min(replica.gpus, 1)) & (columns[OPEN] > 0)).nonzero()[0]
             columns, places = columns[:, found], found + first
-            room = np.array([self._special_room(self._table.values[number]) for number in places], dtype=int)
+            vacancies = [self._table.values[number] for number in found + first]
+            room = np.array([self._special_room(vacancy) for vacancy in vacancies], dtype=np.int64)
         elif self._time_sliced:
             if end - first > FEW:
                 found = (columns[MOST_SHAREABLE] >= replica.gpus).nonzero()[0]

@@ -77,7 +77,7 @@ def earliest_window(
 
 
 def _cards_of(floors: Iterable[Floor]) -> dict[int, set[int]]:
-    cards = defaultdict(set)
+    cards: dict[int, set[int]] = defaultdict(set)
     for floor in floors:
         for node, positions in floor.cards.items():
             cards[node] |= positions

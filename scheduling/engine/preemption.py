@@ -81,9 +81,9 @@ class Preemptor:
                 touched.add(int(place))
         for work in sorted(victims.values(), key=self._loss, reverse=True) if need.shape.replicas > 1 else ():
             fewer, trial = {id: other for id, other in victims.items() if other is not work}, room.copy()
-            for place in touched:
-                if nodes[place] in estate.nodes_of(work):
-                    trial[place] = self._room(int(nodes[place]), fewer)
+            for spot in touched:
+                if nodes[spot] in estate.nodes_of(work):
+                    trial[spot] = self._room(int(nodes[spot]), fewer)
             if trial.sum() >= need.shape.replicas:
                 victims, room = fewer, trial
         counts, missing = {}, need.shape.replicas

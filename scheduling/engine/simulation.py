@@ -41,10 +41,14 @@ class Simulation:
         *,
         between_events: bool = True,
         stop_of: Callable[[int], float | None] = lambda order: None,
+        noticed_at: Callable[[float], float] = lambda moment: moment,
     ) -> None:
-        """`stop_of` says how many seconds an evicted order takes to stop; None is its whole notice."""
+        """`stop_of` says how many seconds an evicted order takes to stop; None is its whole notice.
+
+        `noticed_at` says when the cycle for an event runs.
+        """
         self.now, self._end_of, self._between_events = now, end_of, between_events
-        self._stop_of = stop_of
+        self._stop_of, self._noticed_at = stop_of, noticed_at
         self.runs: list[Run] = []
         self._open_runs: dict[int, Run] = {}
         self._requests = {request.id: request for request in snapshot.waiting}
@@ -135,7 +139,7 @@ class Simulation:
 
     def steps_before(self, moment: float) -> Iterator[Decisions]:
         """Runs a cycle at every event before `moment`."""
-        while (now := self._next_cycle(moment)) < moment:
+        while (now := self._noticed_at(self._next_cycle(moment))) < moment:
             yield self.step(now)
 
     def _next_cycle(self, before: float) -> float:

@@ -1,6 +1,6 @@
 """The portal's own history as a scenario: the recorded demand, on today's estate and under today's rules."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from scheduling import engine
 from scheduling.cycle.snapshot import ARRIVALS_REMEMBERED, snapshot_build
 from scheduling.engine.fairshare import FairShare
 from scheduling.engine.snapshot import SCALED_DOWN
-from scheduling.models import HoldState, NodeGroup, Order, Placement, Policy, Reservation
+from scheduling.models import HoldState, NodeGroup, Order, Placement, Policy, Pool, Reservation
 from scheduling.orders.market import Market, tenant_bounds
 from scheduling.planning.stints import Record, orders_during
 from scheduling.replay.scenario import Booking, Part, Scaling, Scenario
@@ -42,6 +42,15 @@ def estate_scenario(now: datetime) -> Scenario:
     """Today's estate and rules, without any demand. It is enough to check changes against."""
     market = Market(now)
     return _on_estate(market, snapshot_build(now, market, waiting=()))
+
+
+def pools_by_size(market: Market) -> list[Pool]:
+    """Those that have GPU nodes to replay on, the largest owned one first."""
+    gpus = Counter[int]()
+    for node in market.fleet.nodes:
+        gpus[node.pool] += len(node.cards) * (node.closed in (None, SCALED_DOWN))
+    pools = [pool for pool in market.pools.values() if gpus[pool.pk]]
+    return sorted(pools, key=lambda pool: (pool.burst, -gpus[pool.pk]))
 
 
 def _on_estate(market: Market, snapshot: engine.Snapshot) -> Scenario:
@@ -102,6 +111,7 @@ def history_scenario(days: int, end: datetime, tick: Callable[[], None] = lambda
         starts_at=epoch(start),
         ends_at=epoch(end) + 1,
         ends={work.id: freed_at for work, freed_at in running.items() if freed_at},
+        cycles=[moment for moment in record.cycles if moment >= start.timestamp()],
         bookings=list(_bookings(record, start, end)),
         arrivals=[
             engine.Arrival(gpus, cpus, memory_mib, (model,) if model else ())
@@ -147,7 +157,7 @@ def _usage_at(start: datetime, snapshot: engine.Snapshot) -> engine.Usage:
 
 
 def _bookings(record: Record, start: datetime, end: datetime) -> Iterator[Booking]:
-    used = defaultdict(set)
+    used: dict[int | None, set[tuple[int, int]]] = defaultdict(set)
     for run in record.runs:
         used[record.orders[run.order_id].reservation_id] |= {
             (seat["node_id"], card) for seat in run.seats for card in seat["devices"]

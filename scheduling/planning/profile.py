@@ -1,19 +1,21 @@
 """What the work of the last days was like: how large, how long, how long it waited, and what went wrong."""
 
+import random
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
 from accounts.units import WHOLE
-from scheduling.models import Order, Placement, ScaleUp
-from scheduling.replay.comparison import SIZES, size_of
-from scheduling.replay.results import percentile
+from scheduling.models import Order, Placement, ScaleUp, State
+from scheduling.replay.comparison import SIZES, nearest_rank, size_of
 
+MOST_READ = 1000
 BAND_ENDS_S = (10, 60, 600, 3600, 6 * 3600, 86400)
 BANDS = ("Under 10 s", "10 s to 1 min", "1 to 10 min", "10 min to 1 h", "1 to 6 h", "6 to 24 h", "Over 24 h")
 FAILURES = {
@@ -49,6 +51,7 @@ class Failure(NamedTuple):
 class Profile:
     days: int
     runs: int
+    one_in: int  # of the runs and orders were read, and their counts multiplied by it
     preemptions: int
     durations: Spread
     pending: Spread
@@ -61,60 +64,74 @@ class Profile:
     failures: list[Failure]
 
 
-def _spread(lengths: Sequence[timedelta]) -> Spread:
+def _spread(lengths: Sequence[timedelta], one_in: int = 1) -> Spread:
     seconds = [max(round(length.total_seconds()), 0) for length in lengths]
     counts = Counter(bisect_right(BAND_ENDS_S, length) for length in seconds)
-    median_s, p95_s = (round(percentile(seconds, part)) if seconds else None for part in (0.5, 0.95))
-    bands = [Band(name, counts[place]) for place, name in enumerate(BANDS)]
-    return Spread(len(seconds), median_s, p95_s, max(seconds, default=None), bands)
+    median_s, p95_s = (nearest_rank(seconds, percent) if seconds else None for percent in (50, 95))
+    bands = [Band(name, counts[place] * one_in) for place, name in enumerate(BANDS)]
+    return Spread(len(seconds) * one_in, median_s, p95_s, max(seconds, default=None), bands)
+
+
+def _sample(rows: QuerySet[Any], first: int | None, last: int | None, one_in: int) -> QuerySet[Any]:
+    """By chance and not by stride, which would fall into step with a sweep."""
+    if one_in == 1 or first is None or last is None:
+        return rows
+    return rows.filter(pk__in=random.Random(0).sample(range(first, last + 1), (last + 1 - first) // one_in))
 
 
 def workload_profile(days: int, now: datetime) -> Profile:
-    """Of the runs with GPUs that were placed in these last days."""
+    """Of the runs that were placed in these last days. Spreads and sizes are those of work with GPUs."""
     since = now - timedelta(days=days)
-    runs = list(
-        Placement.objects.filter(placed_at__gte=since, order__gpus__gt=0).values_list(
-            *("placed_at", "started_at", "ended_at", "pool__slug", "outcome_reason__code"),
+    placed, ordered = (
+        Placement.objects.filter(placed_at__gte=since),
+        Order.objects.filter(created_at__gte=since),
+    )
+    extent = placed.aggregate(first=Min("pk"), last=Max("pk"), count=Count("pk"))
+    one_in = 1 if extent["count"] <= 2 * MOST_READ else -(-(extent["last"] - extent["first"]) // MOST_READ)
+    runs = (
+        _sample(placed, extent["first"], extent["last"], one_in)
+        .filter(order__gpus__gt=0)
+        .values_list(
+            *("placed_at", "started_at", "ended_at"),
             *("order__queued_at", "order__time_limit_s", "order__reservation__starts_at"),
-            named=True,
         )
     )
-    ended = [run for run in runs if run.started_at and run.ended_at]
-    parts = [
-        (run.ended_at - run.started_at).total_seconds() / run.order__time_limit_s
-        for run in ended
-        if run.order__time_limit_s
-    ]
-    # An order knows only when it last joined the queue, which is after any earlier run was placed.
-    pending = [
-        run.placed_at - max(run.order__queued_at, run.order__reservation__starts_at or run.order__queued_at)
-        for run in runs
-        if run.order__queued_at <= run.placed_at
-    ]
-    codes = Counter((run.pool__slug, run.outcome_reason__code) for run in runs)
-    orders = Order.objects.filter(created_at__gte=since, gpus__gt=0).values_list(
-        "created_at", "replicas", "gpus"
-    )
-    sizes = Counter(size_of(replicas * gpus / WHOLE) for _, replicas, gpus in orders)
+    durations, pending, starting, millionths_of_limits = [], [], [], []
+    for placed_at, started_at, ended_at, queued_at, limit_s, held_from in runs:
+        # An order knows only when it last joined the queue, which is after any earlier run was placed.
+        if queued_at <= placed_at:
+            pending.append(placed_at - max(queued_at, held_from or queued_at))
+        if started_at:
+            starting.append(started_at - placed_at)
+        if started_at and ended_at:
+            durations.append(ended_at - started_at)
+            if limit_s:
+                millionths_of_limits.append(round(durations[-1].total_seconds() * 10**6 / limit_s))
+    orders = _sample(ordered, **ordered.aggregate(first=Min("pk"), last=Max("pk")), one_in=one_in)
+    orders = orders.filter(gpus__gt=0).values_list("created_at", "replicas", "gpus")
     zone = timezone.get_current_timezone()
+    sizes = Counter(size_of(replicas * gpus / WHOLE) for _, replicas, gpus in orders)
     hours = Counter(created_at.astimezone(zone).hour for created_at, _, _ in orders)
+    cut_short = placed.filter(outcome__in=(State.QUEUED, State.FAILED)).values_list(
+        "pool__slug", "outcome_reason__code"
+    )
+    codes = list(cut_short.annotate(runs=Count("pk")).order_by("-runs", "pool__slug"))
     scale_ups = ScaleUp.objects.filter(asked_at__gte=since)
     arrivals = scale_ups.filter(state=ScaleUp.State.ARRIVED).values_list("asked_at", "ended_at")
     return Profile(
         days=days,
-        runs=len(runs),
-        preemptions=sum(count for (_, code), count in codes.items() if code == "preempted"),
-        durations=_spread([run.ended_at - run.started_at for run in ended]),
-        pending=_spread(pending),
-        starting=_spread([run.started_at - run.placed_at for run in runs if run.started_at]),
+        runs=extent["count"],
+        one_in=one_in,
+        preemptions=sum(count for _, code, count in codes if code == "preempted"),
+        durations=_spread(durations, one_in),
+        pending=_spread(pending, one_in),
+        starting=_spread(starting, one_in),
         provisioning=_spread([ended_at - asked_at for asked_at, ended_at in arrivals if ended_at]),
         scale_ups_failed=scale_ups.filter(state__in=(ScaleUp.State.TIMED_OUT, ScaleUp.State.FAILED)).count(),
-        limit_used=round(percentile(parts, 0.5), 4) if parts else None,
-        sizes=[Band(name, sizes[name]) for _, name in SIZES],
-        orders_by_hour=[hours[hour] for hour in range(24)],
+        limit_used=nearest_rank(millionths_of_limits, 50) / 10**6 if millionths_of_limits else None,
+        sizes=[Band(name, sizes[name] * one_in) for _, name in SIZES],
+        orders_by_hour=[hours[hour] * one_in for hour in range(24)],
         failures=[
-            Failure(pool, code, FAILURES[code], count)
-            for (pool, code), count in codes.most_common()
-            if code in FAILURES
+            Failure(pool, code, FAILURES[code], count) for pool, code, count in codes if code in FAILURES
         ],
     )

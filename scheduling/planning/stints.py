@@ -1,6 +1,5 @@
 """Recorded orders and their runs, as the demand of a replay."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,9 +16,8 @@ from scheduling.engine.durations import Durations
 from scheduling.models import Order, OrderEvent, Placement, State
 from scheduling.orders.failures import FIRST_BACKOFF_S, LONGEST_BACKOFF_S
 from scheduling.orders.market import Market, shape_of
-from scheduling.replay.scenario import Demand
+from scheduling.replay.scenario import LONGEST_LAG_S, Demand, noticed_at
 
-LONGEST_LAG_S = 10
 RUN_FIELDS = (
     *("order_id", "pool_id", "plan", "commitment_id", "seats", "placed_at", "stop_requested_at"),
     *("ended_at", "released_at", "abandoned", "outcome", "outcome_reason"),
@@ -61,7 +59,7 @@ class Record:
             order.project, order.service = projects[order.project_id], services[order.service_id]
         runs = Placement.objects.filter(order__in=chosen, placed_at__lte=end).only(*RUN_FIELDS)
         self.runs = [run for run in runs.order_by("placed_at", "pk") if run.order_id in self.orders]
-        self._cycles = sorted(
+        self.cycles = sorted(
             {run.placed_at.timestamp() for run in self.runs}
             | {
                 run.stop_requested_at.timestamp()
@@ -81,12 +79,7 @@ class Record:
             self._moves[order_id].append((at, state))
 
     def noticed_at(self, moment: datetime) -> float:
-        """The portal acts at its next cycle, a moment later. Unless a replay does too, those lags add up."""
-        seconds = max(moment, self._start).timestamp()
-        place = bisect_left(self._cycles, seconds)
-        return min(
-            (at for at in self._cycles[place : place + 1] if at - seconds <= LONGEST_LAG_S), default=seconds
-        )
+        return noticed_at(self.cycles, max(moment, self._start).timestamp())
 
     def freed_at(self, run: Placement) -> datetime | None:
         moment = run.ended_at if run.abandoned else run.released_at

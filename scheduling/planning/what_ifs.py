@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import timedelta
 
 from django.db import transaction
@@ -20,7 +20,7 @@ from scheduling.engine import Shape
 from scheduling.models import Policy, UploadedTrace, WhatIf
 from scheduling.planning.history import estate_scenario, history_scenario, period_of
 from scheduling.planning.traces import nodes_of, trace_of
-from scheduling.replay.changes import Changes, changed, part_named
+from scheduling.replay.changes import Changes, changed, with_pool_named
 from scheduling.replay.comparison import Rates, compare
 from scheduling.replay.scenario import Scenario, same_model, scenario_of_trace
 from scheduling.replay.trace import Job, Trace
@@ -57,7 +57,7 @@ def what_if_create(
         period_of(days, timezone.now())
     outline = _outline_of(trace) if trace else estate_scenario(timezone.now())
     changed(outline, changes)
-    changes = replace(changes, pool=part_named(outline, changes.pool)[0])
+    changes = with_pool_named(outline, changes)
     with transaction.atomic():
         if WhatIf.objects.filter(state=State.QUEUED).count() >= MOST_WAITING:
             raise Refusal("busy", f"{MOST_WAITING} what-ifs are waiting. Cancel some, or wait.", status=409)

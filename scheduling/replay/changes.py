@@ -62,6 +62,12 @@ def part_named(scenario: Scenario, name: str) -> tuple[str, Part]:
     raise invalid("pool", f"There is no {name!r} with GPU nodes. Choose from {', '.join(scenario.parts)}.")
 
 
+def with_pool_named(scenario: Scenario, changes: Changes) -> Changes:
+    """Says which pool is meant, unless there is only one."""
+    name, _ = part_named(scenario, changes.pool)
+    return replace(changes, pool=name if len(scenario.parts) > 1 else "")
+
+
 def nodes_of(snapshot: Snapshot, part: Part) -> list[Node]:
     return [
         node

@@ -1,5 +1,6 @@
 """A what-if's answer: two replays side by side, as plain data that can be stored. Times are in seconds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from scheduling.engine import WHOLE, Request
 from scheduling.engine.snapshot import HOUR, SCALED_DOWN
 from scheduling.replay.changes import Changes, changed, nodes_of, part_named, resized
 from scheduling.replay.playback import Outcome, play
-from scheduling.replay.results import percentile
 from scheduling.replay.scenario import Scenario
 
 CYCLE_S = 2
@@ -22,6 +22,7 @@ SIZES = ((1, "Up to 1"), (4, "2 to 4"), (8, "5 to 8"), (31, "9 to 31"), (float("
 MOST_GROWTH = 8  # times its size, up to which a pool is tried for a target
 
 Json = dict[str, Any]
+Span = tuple[float, float, float, str]  # start, end, GPUs and model
 Progress = Callable[[str, float], None]  # a stage, and how far the whole is, from 0 to 1
 Rates = Callable[[str], int | None]  # what an hour of a GPU of this model costs, in millionths
 
@@ -49,8 +50,8 @@ class Reading:
         return waits
 
     @cached_property
-    def _spans(self) -> tuple[list[tuple[float, float, float, str]], list[tuple[float, float, float, str]]]:
-        """Start, end, GPUs and model of what was used, and of what was there. Rented GPUs are there only in use."""
+    def _spans(self) -> tuple[list[Span], list[Span]]:
+        """What was used, and what was there. Rented GPUs are there only in use."""
         outcome, scenario = self.outcome, self.outcome.scenario
         first, last = scenario.starts_at, scenario.ends_at
         nodes = {node.id: node for node in scenario.snapshot.nodes}
@@ -60,7 +61,8 @@ class Reading:
             (run.started_at, last if run.ended_at is None else run.ended_at, run.start.seats)
             for run in outcome.runs
         ]
-        used, there = [], []
+        used: list[Span] = []
+        there: list[Span] = []
         for start, end, seats in work:
             for seat in seats:
                 if node := nodes.get(seat.node):
@@ -81,7 +83,7 @@ class Reading:
         there += [(first, last, len(node.cards), node.model) for node in lasting if node.cards]
         return used, there
 
-    def _gpu_seconds(self, spans: Sequence[tuple[float, float, float, str]], points: int = 1) -> list[float]:
+    def _gpu_seconds(self, spans: Sequence[Span], points: int = 1) -> list[float]:
         """In each of that many equal parts of the period."""
         starts, ends, gpus = np.array([span[:3] for span in spans], dtype=float).reshape(-1, 3).T
         edges = np.linspace(self.outcome.scenario.starts_at, self.outcome.scenario.ends_at, points + 1)
@@ -127,11 +129,16 @@ class Reading:
         return {name: waits_summary(waits) for name, waits in groups.items()}
 
 
+def nearest_rank(values: Sequence[int], percent: int) -> int:
+    """The least value that so many per cent of them do not pass."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
 def waits_summary(waits: Sequence[int]) -> Json:
     return {
         "jobs": len(waits),
         "mean_wait_s": round(fmean(waits or [0])),
-        "p95_wait_s": round(percentile(waits, 0.95)),
+        "p95_wait_s": nearest_rank(waits or [0], 95),
         "longest_wait_s": max(waits, default=0),
     }
 
@@ -214,7 +221,7 @@ def _sizing(
 ) -> Json:
     """The fewest nodes in the pool for the target, found by doubling and then halving."""
     scenario = after.outcome.scenario
-    name, part = part_named(scenario, changes.pool)
+    _, part = part_named(scenario, changes.pool)
     nodes = nodes_of(scenario.snapshot, part)
     tries: dict[int, Json] = {}
 
@@ -234,7 +241,7 @@ def _sizing(
 
     answer = _least(meets, 1 - len(nodes), max(MOST_GROWTH * len(nodes), 64), max(len(nodes) // 8, 1))
     return {
-        "pool": name,
+        "pool": changes.pool,
         "target_p95_wait_s": target_s,
         "answer": None if answer is None else tries[answer],
         "tries": [tries[added] for added in sorted(tries)],

@@ -10,7 +10,7 @@ from statistics import median
 
 from scheduling.engine import WHOLE, HeldCards, Hold, Run, Running, Simulation, admit, pick_cards
 from scheduling.engine.snapshot import FOREVER
-from scheduling.replay.scenario import Booking, Demand, Scenario
+from scheduling.replay.scenario import Booking, Demand, Scenario, noticed_at
 from scheduling.supply.presets import PRESETS
 from scheduling.supply.simulated import Autoscaler
 
@@ -46,7 +46,8 @@ class _Playback:
             snapshot,
             scenario.starts_at,
             self._end_of,
-            between_events=scenario.is_history,
+            between_events=False,
+            noticed_at=partial(noticed_at, scenario.cycles),
             stop_of=self._stop_of,
         )
         self._refused: set[int] = set()
@@ -90,7 +91,9 @@ class _Playback:
         )
 
     def _events(self) -> list[tuple[float, Callable[[], object]]]:
-        events: list[tuple[float, Callable[[], object]]] = []
+        events: list[tuple[float, Callable[[], object]]] = [
+            (at, lambda: None) for at in self._scenario.cycles
+        ]
         for booking in self._scenario.bookings:
             events.append((booking.booked_at, partial(self._book, booking)))
             if booking.released_at is not None:

@@ -1,6 +1,7 @@
 """What a what-if replays: an estate, and the demand that it met. A trace and a history both become one."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from scheduling.engine import Arrival, HoldWish, Policy, Request, Snapshot
 from scheduling.replay.simulator import requests_of, snapshot_of
 from scheduling.replay.trace import Trace
+
+LONGEST_LAG_S = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +64,18 @@ class Scenario:
     scalings: Mapping[int, Scaling] = field(default_factory=dict)
     arrivals: Sequence[Arrival] = ()  # those before the start, the oldest first
     arrivals_remembered: int = 0  # by the portal, for a history; a trace has 0
+    cycles: Sequence[float] = ()  # when the portal placed or evicted anything, in order
     notes: Sequence[str] = ()
 
     @property
     def is_history(self) -> bool:
         return self.arrivals_remembered > 0
+
+
+def noticed_at(cycles: Sequence[float], moment: float) -> float:
+    """The portal acts at its next cycle, a moment later. Unless a replay does too, those lags add up."""
+    place = bisect_left(cycles, moment)
+    return cycles[place] if place < len(cycles) and cycles[place] - moment <= LONGEST_LAG_S else moment
 
 
 def scenario_of_trace(trace: Trace, policy: Policy) -> Scenario:

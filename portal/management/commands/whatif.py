@@ -1,7 +1,6 @@
 import json
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from scheduling.models import Policy
 from scheduling.planning.history import history_scenario
 from scheduling.planning.traces import MOST_NODES, Upload, trace_read
 from scheduling.planning.what_ifs import DEFAULT_DAYS, list_rates
-from scheduling.replay.changes import NO_SCALING, part_named
+from scheduling.replay.changes import NO_SCALING, with_pool_named
 from scheduling.replay.comparison import compare
 from scheduling.replay.scenario import Scenario, scenario_of_trace
 from scheduling.replay.table import TraceError, read_bytes
@@ -75,7 +74,7 @@ class Command(BaseCommand):
                 {name: options[name] for name in WhatIfInput().fields if options.get(name) is not None}
             )
             scenario = self._scenario(options, Policy() if alone else Policy.current())
-            changes = replace(asked["changes"], pool=part_named(scenario, asked["changes"].pool)[0])
+            changes = with_pool_named(scenario, asked["changes"])
             cost, target_s = asked.get("gpu_hour_cost"), asked.get("target_p95_wait_s")
             with Progress(console=Console(stderr=True), refresh_per_second=4, transient=True) as bar:
                 task = bar.add_task("Replaying", total=1)

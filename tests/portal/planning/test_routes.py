@@ -45,14 +45,14 @@ def asked(api, trace):
 def test_a_slurm_history_is_replayed_with_more_nodes(api, trace, asked):
     assert (trace["jobs"], trace["gpus"], trace["skipped"]) == (4, 8, {"job steps": 1})
     assert trace["slurm_waits"]["mean_wait_s"] == 1.5 * HOUR
-    assert (asked["state"], asked["changes"]["pool"], asked["result"]) == ("queued", "a100", None)
+    assert (asked["state"], asked["changes"]["pool"], asked["result"]) == ("queued", "", None)
     what_ifs()
     done = api.get(f"/api/v1/what-ifs/{asked['id']}/").json()
     before, after = done["result"]["before"], done["result"]["after"]
     assert (done["state"], done["progress"]) == ("succeeded", 1)
     assert (before["mean_wait_s"], after["mean_wait_s"]) == (1.5 * HOUR, 0.5 * HOUR)
     assert (before["cost"], after["cost"]) == ("20.00", "40.00")
-    assert done["result"]["sizing"]["answer"]["add_nodes"] == 2
+    assert done["result"]["sizing"]["answer"]["add_nodes"] == 3
     assert Heartbeat.objects.filter(queue="planning").exists()
     assert api.post(f"/api/v1/what-ifs/{asked['id']}/cancel/").status_code == 409
 
@@ -191,7 +191,7 @@ def test_the_command_needs_no_database_for_a_trace_with_its_own_nodes(tmp_path, 
         for line in whatif(*trace, "--add-nodes", 1, "--target-p95-wait-s", HOUR).splitlines()
     ]
     assert "Mean wait 1 h 30 min 30 min -1 h" in lines
-    assert "For a p95 wait within 1 h: 16 GPUs in a100. That is 2 nodes, 1 more than now." in lines
+    assert "For a p95 wait within 1 h: 16 GPUs. That is 2 nodes, 1 more than now." in lines
     with pytest.raises(CommandError, match="--quota physics: A valid number"):
         whatif(*trace, "--quota", "physics=many")
 

@@ -166,10 +166,19 @@ def test_the_history_is_exported_as_a_trace(queue):
 
 
 def test_the_profile_spreads_durations_and_waits_and_counts_failures(queue):
-    Placement.objects.filter(pk=Placement.objects.first().pk).update(outcome_reason={"code": "failover"})
+    Placement.objects.filter(pk=Placement.objects.first().pk).update(
+        outcome="queued", outcome_reason={"code": "failover"}
+    )
     profile = workload_profile(7, timezone.now())
     assert (profile.runs, profile.durations.median_s, profile.pending.median_s) == (3, 600, 601)
     assert [band.jobs for band in profile.pending.bands] == [1, 0, 0, 2, 0, 0, 0]
     assert (dict(profile.sizes)["5 to 8"], profile.orders_by_hour[8]) == (4, 4)
     assert [(row.pool, row.code, row.runs) for row in profile.failures] == [("a-l40s", "failover", 1)]
     assert workload_profile(1, timezone.now() + timedelta(days=2)).durations.median_s is None
+
+
+def test_a_large_period_is_profiled_from_a_sample(queue, monkeypatch):
+    monkeypatch.setattr("scheduling.planning.profile.MOST_READ", 1)
+    profile = workload_profile(7, timezone.now())
+    assert (profile.runs, profile.one_in, sum(profile.orders_by_hour)) == (3, 2, 4)
+    assert profile.durations.median_s == 600
