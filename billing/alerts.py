@@ -12,7 +12,7 @@ from catalogue.money import MILLION, from_millionths, money_text
 
 def alerts_send(now: datetime) -> None:
     settings = BillingSettings.current()
-    budgets = Budget.objects.select_related("organisation", "project__organisation")
+    budgets = list(Budget.objects.select_related("organisation", "project__organisation"))
     uses = budget_uses(budgets, now)
     for budget in budgets:
         _budget_alert(budget, uses[budget.pk], settings.currency)
@@ -26,7 +26,7 @@ def alerts_send(now: datetime) -> None:
             link=commitment.get_absolute_url(),
             key=f"commitment:{commitment.pk}:{commitment.ends_at.isoformat()}",
         )
-    bundles = Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now)
+    bundles = list(Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now))
     hours_left = bundle_hours_left(bundles)
     for bundle in bundles:
         left = hours_left[bundle.pk]

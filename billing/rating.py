@@ -1,14 +1,15 @@
 """What a meter owes for an interval. Nothing here writes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import pairwise
 
 from django.db.models import Q, QuerySet
 
-from billing.models import BillingSettings, Bundle, Charge, Meter
+from billing.models import BillingSettings, Bundle, Charge, Commitment, Meter
 from billing.months import Month, to_seconds
 from billing.pricebook import PriceBook, Rates, sizes
 from billing.units import cost_between
@@ -64,8 +65,20 @@ class Rater:
     def __init__(self, now: datetime | None = None) -> None:
         self.prices = PriceBook(now)
         self.zone = BillingSettings.current().zone
-        self._terms: dict[int, list[Meter]] = {}
-        self._bundles: dict[int, list[Bundle]] = {}
+
+    @cached_property
+    def _terms(self) -> dict[int | None, list[Meter]]:
+        terms = defaultdict(list)
+        for meter in Meter.objects.filter(kind=Kind.COMMITMENT, commitment__in=Commitment.objects.all()):
+            terms[meter.commitment_id].append(meter)
+        return terms
+
+    @cached_property
+    def _bundles(self) -> dict[int, list[Bundle]]:
+        bundles = defaultdict(list)
+        for bundle in Bundle.objects.order_by("ends_at", "pk"):
+            bundles[bundle.organisation_id].append(bundle)
+        return bundles
 
     def due(self, meter: Meter, start_s: int, end_s: int) -> Iterator[Due]:
         if start_s >= end_s:
@@ -87,9 +100,6 @@ class Rater:
         """The bundles that a run may draw on, the first to expire first."""
         if meter.kind != Kind.RUN or meter.plan != Plan.ON_DEMAND or meter.burst_pool or meter.reservation_id:
             return []
-        if meter.organisation_id not in self._bundles:
-            owned = Bundle.objects.filter(organisation=meter.organisation_id)
-            self._bundles[meter.organisation_id] = list(owned.order_by("ends_at", "pk"))
         return [
             bundle
             for bundle in self._bundles[meter.organisation_id]
@@ -100,11 +110,7 @@ class Rater:
     def _commitment_terms(self, meter: Meter) -> list[Meter]:
         if meter.kind == Kind.COMMITMENT:
             return [meter]
-        if not meter.commitment_id:
-            return []
-        if meter.commitment_id not in self._terms:
-            self._terms[meter.commitment_id] = list(covers_of(meter))
-        return self._terms[meter.commitment_id]
+        return self._terms[meter.commitment_id] if meter.commitment_id else []
 
     def _cuts(
         self, meter: Meter, measure: str, terms: Iterable[Meter], start_s: int, end_s: int

@@ -7,15 +7,17 @@ from accounts.admin.base import ReadOnlyAdmin
 from billing.models import LedgerLine, Statement
 from catalogue.money import money_text
 
+LINE = ("id", "billed_in", "item", "starts_at", "seconds", "billed", "order_id", "is_late")
+
 
 @admin.register(LedgerLine)
 class LedgerLineAdmin(ReadOnlyAdmin):
-    list_display = ["id", "billed_in", "item", "starts_at", "seconds", "billed", "order_id", "is_late"]
+    list_display = LINE
     list_filter = ["item__charge", "is_late", "is_reversal"]
     list_select_related = ["item"]
     search_fields = ["=order_id", "=item__project_path", "=item__organisation_slug"]
     search_help_text = "An order's number, an organisation, or a project as research/vision."
-    fields = [*list_display, "placement_id", "reservation_id", "is_reversal", "cause", "note", "tags", "key"]
+    fields = [*LINE, "placement_id", "reservation_id", "is_reversal", "cause", "note", "tags", "key"]
     ordering = ["-id"]
 
     @admin.display(description="Month", ordering="period")
@@ -29,7 +31,7 @@ class LedgerLineAdmin(ReadOnlyAdmin):
 
 @admin.register(Statement)
 class StatementAdmin(ReadOnlyAdmin):
-    list_display = fields = ["number", "organisation", "amount", "showback", "page"]
+    list_display = fields = ("number", "organisation", "amount", "showback", "page")
     list_filter = ["closing", "showback"]
     list_select_related = ["organisation"]
     search_fields = ["number", "organisation__slug"]

@@ -38,9 +38,7 @@ class Owned(models.Model):
     class Meta:
         abstract = True
         ordering = ["organisation__slug", "slug"]
-        constraints: list[models.BaseConstraint] = [
-            models.UniqueConstraint(fields=["organisation", "slug"], name="%(class)s_slug_once")
-        ]
+        constraints = [models.UniqueConstraint(fields=["organisation", "slug"], name="%(class)s_slug_once")]
 
     def __str__(self) -> str:
         return self.slug

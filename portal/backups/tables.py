@@ -21,7 +21,7 @@ def models_of(state: ProjectState) -> dict[str, Model]:
 
 
 def columns_of(model: Model) -> list[str]:
-    return [field.column for field in model._meta.local_concrete_fields if not field.generated]  # type: ignore
+    return [field.column for field in model._meta.local_concrete_fields if not field.generated]
 
 
 def _names(names: Iterable[str]) -> str:
@@ -64,7 +64,7 @@ def rows_write(model: Model, columns: list[str], lines: Iterable[bytes]) -> int:
 
 def _decoded(model: Model, columns: list[str], lines: Iterable[bytes]) -> Iterator[list[Any]]:
     decoders: dict[int, Callable[[str], object]] = {}
-    for field in model._meta.local_concrete_fields:  # type: ignore[attr-defined]
+    for field in model._meta.local_concrete_fields:
         if isinstance(field, models.BinaryField):
             decoders[columns.index(field.column)] = base64.b64decode
         elif isinstance(field, models.DateTimeField):

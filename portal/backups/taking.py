@@ -32,7 +32,7 @@ def backup_take(target: IO[bytes], *, with_key: bool = True) -> Manifest:
             tables={},
         )
         # The models as the database has them, which before an upgrade are not those of this code.
-        for name, model in tables.models_of(loader.project_state(applied)).items():  # type: ignore[arg-type]
+        for name, model in tables.models_of(loader.project_state(applied)).items():
             count = 0
             with backup.open(archive.member_of(name), "w", force_zip64=True) as member:
                 for lines in tables.rows_read(model):

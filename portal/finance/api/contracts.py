@@ -1,6 +1,5 @@
 """Prices, commitments, bundles and budgets."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import QuerySet
@@ -35,7 +34,7 @@ OWNED = ("organisation", "project__organisation")
 
 
 def _named(model: Any, field: str, **options: Any) -> serializers.SlugRelatedField[Any]:
-    errors = {"does_not_exist": f"There is no such {model._meta.verbose_name}."}
+    errors: dict[str, Any] = {"does_not_exist": f"There is no such {model._meta.verbose_name}."}
     return serializers.SlugRelatedField(field, queryset=model.objects.all(), error_messages=errors, **options)
 
 
@@ -132,13 +131,11 @@ class BudgetFields(BudgetChange):
 
 class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):
     lookup_value_regex = "[0-9]{1,18}"
+    # What the ledger says of each row, read for a whole page at once.
+    uses_of: Any = staticmethod(lambda rows: {})
 
     def get_queryset(self) -> QuerySet[Any]:
         return super().get_queryset().for_user(caller(self.request))  # type: ignore[attr-defined]
-
-    def uses_of(self, rows: list[Any]) -> Mapping[int, object]:
-        """What the ledger says of these rows, read for a whole page at once."""
-        return {}
 
     def get_serializer(self, instance: Any = None, **options: Any) -> Any:
         rows = instance if options.get("many") else [instance]

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from accounts.models import AuditEvent
 from billing import tasks
@@ -152,7 +153,7 @@ def test_a_credit_form_that_is_sent_twice_credits_once(halls):
 def test_late_metering_shows_on_the_operators_page(halls, clock):
     tasks.meter()
     clock.shift(HOUR)
-    assert "Metering is late" in text(signed_in(halls.operator), "/")
+    assert "Metering is late" in text(signed_in(halls.operator), reverse("inbox"))
 
 
 def test_query_counts_do_not_grow_with_rows(halls, clock):
