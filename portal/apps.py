@@ -1,6 +1,14 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+
+
+def _without_jit(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """Compiling one of Berth's queries takes PostgreSQL longer than running it."""
+    if connection.vendor == "postgresql":
+        connection.connection.execute("SET jit = off")
 
 
 class PortalConfig(AppConfig):
@@ -8,3 +16,4 @@ class PortalConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("portal.celery")
+        connection_created.connect(_without_jit)

@@ -3,6 +3,7 @@
 import django_filters as filters
 from django.db.models import Q
 
+from accounts.models import User
 from catalogue.models import Kind, Plan
 from portal.api.filtering import IdFilter, ProjectFilter
 from scheduling.models import ENDED, LIVE, Order, State
@@ -18,9 +19,7 @@ class StatesFilter(filters.BaseInFilter, filters.ChoiceFilter):
 
 
 class OrderFilter(filters.FilterSet):
-    q = filters.CharFilter(
-        method="search", max_length=200, help_text="An id, or part of a name, image or user."
-    )
+    q = filters.CharFilter(method="search", max_length=200, help_text="An id, part of a name, or a username.")
     state = StatesFilter(
         choices=[("live", "Not ended"), ("ended", "Ended"), *State.choices],
         help_text="States, or the groups `live` and `ended`.",
@@ -30,6 +29,7 @@ class OrderFilter(filters.FilterSet):
     kind = filters.ChoiceFilter(choices=Kind.choices)
     plan = filters.ChoiceFilter(choices=Plan.choices)
     created_by = filters.CharFilter("created_by__username")
+    image = filters.CharFilter(lookup_expr="startswith", help_text="The start of its name.")
     sweep = filters.UUIDFilter()
     reservation = IdFilter()
     created_after = filters.IsoDateTimeFilter("created_at", "gte")
@@ -44,7 +44,7 @@ class OrderFilter(filters.FilterSet):
         number = text.removeprefix("#")
         by_id = Q(pk=int(number)) if number.isdecimal() else Q()
         return orders.filter(
-            by_id | Q(name__icontains=text) | Q(image__icontains=text) | Q(created_by__username=text)
+            by_id | Q(name__icontains=text) | Q(created_by__in=User.objects.filter(username=text))
         )
 
     def since(self, orders: OrderQuerySet, name: str, moment: object) -> OrderQuerySet:

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import prefetch_related_objects
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from accounts.models import Project
 from billing.metering import order_costs
 from catalogue.money import money_text
 from portal.api.fields import GibField, MoneyField, ThousandthsField, texts
-from scheduling.models import Order, OrderEvent, Revision
+from scheduling.models import Order, OrderEvent, Pool, Revision
 from scheduling.wording import sentence
 
 
@@ -80,6 +81,19 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
 
     def get_network(self, order: Order) -> int | None:
         return next((use.resource_id for use in order.attachments.all() if not use.mount_path), None)
+
+
+def for_listing(orders: QuerySet[Order]) -> QuerySet[Order]:
+    """What many orders share is read once, where `with_details` would join and build it for each."""
+    pools = Prefetch("placement__pool", Pool.objects.select_related("site").defer("kubeconfig"))
+    return (
+        orders.select_related("placement")
+        .defer("explanation", "access_token", "placement__explanation", "placement__log_tail")
+        .prefetch_related(
+            Prefetch("project", Project.objects.select_related("organisation")),
+            *("created_by", "service", "site", "gpu_model", "placement__gpu_model", pools),
+        )
+    )
 
 
 def order_documents(orders: Iterable[Order]) -> Any:

@@ -21,6 +21,7 @@ from portal.api.order_output import (
     ExplanationSerializer,
     OrderSerializer,
     RevisionSerializer,
+    for_listing,
     order_documents,
 )
 from portal.api.paging import OnePage
@@ -83,8 +84,10 @@ class Orders(GenericViewSet[Order]):
 
     @extend_schema(summary="List orders, newest first")
     def list(self, request: Request) -> Response:
-        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
-        return self.get_paginated_response(order_documents(page or ()))
+        # Paged by id, so that only the rows that are shown are read in full.
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()).values("pk")) or ()
+        orders = for_listing(Order.objects.filter(pk__in=[row["pk"] for row in page]))
+        return self.get_paginated_response(order_documents(orders))
 
     @extend_schema(
         summary="Place an order", request=OrderInput, responses={201: OrderSerializer}, parameters=[KEY]
@@ -210,5 +213,5 @@ class Sweeps(APIView):
             variants=variants,
             idempotency_key=request.headers.get(KEY.name, ""),
         )[0].sweep
-        orders = Order.objects.with_details().filter(sweep=sweep).order_by("pk")
+        orders = for_listing(Order.objects.filter(sweep=sweep)).order_by("pk")
         return Response({"sweep": sweep, "results": order_documents(orders)}, 201)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.forms.renderers import TemplatesSetting
+from django.forms.utils import flatatt
 from django.http import HttpRequest
+from django.utils.html import conditional_escape, escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 from rest_framework.exceptions import ValidationError as BodyError
 
 from accounts.errors import Refusal
@@ -17,6 +21,30 @@ from portal.api.problems import field_errors
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"
     field_template_name = "forms/field.html"
+
+    def render(
+        self, template_name: str, context: dict[str, Any], request: HttpRequest | None = None
+    ) -> SafeString:
+        if template_name == forms.Select.template_name:
+            return _select(context["widget"])
+        return super().render(template_name, context, request)
+
+
+def _select(widget: dict[str, Any]) -> SafeString:
+    """What Django's templates give. They take a fifth of a second over a thousand projects."""
+    parts = []
+    for group, options, _ in widget["optgroups"]:
+        listed = "".join(
+            f'<option value="{escape(option["value"])}"{flatatt(option["attrs"]) if option["attrs"] else ""}>'
+            f"{conditional_escape(option['label'])}</option>"
+            for option in options
+        )
+        parts.append(
+            f'<optgroup label="{conditional_escape(group)}">{listed}</optgroup>' if group else listed
+        )
+    return format_html(
+        '<select name="{}"{}>{}</select>', widget["name"], flatatt(widget["attrs"]), mark_safe("".join(parts))
+    )
 
 
 @contextmanager

@@ -1,7 +1,8 @@
+import math
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.db.models import Count, F, Sum
+from django.db.models import F, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -11,12 +12,13 @@ from billing.models import BillingSettings
 from billing.months import Month, to_seconds
 from billing.totals import month_days
 from catalogue.money import from_millionths
+from portal.api.order_output import for_listing
 from portal.finance.overview import GROUPS, overview_for
 from portal.pages.guards import PageRequest
 from portal.pages.ordering.listing import with_costs
 from scheduling.models import PLACED, Order, Quota, Reservation, State
 from scheduling.quotes.waiting import outlook_of
-from scheduling.standing import quota_uses
+from scheduling.standing import QuotaUse, quota_uses
 
 ROWS = 6
 SERIES = 6
@@ -41,32 +43,40 @@ def _approvals(user: User) -> int:
     return 0 if user.is_operator else orders.exclude(created_by=user).count()
 
 
+def _work(user: User) -> dict[str, Any]:
+    """The largest that run, the next that wait, and totals of each."""
+    live = Order.objects.for_user(user).filter(state__in=(*PLACED, *WAITING))
+    rows = live.values_list("pk", "state", "rank", F("gpus") * F("replicas"))
+    running = sorted(((gpus, pk) for pk, state, _, gpus in rows if state in PLACED), reverse=True)
+    waiting = sorted((rank or math.inf, pk, gpus) for pk, state, rank, gpus in rows if state in WAITING)
+    shown = for_listing(Order.objects.all()).in_bulk([row[1] for row in (*running[:ROWS], *waiting[:ROWS])])
+    return {
+        "running": {"count": len(running), "total": sum(gpus for gpus, _ in running)},
+        "waiting": {"count": len(waiting), "total": sum(gpus for *_, gpus in waiting)},
+        "running_rows": with_costs(shown[pk] for _, pk in running[:ROWS]),
+        "waiting_rows": [(shown[pk], outlook_of(shown[pk])) for _, pk, _ in waiting[:ROWS]],
+    }
+
+
+def _fullest_quotas(user: User) -> list[QuotaUse]:
+    uses = quota_uses(Quota.objects.for_user(user).exclude(gpus=None).order_by("pk"))
+    fullest = sorted(uses, key=lambda use: -use.taken / (use.limit or 1))[:ROWS]
+    prefetch_related_objects(
+        [use.quota for use in fullest], "organisation", "project__organisation", "gpu_model"
+    )
+    return fullest
+
+
 @login_required
 def home(request: PageRequest) -> HttpResponse:
     user = request.user
     if user.is_finance and not user.is_operator and not user.memberships.exists():
         return redirect("finance")
-    live = Order.objects.for_user(user).live()
-    sizes = {"count": Count("pk"), "total": Sum(F("gpus") * F("replicas"), default=0)}
-    running, waiting = live.filter(state__in=PLACED), live.filter(state__in=WAITING)
-    next_up = list(waiting.with_details().order_by(F("rank").asc(nulls_last=True), "pk")[:ROWS])
-    quotas = Quota.objects.for_user(user).exclude(gpus=None)
     context = {
         "may_order": Project.objects.for_user(user, Action.ORDER).exists(),
         "approvals": _approvals(user),
-        "running": running.aggregate(**sizes),
-        "waiting": waiting.aggregate(**sizes),
-        "running_rows": with_costs(
-            running.with_details().order_by((F("gpus") * F("replicas")).desc(), "-pk")[:ROWS]
-        ),
-        "waiting_rows": [
-            (order, outlook_of(order) if order.state == State.QUEUED else None) for order in next_up
-        ],
-        "quotas": sorted(
-            quota_uses(quotas.select_related("organisation", "project__organisation", "gpu_model")),
-            key=lambda use: -use.taken / (use.limit or 1),
-        )[:ROWS],
-        "next_hold": Reservation.objects.for_user(user).taking_orders().with_details().first(),
+        "quotas": _fullest_quotas(user),
+        "next_hold": Reservation.objects.for_user(user).taking_orders().select_related("site").first(),
         "spend": _spend(user),
     }
-    return render(request, "pages/home.html", context)
+    return render(request, "pages/home.html", context | _work(user))

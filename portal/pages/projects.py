@@ -116,5 +116,5 @@ def delete_secret(request: PageRequest, pk: int) -> HttpResponse:
 
 @login_required
 def shares(request: PageRequest) -> HttpResponse:
-    context = {"page": paginate(request, shares_for(request.user), 100), "policy": Policy.current()}
+    context = {"page": paginate(request, shares_for(request.user)), "policy": Policy.current()}
     return render(request, "pages/shares_summary.html" if request.htmx else "pages/shares.html", context)

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.encryption import EncryptedTextField
-from accounts.models import Project, TenantQuerySet, User
+from accounts.models import Action, Project, TenantQuerySet, User
 from catalogue.models import GpuModel, Kind, Plan, Service, Site
 from scheduling.models.estate import Pool
 
@@ -43,6 +43,11 @@ class BeyondCommitment(models.TextChoices):
 
 
 class OrderQuerySet(TenantQuerySet["Order"]):
+    def for_user(self, user: User, action: Action = Action.VIEW) -> Self:
+        """By project alone, so that the database can use its index."""
+        projects = Project.objects.for_user(user, action)
+        return self.filter(project__in=projects.values("pk")) if projects.query.has_filters() else self.all()
+
     def live(self) -> Self:
         return self.filter(state__in=LIVE)
 

@@ -155,7 +155,9 @@ class OrderForm(forms.Form):
         left = offers(project=project, service=self.service)
         holds = {
             str(hold.pk): hold
-            for hold in Reservation.objects.filter(project=project).taking_orders().with_details()
+            for hold in Reservation.objects.filter(project=project)
+            .taking_orders()
+            .select_related("site", "gpu_model")
         }
         labels = [
             (key, f"{hold}: {hold.gpus} {hold.gpu_model} at {hold.site.name}") for key, hold in holds.items()
@@ -247,7 +249,7 @@ class OrderForm(forms.Form):
 
         usable = Order.objects.filter(
             project=project, kind__in=(Kind.VOLUME, Kind.NETWORK), state__in=(State.STARTING, State.RUNNING)
-        ).with_details()
+        ).select_related("placement__pool__site")
         networks = [(str(order.pk), _located(order)) for order in usable if order.kind == Kind.NETWORK]
         self._offer("network", [("", "None"), *networks])
         for order in usable:

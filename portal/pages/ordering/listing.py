@@ -15,6 +15,7 @@ from accounts.models import Action, Project
 from billing.metering import order_costs
 from catalogue.models import Kind
 from portal.api.order_filters import OrderFilter
+from portal.api.order_output import for_listing
 from portal.pages.guards import PageRequest
 from portal.pages.paging import paginate
 from scheduling.models import Order, State
@@ -22,6 +23,8 @@ from scheduling.orders.actions import order_approve, order_cancel
 from scheduling.orders.submitting import MOST_VARIANTS
 
 PROJECTS_OFFERED = 200
+ROWS = 25
+MOST_FOUND = 1000
 BULK = {"cancel": (order_cancel, "cancelled"), "approve": (order_approve, "approved")}
 
 
@@ -40,8 +43,10 @@ def with_costs(orders: Iterable[Order]) -> list[tuple[Order, int]]:
 def orders(request: PageRequest) -> HttpResponse:
     narrowed = OrderFilter(request.GET, Order.objects.for_user(request.user))
     # Paged by id, so that only the rows that are shown are joined to their details.
-    page = paginate(request, narrowed.qs.values_list("pk", flat=True) if narrowed.is_valid() else [])
-    rows = with_costs(Order.objects.with_details().filter(pk__in=list(page)))
+    ids = narrowed.qs.values_list("pk", flat=True) if narrowed.is_valid() else []
+    # A search reads every row, so it is run once, and not again for the count.
+    page = paginate(request, list(ids[:MOST_FOUND]) if request.GET.get("q") else ids, ROWS)
+    rows = with_costs(for_listing(Order.objects.filter(pk__in=list(page))))
     paths = Project.objects.for_user(request.user).values_list("organisation__slug", "slug")[
         :PROJECTS_OFFERED
     ]
@@ -50,6 +55,7 @@ def orders(request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {
         "page": page,
         "rows": rows,
+        "is_cut_short": request.GET.get("q") and page.paginator.count == MOST_FOUND,
         "problems": narrowed.errors,
         "is_narrowed": any(request.GET.get(name) for name in narrowed.filters),
         "selects": [

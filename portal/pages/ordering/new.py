@@ -113,7 +113,12 @@ def new_order(request: PageRequest, slug: str) -> HttpResponse:
         if form.is_valid():
             with refusals_on(form):
                 return _submit(request, form)
-    context = {"service": service, "form": form, "summary": _summary(request, form), "parts": form.parts()}
+    if request.method == "POST":
+        summary = _summary(request, form)
+    else:
+        summary = {}  # the page asks for it, so that a slow quote does not hold up the form
+        form.errors.clear()
+    context = {"service": service, "form": form, "summary": summary, "parts": form.parts()}
     return render(request, "orders/new.html", context)
 
 
