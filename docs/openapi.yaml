@@ -36,6 +36,77 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/audit/:
+    get:
+      operationId: audit_list
+      summary: Who changed what in the tenants that you administer, newest first
+      parameters:
+      - in: query
+        name: actor
+        schema:
+          type: string
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: object_type
+        schema:
+          type: string
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      - in: query
+        name: since
+        schema:
+          type: string
+          format: date-time
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedAuditEventList'
+              example:
+                results:
+                - action: action
+                  actor: actor
+                  changes:
+                  - after: null
+                    before: null
+                    field: field
+                  id: 1
+                  object_id: object_id
+                  object_name: object_name
+                  object_type: object_type
+                  organisation: research
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/availability/:
     get:
       operationId: availability_list
@@ -882,6 +953,60 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/costs/:
+    get:
+      operationId: costs_retrieve
+      summary: Read a month's costs, by project, service or plan
+      parameters:
+      - in: query
+        name: by
+        schema:
+          enum:
+          - project
+          - service
+          - plan
+          type: string
+          x-spec-enum-id: 8e97ce598930417c
+          default: project
+          minLength: 1
+      - in: query
+        name: owner
+        schema:
+          type: string
+          minLength: 1
+        description: An organisation, or a project as research/vision.
+      - in: query
+        name: period
+        schema:
+          type: string
+          minLength: 1
+        description: A month, as YYYY-MM. By default, this one.
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CostsOutput'
+              example:
+                currency: USD
+                next: null
+                period: 2030-01
+                results:
+                - amount: '14.40'
+                  gpu_hours: gpu_hours
+                  name: nightly
+                total: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/credits/:
     post:
       operationId: credits_create
@@ -1108,6 +1233,113 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/group-roles/:
+    get:
+      operationId: group_roles_list
+      summary: The roles that the identity provider's groups give
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedGroupRoleList'
+              example:
+                results:
+                - group: group
+                  id: 1
+                  organisation: research
+                  project: research/vision
+                  role: viewer
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: group_roles_create
+      summary: Give a group a role
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GroupRoleInputRequest'
+            example:
+              group: group
+              role: viewer
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GroupRole'
+              example:
+                group: group
+                id: 1
+                organisation: research
+                project: research/vision
+                role: viewer
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/group-roles/{id}/:
+    delete:
+      operationId: group_roles_destroy
+      summary: Stop giving a role; members lose it at their next login
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/hosts/:
     get:
       operationId: hosts_list
@@ -1240,6 +1472,125 @@ paths:
                   title: title
                 next: null
           description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/invitations/:
+    get:
+      operationId: invitations_list
+      summary: Open invitations
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedInvitationList'
+              example:
+                results:
+                - email: vision-dev@example.com
+                  expires_at: '2030-01-31T09:00:00Z'
+                  id: 1
+                  invited_by: invited_by
+                  organisation: research
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: invitations_create
+      summary: Invite someone
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InvitationInputRequest'
+            example:
+              email: vision-dev@example.com
+              tenant: tenant
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SentInvitation'
+              example:
+                email: vision-dev@example.com
+                expires_at: '2030-01-31T09:00:00Z'
+                id: 1
+                invited_by: invited_by
+                link: null
+                organisation: research
+                project: research/vision
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/invitations/{id}/:
+    delete:
+      operationId: invitations_destroy
+      summary: Withdraw an invitation
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
         '429':
           $ref: '#/components/responses/Later'
         4XX:
@@ -1425,6 +1776,120 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/members/:
+    get:
+      operationId: members_list
+      summary: Who has which role in your projects
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedMemberList'
+              example:
+                results:
+                - from_group: false
+                  id: 1
+                  organisation: research
+                  project: research/vision
+                  user: vision-dev
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/members/{id}/:
+    put:
+      operationId: members_update
+      summary: Change a role
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MemberChangeRequest'
+            example:
+              role: viewer
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Member'
+              example:
+                from_group: false
+                id: 1
+                organisation: research
+                project: research/vision
+                user: vision-dev
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: members_destroy
+      summary: Take a role away; with the last one go the logins and tokens
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/nodes/:
     get:
       operationId: nodes_list
@@ -1591,6 +2056,10 @@ paths:
         name: topic
         schema:
           type: string
+      - in: query
+        name: unread
+        schema:
+          type: boolean
       tags:
       - account
       security:
@@ -1614,6 +2083,92 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/notifications/preferences/:
+    get:
+      operationId: notifications_preferences_retrieve
+      summary: The topics that you have muted
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NotificationPreferences'
+              example:
+                muted_by_email:
+                - started
+                muted_in_portal:
+                - started
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    put:
+      operationId: notifications_preferences_update
+      summary: Choose the topics to mute
+      tags:
+      - account
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NotificationPreferencesRequest'
+            example:
+              muted_by_email:
+              - started
+              muted_in_portal:
+              - started
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NotificationPreferences'
+              example:
+                muted_by_email:
+                - started
+                muted_in_portal:
+                - started
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/notifications/read/:
+    post:
+      operationId: notifications_read_create
+      summary: Mark them all as read
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
   /api/v1/operations/:
     post:
       operationId: operations_create
@@ -1694,6 +2249,11 @@ paths:
         schema:
           type: string
       - in: query
+        name: image
+        schema:
+          type: string
+        description: The start of its name.
+      - in: query
         name: kind
         schema:
           type: string
@@ -1738,7 +2298,7 @@ paths:
         name: q
         schema:
           type: string
-        description: An id, or part of a name, image or user.
+        description: An id, part of a name, or a username.
       - in: query
         name: reservation
         schema:
@@ -2861,6 +3421,49 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/organisations/:
+    get:
+      operationId: organisations_list
+      summary: Your organisations
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedOrganisationList'
+              example:
+                results:
+                - name: nightly
+                  required_tags:
+                  - text
+                  residency:
+                  - text
+                  slug: nightly
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/pools/:
     get:
       operationId: pools_list
@@ -3136,6 +3739,48 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+    post:
+      operationId: projects_create
+      summary: Make a project
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ProjectInputRequest'
+            example:
+              organisation: research
+              slug: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+              example:
+                organisation: research
+                path: path
+                required_tags:
+                - text
+                slug: nightly
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
   /api/v1/projects/{organisation}/{project}/gpu-use/:
     get:
       operationId: projects_gpu_use_retrieve
@@ -3182,6 +3827,138 @@ paths:
                 step_s: 1
                 used_gpu_hours: 1
                 utilisation: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/projects/{organisation}/{slug}/:
+    get:
+      operationId: projects_retrieve
+      summary: One project
+      parameters:
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+              example:
+                organisation: research
+                path: path
+                required_tags:
+                - text
+                slug: nightly
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: projects_partial_update
+      summary: Change or archive a project
+      parameters:
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedProjectChangeRequest'
+            example:
+              name: nightly
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+              example:
+                organisation: research
+                path: path
+                required_tags:
+                - text
+                slug: nightly
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/projects/{organisation}/{slug}/quota/:
+    patch:
+      operationId: projects_quota_partial_update
+      description: A limit that is left out stays as it is, and null removes one.
+      summary: Give a project its part of the organisation's quota
+      parameters:
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedProjectQuotaInputRequest'
+            example:
+              gpu_model: H100-80GB
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Quota'
+              example:
+                cpus: null
+                gpu_model: H100-80GB
+                gpus: 4
+                gpus_set_aside: 1
+                gpus_used: 1
+                networks: null
+                organisation: research
+                project: research/vision
+                storage_gib: null
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -3311,6 +4088,284 @@ paths:
           type: string
         description: Repeating a request with the same key returns what the first
           one made.
+  /api/v1/quota-requests/:
+    get:
+      operationId: quota_requests_list
+      summary: Requests for more quota
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: state
+        schema:
+          type: string
+          x-spec-enum-id: 47593ff5897b8bc9
+          enum:
+          - declined
+          - ended
+          - granted
+          - pending
+          - withdrawn
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedQuotaRequestList'
+              example:
+                results:
+                - amount: null
+                  created_by: null
+                  gpu_model: H100-80GB
+                  granted: null
+                  id: 1
+                  organisation: research
+                  project: research/vision
+                  reason: reason
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: quota_requests_create
+      summary: Ask for more
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/QuotaRequestInputRequest'
+            example:
+              amount: 1
+              reason: reason
+              tenant: tenant
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaRequest'
+              example:
+                amount: null
+                created_by: null
+                gpu_model: H100-80GB
+                granted: null
+                id: 1
+                organisation: research
+                project: research/vision
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/quota-requests/{id}/:
+    get:
+      operationId: quota_requests_retrieve
+      summary: One request
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaRequest'
+              example:
+                amount: null
+                created_by: null
+                gpu_model: H100-80GB
+                granted: null
+                id: 1
+                organisation: research
+                project: research/vision
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/quota-requests/{id}/decline/:
+    post:
+      operationId: quota_requests_decline_create
+      summary: Decline it
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/QuotaDeclineInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaRequest'
+              example:
+                amount: null
+                created_by: null
+                gpu_model: H100-80GB
+                granted: null
+                id: 1
+                organisation: research
+                project: research/vision
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/quota-requests/{id}/grant/:
+    post:
+      operationId: quota_requests_grant_create
+      summary: Grant it, for good or until a date
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/QuotaGrantInputRequest'
+            example:
+              note: note
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaRequest'
+              example:
+                amount: null
+                created_by: null
+                gpu_model: H100-80GB
+                granted: null
+                id: 1
+                organisation: research
+                project: research/vision
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/quota-requests/{id}/withdraw/:
+    post:
+      operationId: quota_requests_withdraw_create
+      summary: Withdraw it
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - projects
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaRequest'
+              example:
+                amount: null
+                created_by: null
+                gpu_model: H100-80GB
+                granted: null
+                id: 1
+                organisation: research
+                project: research/vision
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/quotas/:
     get:
       operationId: quotas_list
@@ -4073,6 +5128,216 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/service-accounts/:
+    get:
+      operationId: service_accounts_list
+      summary: Service accounts and their tokens
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedServiceAccountList'
+              example:
+                results:
+                - id: 1
+                  name: nightly
+                  organisation: research
+                  project: research/vision
+                  tokens:
+                  - created_at: '2030-01-31T09:00:00Z'
+                    expires_at: '2030-01-31T09:00:00Z'
+                    id: 1
+                    last_used_at: null
+                    name: nightly
+                    prefix: prefix
+                    project: research/vision
+                  username: vision-dev
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: service_accounts_create
+      summary: Make a service account
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ServiceAccountInputRequest'
+            example:
+              name: nightly
+              tenant: tenant
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ServiceAccount'
+              example:
+                id: 1
+                name: nightly
+                organisation: research
+                project: research/vision
+                tokens:
+                - created_at: '2030-01-31T09:00:00Z'
+                  expires_at: '2030-01-31T09:00:00Z'
+                  id: 1
+                  last_used_at: null
+                  name: nightly
+                  prefix: prefix
+                  project: research/vision
+                username: vision-dev
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/service-accounts/{id}/:
+    delete:
+      operationId: service_accounts_destroy
+      summary: Delete a service account and its tokens
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/service-accounts/{id}/tokens/:
+    post:
+      operationId: service_accounts_tokens_create
+      summary: Make a token for it
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ServiceTokenInputRequest'
+            example:
+              name: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewToken'
+              example:
+                created_at: '2030-01-31T09:00:00Z'
+                expires_at: '2030-01-31T09:00:00Z'
+                id: 1
+                last_used_at: null
+                name: nightly
+                prefix: prefix
+                project: research/vision
+                token: token
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/service-accounts/{id}/tokens/{token_id}/:
+    delete:
+      operationId: service_accounts_tokens_destroy
+      summary: Revoke one of its tokens
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: path
+        name: token_id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/services/:
     get:
       operationId: services_list
@@ -4271,6 +5536,59 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/sign-in-policy/:
+    get:
+      operationId: sign_in_policy_retrieve
+      summary: Who must use an authenticator app
+      tags:
+      - people
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SignInPolicyFields'
+              example:
+                require_totp: nobody
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    put:
+      operationId: sign_in_policy_update
+      summary: Require an authenticator app
+      tags:
+      - people
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SignInPolicyFieldsRequest'
+            example:
+              require_totp: nobody
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SignInPolicyFields'
+              example:
+                require_totp: nobody
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/sites/:
     get:
       operationId: sites_list
@@ -4461,7 +5779,7 @@ paths:
             schema:
               $ref: '#/components/schemas/SweepInputRequest'
             examples:
-              AJobOnFourGPUs:
+              TwoLearningRates:
                 value:
                   service: gpu-job
                   project: research/vision
@@ -4472,7 +5790,12 @@ paths:
                   command:
                   - sleep
                   - '5'
-                summary: A job on four GPUs
+                  variants:
+                  - env:
+                      LR: '0.1'
+                  - env:
+                      LR: '0.01'
+                summary: Two learning rates
         required: true
       security:
       - token: []
@@ -4629,6 +5952,274 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/tokens/:
+    get:
+      operationId: tokens_list
+      summary: Your API tokens
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedTokenList'
+              example:
+                results:
+                - created_at: '2030-01-31T09:00:00Z'
+                  expires_at: '2030-01-31T09:00:00Z'
+                  id: 1
+                  last_used_at: null
+                  name: nightly
+                  prefix: prefix
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: tokens_create
+      summary: Make a token
+      tags:
+      - account
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TokenInputRequest'
+            example:
+              name: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewToken'
+              example:
+                created_at: '2030-01-31T09:00:00Z'
+                expires_at: '2030-01-31T09:00:00Z'
+                id: 1
+                last_used_at: null
+                name: nightly
+                prefix: prefix
+                project: research/vision
+                token: token
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/tokens/{id}/:
+    delete:
+      operationId: tokens_destroy
+      summary: Revoke a token
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - account
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/traces/:
+    get:
+      operationId: traces_list
+      summary: List uploaded traces
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedTraceOutputList'
+              example:
+                results:
+                - gpu_models:
+                  - text
+                  gpus: 4
+                  id: 1
+                  jobs: 1
+                  name: nightly
+                  nodes: 1
+                  period_s: 1
+                  skipped: {}
+                  slurm_waits: null
+                  tenants:
+                  - text
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: traces_create
+      summary: Upload a trace
+      tags:
+      - planning
+      requestBody:
+        content:
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/TraceInputRequest'
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TraceOutput'
+              example:
+                gpu_models:
+                - text
+                gpus: 4
+                id: 1
+                jobs: 1
+                name: nightly
+                nodes: 1
+                period_s: 1
+                skipped: {}
+                slurm_waits: null
+                tenants:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/traces/{id}/:
+    get:
+      operationId: traces_retrieve
+      summary: An uploaded trace
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TraceOutput'
+              example:
+                gpu_models:
+                - text
+                gpus: 4
+                id: 1
+                jobs: 1
+                name: nightly
+                nodes: 1
+                period_s: 1
+                skipped: {}
+                slurm_waits: null
+                tenants:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: traces_destroy
+      summary: Delete a trace and its what-ifs
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/usage/:
     post:
       operationId: usage_create
@@ -4712,6 +6303,694 @@ paths:
                   site: hall-b
                   unused_held_hours: 1
                 next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/webhook-deliveries/:
+    get:
+      operationId: webhook_deliveries_list
+      summary: The delivery log, newest first
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: state
+        schema:
+          type: string
+          x-spec-enum-id: 99733768b07b9048
+          enum:
+          - delivered
+          - failed
+          - pending
+      - in: query
+        name: webhook
+        schema:
+          type: integer
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedDeliveryList'
+              example:
+                results:
+                - data: {}
+                  id: 1
+                  text: text
+                  type: type
+                  webhook: 1
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/webhook-deliveries/{id}/retry/:
+    post:
+      operationId: webhook_deliveries_retry_create
+      summary: Send it again
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+              example:
+                data: {}
+                id: 1
+                text: text
+                type: type
+                webhook: 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/webhooks/:
+    get:
+      operationId: webhooks_list
+      summary: The webhooks of the tenants that you administer
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: organisation
+        schema:
+          type: string
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedWebhookList'
+              example:
+                results:
+                - events:
+                  - text
+                  host: host
+                  id: 1
+                  name: nightly
+                  organisation: research
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: webhooks_create
+      summary: Make a webhook
+      tags:
+      - webhooks
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookInputRequest'
+            examples:
+              FailedOrders:
+                value:
+                  tenant: research
+                  name: ci
+                  url: https://ci.invalid/berth
+                  events:
+                  - order.failed
+                summary: Failed orders
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookWithSecret'
+              example:
+                events:
+                - text
+                host: host
+                id: 1
+                name: nightly
+                organisation: research
+                project: research/vision
+                secret: secret
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/webhooks/{id}/:
+    get:
+      operationId: webhooks_retrieve
+      summary: One webhook
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                events:
+                - text
+                host: host
+                id: 1
+                name: nightly
+                organisation: research
+                project: research/vision
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: webhooks_partial_update
+      summary: Change a webhook
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - webhooks
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedWebhookChangeRequest'
+            examples:
+              SwitchItOff:
+                value:
+                  is_active: false
+                summary: Switch it off
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                events:
+                - text
+                host: host
+                id: 1
+                name: nightly
+                organisation: research
+                project: research/vision
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: webhooks_destroy
+      summary: Delete a webhook and its log
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/webhooks/{id}/ping/:
+    post:
+      operationId: webhooks_ping_create
+      summary: Send it a test event
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+              example:
+                data: {}
+                id: 1
+                text: text
+                type: type
+                webhook: 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/webhooks/{id}/secret/:
+    post:
+      operationId: webhooks_secret_create
+      summary: Replace its secret
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - webhooks
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookWithSecret'
+              example:
+                events:
+                - text
+                host: host
+                id: 1
+                name: nightly
+                organisation: research
+                project: research/vision
+                secret: secret
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/what-ifs/:
+    get:
+      operationId: what_ifs_list
+      summary: List what-ifs
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedWhatIfOutputList'
+              example:
+                results:
+                - changes:
+                    pool: b-h100
+                  gpu_hour_cost: '14.40'
+                  id: 1
+                  result: null
+                  state: state
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: what_ifs_create
+      summary: Start a what-if
+      tags:
+      - planning
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WhatIfInputRequest'
+            example:
+              pool: b-h100
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhatIfOutput'
+              example:
+                changes:
+                  pool: b-h100
+                gpu_hour_cost: '14.40'
+                id: 1
+                result: null
+                state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/what-ifs/{id}/:
+    get:
+      operationId: what_ifs_retrieve
+      summary: A what-if, with its progress or its result
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhatIfOutput'
+              example:
+                changes:
+                  pool: b-h100
+                gpu_hour_cost: '14.40'
+                id: 1
+                result: null
+                state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: what_ifs_destroy
+      summary: Delete a what-if
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/what-ifs/{id}/cancel/:
+    post:
+      operationId: what_ifs_cancel_create
+      summary: Cancel a what-if
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhatIfOutput'
+              example:
+                changes:
+                  pool: b-h100
+                gpu_hour_cost: '14.40'
+                id: 1
+                result: null
+                state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/workload/:
+    get:
+      operationId: workload_retrieve
+      summary: The workload profile
+      parameters:
+      - in: query
+        name: days
+        schema:
+          type: integer
+          maximum: 366
+          minimum: 1
+          default: 30
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkloadProfileOutput'
+              example:
+                days: 1
+                durations:
+                  bands:
+                  - jobs: 1
+                    name: nightly
+                  longest_s: null
+                  median_s: null
+                  p95_s: null
+                  runs: 1
+                failures:
+                - cause: cause
+                  code: code
+                  pool: b-h100
+                  runs: 1
+                limit_used: null
+                one_in: 1
+                orders_by_hour:
+                - 1
+                pending:
+                  bands:
+                  - jobs: 1
+                    name: nightly
+                  longest_s: null
+                  median_s: null
+                  p95_s: null
+                  runs: 1
+                preemptions: 1
+                provisioning:
+                  bands:
+                  - jobs: 1
+                    name: nightly
+                  longest_s: null
+                  median_s: null
+                  p95_s: null
+                  runs: 1
+                runs: 1
+                scale_ups_failed: 1
+                sizes:
+                - jobs: 1
+                  name: nightly
+                starting:
+                  bands:
+                  - jobs: 1
+                    name: nightly
+                  longest_s: null
+                  median_s: null
+                  p95_s: null
+                  runs: 1
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/workload/jobs.csv:
+    get:
+      operationId: workload_jobs.csv_retrieve
+      summary: The portal's history as a trace's jobs
+      parameters:
+      - in: query
+        name: days
+        schema:
+          type: integer
+          maximum: 366
+          minimum: 1
+          default: 30
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            text/csv:
+              schema:
+                type: string
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/workload/nodes.csv:
+    get:
+      operationId: workload_nodes.csv_retrieve
+      summary: The portal's nodes as a trace's
+      tags:
+      - planning
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            text/csv:
+              schema:
+                type: string
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -4840,6 +7119,68 @@ components:
           format: decimal
           example: '14.40'
           description: At most the rate of the request.
+    AuditChange:
+      type: object
+      properties:
+        field:
+          type: string
+        before:
+          nullable: true
+        after:
+          nullable: true
+      required:
+      - after
+      - before
+      - field
+    AuditEvent:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        organisation:
+          type: string
+          nullable: true
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditChange'
+          readOnly: true
+        at:
+          type: string
+          format: date-time
+        actor:
+          type: string
+          maxLength: 150
+        action:
+          type: string
+          maxLength: 50
+        object_type:
+          type: string
+          maxLength: 100
+        object_id:
+          type: string
+          maxLength: 64
+        object_name:
+          type: string
+          maxLength: 300
+        request_id:
+          type: string
+          maxLength: 64
+      required:
+      - action
+      - actor
+      - changes
+      - id
+      - object_id
+      - object_name
+      - object_type
+      - organisation
+      - project
     Availability:
       type: object
       properties:
@@ -4860,6 +7201,16 @@ components:
       - gpus
       - simulated
       - site
+    BandOutput:
+      type: object
+      properties:
+        name:
+          type: string
+        jobs:
+          type: integer
+      required:
+      - jobs
+      - name
     BudgetFields:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -5166,6 +7517,64 @@ components:
       - plan
       - project
       - share
+    ChangesInput:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        pool:
+          type: string
+          description: 'Where nodes are added or scaled: a pool, or a trace''s GPU
+            model. By default, the largest.'
+          maxLength: 200
+        add_nodes:
+          type: integer
+          maximum: 20000
+          minimum: -20000
+          description: Negative removes nodes.
+        preset:
+          enum:
+          - hybrid
+          - cost-first
+          - latency-first
+          - 'off'
+          - ''
+          type: string
+          x-spec-enum-id: 95962d125486dd42
+        quotas:
+          type: object
+          additionalProperties:
+            type: number
+            format: double
+            maximum: 10000000
+            minimum: 0
+            nullable: true
+          description: GPUs by tenant; null is no quota.
+        weights:
+          type: object
+          additionalProperties:
+            type: number
+            format: double
+            maximum: 1000000000
+            minimum: 0
+        half_life_hours:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          nullable: true
+          description: Of past use in fair share.
+        max_wait_hours:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          nullable: true
+          description: After which nodes drain for an order.
+        hold_cap_percent:
+          type: integer
+          maximum: 100
+          minimum: 0
+          nullable: true
+          description: The share of a pool that can be held at once.
     Closing:
       type: object
       properties:
@@ -5295,6 +7704,51 @@ components:
       - used_cost
       - used_hours
       - utilisation
+    ComparisonOutput:
+      type: object
+      properties:
+        period_s:
+          type: integer
+        before:
+          $ref: '#/components/schemas/ReplayOutput'
+        after:
+          $ref: '#/components/schemas/ReplayOutput'
+        tenants:
+          type: array
+          items:
+            $ref: '#/components/schemas/GroupOutput'
+          description: From the one that gains most to the one that loses most.
+        sizes:
+          type: array
+          items:
+            $ref: '#/components/schemas/GroupOutput'
+          description: By a job's GPUs.
+        utilisation:
+          allOf:
+          - $ref: '#/components/schemas/UtilisationOutput'
+          description: In equal parts of the period.
+        sizing:
+          allOf:
+          - $ref: '#/components/schemas/SizingOutput'
+          nullable: true
+        fidelity:
+          allOf:
+          - $ref: '#/components/schemas/FidelityOutput'
+          nullable: true
+        notes:
+          type: array
+          items:
+            type: string
+      required:
+      - after
+      - before
+      - fidelity
+      - notes
+      - period_s
+      - sizes
+      - sizing
+      - tenants
+      - utilisation
     Connection:
       type: object
       properties:
@@ -5310,6 +7764,47 @@ components:
       required:
       - endpoints
       - token
+    CostGroupOutput:
+      type: object
+      properties:
+        name:
+          type: string
+        gpu_hours:
+          type: string
+          readOnly: true
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+      required:
+      - amount
+      - gpu_hours
+      - name
+    CostsOutput:
+      type: object
+      properties:
+        period:
+          type: string
+        currency:
+          type: string
+        total:
+          type: string
+          format: decimal
+          example: '14.40'
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/CostGroupOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+      required:
+      - currency
+      - next
+      - period
+      - results
+      - total
     CreditInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -5343,6 +7838,64 @@ components:
       - key
       - owner
       - reason
+    Delivery:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        data:
+          type: object
+          additionalProperties: {}
+        message_id:
+          type: string
+          format: uuid
+          description: The same in every attempt.
+        type:
+          type: string
+          maxLength: 50
+        text:
+          type: string
+        created_at:
+          type: string
+          format: date-time
+        state:
+          enum:
+          - pending
+          - delivered
+          - failed
+          type: string
+          x-spec-enum-id: 99733768b07b9048
+        due_at:
+          type: string
+          format: date-time
+        attempts:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        attempted_at:
+          type: string
+          format: date-time
+          nullable: true
+        status:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+          description: The receiver's last answer.
+        error:
+          type: string
+          maxLength: 300
+        webhook:
+          type: integer
+      required:
+      - data
+      - id
+      - text
+      - type
+      - webhook
     Endpoint:
       type: object
       properties:
@@ -5457,6 +8010,17 @@ components:
       - reason
       - state
       - steps
+    FidelityOutput:
+      type: object
+      properties:
+        starts:
+          type: integer
+        reproduced:
+          type: integer
+          description: To within a cycle, by the replay without changes.
+      required:
+      - reproduced
+      - starts
     FleetPool:
       type: object
       properties:
@@ -5580,6 +8144,81 @@ components:
       - memory_gib
       - power_w
       - used_gpus
+    GroupOutput:
+      type: object
+      properties:
+        name:
+          type: string
+        before:
+          $ref: '#/components/schemas/WaitsOutput'
+        after:
+          $ref: '#/components/schemas/WaitsOutput'
+        wait_change_s:
+          type: integer
+          description: Of the mean. Negative is a gain.
+      required:
+      - after
+      - before
+      - name
+      - wait_change_s
+    GroupRole:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        group:
+          type: string
+          description: Exactly as the provider's groups claim spells it.
+          maxLength: 255
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          - operator
+          - finance
+          type: string
+          x-spec-enum-id: c9107053c7e0f66e
+        organisation:
+          type: string
+          nullable: true
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+      required:
+      - group
+      - id
+      - organisation
+      - project
+      - role
+    GroupRoleInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        group:
+          type: string
+          minLength: 1
+          maxLength: 255
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          - operator
+          - finance
+          type: string
+          x-spec-enum-id: f8c676b40bc9850e
+        tenant:
+          type: string
+          minLength: 1
+          description: An organisation, as research, or one of its projects, as research/vision.
+            Not for operator or finance.
+      required:
+      - group
+      - role
     HeldNode:
       type: object
       properties:
@@ -5785,6 +8424,66 @@ components:
       - page
       - since
       - title
+    Invitation:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        email:
+          type: string
+          format: email
+          maxLength: 150
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: cccf3cb44a707a16
+        invited_by:
+          type: string
+        expires_at:
+          type: string
+          format: date-time
+      required:
+      - email
+      - expires_at
+      - id
+      - invited_by
+      - organisation
+      - project
+    InvitationInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        tenant:
+          type: string
+          minLength: 1
+          description: An organisation, as research, or one of its projects, as research/vision.
+        email:
+          type: string
+          format: email
+          minLength: 1
+          maxLength: 150
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: fa244e44851b970d
+          default: member
+      required:
+      - email
+      - tenant
     JoinTokenInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -5932,6 +8631,98 @@ components:
       - currency
       - memberships
       - username
+    Member:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        user:
+          type: string
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: cccf3cb44a707a16
+        from_group:
+          type: boolean
+          readOnly: true
+          description: The identity provider's groups give it, and take it away.
+      required:
+      - from_group
+      - id
+      - organisation
+      - project
+      - user
+    MemberChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: fa244e44851b970d
+      required:
+      - role
+    NewToken:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 100
+        prefix:
+          type: string
+          readOnly: true
+        scope:
+          enum:
+          - full
+          - order
+          - read
+          type: string
+          x-spec-enum-id: 0a973ddf192f1800
+        project:
+          type: string
+          nullable: true
+          description: The only one that it reaches.
+        created_at:
+          type: string
+          format: date-time
+          readOnly: true
+        expires_at:
+          type: string
+          format: date-time
+        last_used_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        token:
+          type: string
+          description: Shown this once.
+      required:
+      - created_at
+      - expires_at
+      - id
+      - last_used_at
+      - name
+      - prefix
+      - project
+      - token
     Node:
       type: object
       properties:
@@ -6137,18 +8928,126 @@ components:
           type: string
           format: date-time
           nullable: true
-        in_portal:
-          type: boolean
-          description: Its reader has not muted its topic there.
-        mail_due_at:
-          type: string
-          format: date-time
-          nullable: true
-          description: Empty once mailed, or if not to be.
       required:
       - id
       - subject
       - topic
+    NotificationPreferences:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        muted_in_portal:
+          type: array
+          items:
+            enum:
+            - started
+            - ended
+            - preempted
+            - idle
+            - scaling
+            - approval
+            - reservation
+            - maintenance
+            - quota
+            - budget
+            - commitment
+            - bundle
+            - statement
+            - access
+            - webhook
+            - health
+            - teardown
+            - accounting
+            type: string
+            x-spec-enum-id: d36baff9b4480659
+          maxItems: 18
+        muted_by_email:
+          type: array
+          items:
+            enum:
+            - started
+            - ended
+            - preempted
+            - idle
+            - scaling
+            - approval
+            - reservation
+            - maintenance
+            - quota
+            - budget
+            - commitment
+            - bundle
+            - statement
+            - access
+            - webhook
+            - health
+            - teardown
+            - accounting
+            type: string
+            x-spec-enum-id: d36baff9b4480659
+          maxItems: 18
+      required:
+      - muted_by_email
+      - muted_in_portal
+    NotificationPreferencesRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        muted_in_portal:
+          type: array
+          items:
+            enum:
+            - started
+            - ended
+            - preempted
+            - idle
+            - scaling
+            - approval
+            - reservation
+            - maintenance
+            - quota
+            - budget
+            - commitment
+            - bundle
+            - statement
+            - access
+            - webhook
+            - health
+            - teardown
+            - accounting
+            type: string
+            x-spec-enum-id: d36baff9b4480659
+          maxItems: 18
+        muted_by_email:
+          type: array
+          items:
+            enum:
+            - started
+            - ended
+            - preempted
+            - idle
+            - scaling
+            - approval
+            - reservation
+            - maintenance
+            - quota
+            - budget
+            - commitment
+            - bundle
+            - statement
+            - access
+            - webhook
+            - health
+            - teardown
+            - accounting
+            type: string
+            x-spec-enum-id: d36baff9b4480659
+          maxItems: 18
+      required:
+      - muted_by_email
+      - muted_in_portal
     Offer:
       type: object
       properties:
@@ -6721,6 +9620,29 @@ components:
         note:
           type: string
           maxLength: 500
+    Organisation:
+      type: object
+      properties:
+        slug:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        name:
+          type: string
+          maxLength: 200
+        residency:
+          type: array
+          items:
+            type: string
+        required_tags:
+          type: array
+          items:
+            type: string
+      required:
+      - name
+      - required_tags
+      - residency
+      - slug
     OutlookOutput:
       type: object
       properties:
@@ -6751,6 +9673,20 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/AdviceOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedAuditEventList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditEvent'
         next:
           type: string
           format: uri
@@ -6811,6 +9747,20 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedDeliveryList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Delivery'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedEventList:
       type: object
       required:
@@ -6853,6 +9803,20 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedGroupRoleList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/GroupRole'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedHostOutputList:
       type: object
       required:
@@ -6881,6 +9845,20 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedInvitationList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Invitation'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedLaneOutputList:
       type: object
       required:
@@ -6905,6 +9883,20 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/MaintenanceOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedMemberList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Member'
         next:
           type: string
           format: uri
@@ -6961,6 +9953,20 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Order'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedOrganisationList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Organisation'
         next:
           type: string
           format: uri
@@ -7035,6 +10041,20 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedQuotaRequestList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/QuotaRequest'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedReservationOutputList:
       type: object
       required:
@@ -7087,6 +10107,20 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Secret'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedServiceAccountList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ServiceAccount'
         next:
           type: string
           format: uri
@@ -7189,6 +10223,34 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedTokenList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Token'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedTraceOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/TraceOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedWaitingList:
       type: object
       required:
@@ -7199,6 +10261,34 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Waiting'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedWebhookList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Webhook'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedWhatIfOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/WhatIfOutput'
         next:
           type: string
           format: uri
@@ -7275,6 +10365,55 @@ components:
             type: string
           nullable: true
           description: Environment variables.
+    PatchedProjectChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          maxLength: 200
+        cost_centre:
+          type: string
+          maxLength: 100
+        share_weight:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+        is_active:
+          type: boolean
+          description: An archived project takes no new orders.
+    PatchedProjectQuotaInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        gpu_model:
+          type: string
+          nullable: true
+          minLength: 1
+          description: Null counts all models.
+        gpus:
+          type: number
+          format: double
+          maximum: 10000000
+          minimum: 0
+          nullable: true
+        cpus:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+          nullable: true
+        storage_gib:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+          nullable: true
+        networks:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+          nullable: true
     PatchedReservationChangeRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -7311,6 +10450,60 @@ components:
           nullable: true
           description: A label that only the project sees.
           maxLength: 100
+    PatchedWebhookChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 100
+        url:
+          type: string
+          minLength: 1
+          description: Never shown again, except for its host.
+        events:
+          type: array
+          items:
+            enum:
+            - order
+            - reservation
+            - budget
+            - period
+            - order.awaiting_approval
+            - order.queued
+            - order.starting
+            - order.running
+            - order.stopping
+            - order.stopped
+            - order.succeeded
+            - order.failed
+            - order.cancelled
+            - order.rejected
+            - order.expired
+            - reservation.awaiting_approval
+            - reservation.booked
+            - reservation.active
+            - reservation.ended
+            - reservation.no_show
+            - reservation.cancelled
+            - reservation.rejected
+            - reservation.changed
+            - budget.reached
+            - budget.forecast
+            - period.closed
+            type: string
+            x-spec-enum-id: 18afd57628fd4e4b
+          maxItems: 100
+        format:
+          enum:
+          - standard
+          - slack
+          type: string
+          x-spec-enum-id: e6c52243bbf30f08
+        is_active:
+          type: boolean
     PeriodOutput:
       type: object
       properties:
@@ -7366,6 +10559,22 @@ components:
       - replicas
       - simulated
       - site
+    PlacementFailureOutput:
+      type: object
+      properties:
+        pool:
+          type: string
+        code:
+          type: string
+        cause:
+          type: string
+        runs:
+          type: integer
+      required:
+      - cause
+      - code
+      - pool
+      - runs
     Pool:
       type: object
       properties:
@@ -7621,6 +10830,34 @@ components:
       - path
       - required_tags
       - slug
+    ProjectInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          maxLength: 200
+        cost_centre:
+          type: string
+          maxLength: 100
+        share_weight:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+        is_active:
+          type: boolean
+          description: An archived project takes no new orders.
+        organisation:
+          type: string
+          minLength: 1
+        slug:
+          type: string
+          minLength: 1
+          maxLength: 63
+      required:
+      - organisation
+      - slug
     Quota:
       type: object
       properties:
@@ -7736,6 +10973,151 @@ components:
           description: Only say who would be affected.
       required:
       - tenant
+    QuotaDeclineInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+    QuotaGrantInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        note:
+          type: string
+          maxLength: 500
+        amount:
+          type: number
+          format: double
+          maximum: 10000000
+          minimum: 0
+          description: Else as asked.
+        until:
+          type: string
+          format: date-time
+          nullable: true
+          description: Else as asked. Null is for good.
+    QuotaRequest:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+        gpu_model:
+          type: string
+          nullable: true
+        amount:
+          type: number
+          format: double
+          nullable: true
+          readOnly: true
+          description: The whole new ceiling that was asked for.
+        granted:
+          type: number
+          format: double
+          nullable: true
+          readOnly: true
+        created_by:
+          type: string
+          nullable: true
+        resource:
+          enum:
+          - gpus
+          - cpus
+          - storage_gib
+          - networks
+          type: string
+          x-spec-enum-id: 5f4f606832416895
+        reason:
+          type: string
+          maxLength: 1000
+        until:
+          type: string
+          format: date-time
+          nullable: true
+          description: As asked, then as granted. Empty is for good.
+        created_at:
+          type: string
+          format: date-time
+        state:
+          enum:
+          - pending
+          - granted
+          - declined
+          - withdrawn
+          - ended
+          type: string
+          x-spec-enum-id: 47593ff5897b8bc9
+        note:
+          type: string
+          maxLength: 500
+        decided_by:
+          type: string
+          maxLength: 150
+        decided_at:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - amount
+      - created_by
+      - gpu_model
+      - granted
+      - id
+      - organisation
+      - project
+      - reason
+    QuotaRequestInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        tenant:
+          type: string
+          minLength: 1
+          description: Whose quota. An organisation, as research, or one of its projects,
+            as research/vision.
+        gpu_model:
+          type: string
+          nullable: true
+          minLength: 1
+          description: Of a quota on one model.
+        resource:
+          enum:
+          - gpus
+          - cpus
+          - storage_gib
+          - networks
+          type: string
+          x-spec-enum-id: cc30bf123c074711
+          default: gpus
+        amount:
+          type: number
+          format: double
+          maximum: 10000000
+          minimum: 0
+          description: The whole new ceiling.
+        reason:
+          type: string
+          minLength: 1
+          maxLength: 1000
+        until:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null is for good.
+      required:
+      - amount
+      - reason
+      - tenant
     QuoteOutput:
       type: object
       properties:
@@ -7817,6 +11199,59 @@ components:
         note:
           type: string
           maxLength: 500
+    ReplayOutput:
+      type: object
+      properties:
+        jobs:
+          type: integer
+        mean_wait_s:
+          type: integer
+        p95_wait_s:
+          type: integer
+        longest_wait_s:
+          type: integer
+        gpus:
+          type: number
+          format: double
+          description: The mean over the period.
+        never_fit:
+          type: integer
+        still_waiting:
+          type: integer
+        preemptions:
+          type: integer
+        refused_holds:
+          type: integer
+        utilisation:
+          type: number
+          format: double
+          description: From 0 to 1.
+        used_gpu_hours:
+          type: number
+          format: double
+        idle_gpu_hours:
+          type: number
+          format: double
+        cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: Of all GPU-hours, used or idle. Null without a price.
+      required:
+      - cost
+      - gpus
+      - idle_gpu_hours
+      - jobs
+      - longest_wait_s
+      - mean_wait_s
+      - never_fit
+      - p95_wait_s
+      - preemptions
+      - refused_holds
+      - still_waiting
+      - used_gpu_hours
+      - utilisation
     Replica:
       type: object
       properties:
@@ -8231,6 +11666,46 @@ components:
       - name
       - project
       - value
+    SentInvitation:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        email:
+          type: string
+          format: email
+          maxLength: 150
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: cccf3cb44a707a16
+        invited_by:
+          type: string
+        expires_at:
+          type: string
+          format: date-time
+        link:
+          type: string
+          nullable: true
+          description: Null when it was mailed. Otherwise, pass it on.
+      required:
+      - email
+      - expires_at
+      - id
+      - invited_by
+      - link
+      - organisation
+      - project
     Service:
       type: object
       properties:
@@ -8325,6 +11800,94 @@ components:
       - name
       - order_fields
       - slug
+    ServiceAccount:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        username:
+          type: string
+          description: On its orders and in the audit trail.
+        organisation:
+          type: string
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: cccf3cb44a707a16
+        created_at:
+          type: string
+          format: date-time
+        tokens:
+          type: array
+          items:
+            $ref: '#/components/schemas/Token'
+      required:
+      - id
+      - name
+      - organisation
+      - project
+      - tokens
+      - username
+    ServiceAccountInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        tenant:
+          type: string
+          minLength: 1
+          description: An organisation, as research, or one of its projects, as research/vision.
+        name:
+          type: string
+          minLength: 1
+          maxLength: 63
+        role:
+          enum:
+          - viewer
+          - member
+          - admin
+          type: string
+          x-spec-enum-id: fa244e44851b970d
+          default: member
+      required:
+      - name
+      - tenant
+    ServiceTokenInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 100
+        days:
+          type: integer
+          maximum: 730
+          minimum: 1
+          default: 90
+        scope:
+          enum:
+          - full
+          - order
+          - read
+          type: string
+          x-spec-enum-id: 1332dd357ff6b59e
+          default: full
+      required:
+      - name
     SetupStep:
       type: object
       properties:
@@ -8372,7 +11935,7 @@ components:
         factor:
           type: number
           format: double
-          description: Higher goes first; 0.5 is its share.
+          description: Higher raises its rank; 0.5 is its share.
       required:
       - dominant
       - entitled
@@ -8383,6 +11946,36 @@ components:
       - project
       - usage
       - weight
+    SignInPolicyFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        require_totp:
+          enum:
+          - nobody
+          - staff
+          - everyone
+          type: string
+          x-spec-enum-id: 4c9f367d7c4ae942
+          description: Staff are operators and finance.
+      required:
+      - require_totp
+    SignInPolicyFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        require_totp:
+          enum:
+          - nobody
+          - staff
+          - everyone
+          type: string
+          x-spec-enum-id: 4c9f367d7c4ae942
+          description: Staff are operators and finance.
+      required:
+      - require_totp
     Site:
       type: object
       properties:
@@ -8406,6 +11999,52 @@ components:
       - name
       - residency
       - slug
+    SizingOutput:
+      type: object
+      properties:
+        pool:
+          type: string
+          description: Empty where there is only one.
+        target_p95_wait_s:
+          type: integer
+        answer:
+          allOf:
+          - $ref: '#/components/schemas/TrialOutput'
+          nullable: true
+          description: Null if no size that was tried meets the target.
+        tries:
+          type: array
+          items:
+            $ref: '#/components/schemas/TrialOutput'
+      required:
+      - answer
+      - pool
+      - target_p95_wait_s
+      - tries
+    SpreadOutput:
+      type: object
+      properties:
+        runs:
+          type: integer
+        median_s:
+          type: integer
+          nullable: true
+        p95_s:
+          type: integer
+          nullable: true
+        longest_s:
+          type: integer
+          nullable: true
+        bands:
+          type: array
+          items:
+            $ref: '#/components/schemas/BandOutput'
+      required:
+      - bands
+      - longest_s
+      - median_s
+      - p95_s
+      - runs
     StatementOutput:
       type: object
       properties:
@@ -8734,6 +12373,182 @@ components:
       required:
       - body
       - name
+    Token:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 100
+        prefix:
+          type: string
+          readOnly: true
+        scope:
+          enum:
+          - full
+          - order
+          - read
+          type: string
+          x-spec-enum-id: 0a973ddf192f1800
+        project:
+          type: string
+          nullable: true
+          description: The only one that it reaches.
+        created_at:
+          type: string
+          format: date-time
+          readOnly: true
+        expires_at:
+          type: string
+          format: date-time
+        last_used_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+      required:
+      - created_at
+      - expires_at
+      - id
+      - last_used_at
+      - name
+      - prefix
+      - project
+    TokenInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 100
+        days:
+          type: integer
+          maximum: 730
+          minimum: 1
+          default: 90
+        scope:
+          enum:
+          - full
+          - order
+          - read
+          type: string
+          x-spec-enum-id: 1332dd357ff6b59e
+          default: full
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+      required:
+      - name
+    TraceInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        jobs:
+          type: string
+          format: binary
+          description: The output of `sacct --parsable2`, or a jobs.csv.
+        nodes:
+          type: string
+          format: binary
+          description: A nodes.csv. By default, the portal's own nodes.
+        node_count:
+          type: integer
+          maximum: 20000
+          minimum: 1
+          description: 'In place of `nodes`: that many alike.'
+        gpus_per_node:
+          type: integer
+          maximum: 128
+          minimum: 1
+          description: With `node_count`; 8 by default.
+      required:
+      - jobs
+    TraceOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 200
+        created_at:
+          type: string
+          format: date-time
+        jobs:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        nodes:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        gpus:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+        period_s:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: From the first submission to the last.
+        tenants:
+          type: array
+          items:
+            type: string
+        gpu_models:
+          type: array
+          items:
+            type: string
+        skipped:
+          type: object
+          additionalProperties:
+            type: integer
+          description: Rows of sacct, by reason.
+        slurm_waits:
+          allOf:
+          - $ref: '#/components/schemas/WaitsOutput'
+          nullable: true
+      required:
+      - gpu_models
+      - gpus
+      - id
+      - jobs
+      - name
+      - nodes
+      - period_s
+      - skipped
+      - slurm_waits
+      - tenants
+    TrialOutput:
+      type: object
+      properties:
+        nodes:
+          type: integer
+        add_nodes:
+          type: integer
+        gpus:
+          type: integer
+        p95_wait_s:
+          type: integer
+        meets:
+          type: boolean
+      required:
+      - add_nodes
+      - gpus
+      - meets
+      - nodes
+      - p95_wait_s
     UsageInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -8770,6 +12585,22 @@ components:
       - key
       - order
       - starts_at
+    UtilisationOutput:
+      type: object
+      properties:
+        before:
+          type: array
+          items:
+            type: number
+            format: double
+        after:
+          type: array
+          items:
+            type: number
+            format: double
+      required:
+      - after
+      - before
     VariantInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -8858,6 +12689,326 @@ components:
       - rank
       - reason
       - tier
+    WaitsOutput:
+      type: object
+      properties:
+        jobs:
+          type: integer
+        mean_wait_s:
+          type: integer
+        p95_wait_s:
+          type: integer
+        longest_wait_s:
+          type: integer
+      required:
+      - jobs
+      - longest_wait_s
+      - mean_wait_s
+      - p95_wait_s
+    Webhook:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        organisation:
+          type: string
+          nullable: true
+          description: Null hears of every tenant.
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        events:
+          type: array
+          items:
+            type: string
+        host:
+          type: string
+          maxLength: 300
+        name:
+          type: string
+          maxLength: 100
+        format:
+          enum:
+          - standard
+          - slack
+          type: string
+          x-spec-enum-id: 59c24c739d0c3cc2
+        is_active:
+          type: boolean
+          title: Active
+        created_at:
+          type: string
+          format: date-time
+        failures:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: In a row.
+      required:
+      - events
+      - host
+      - id
+      - name
+      - organisation
+      - project
+    WebhookInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 100
+        url:
+          type: string
+          minLength: 1
+          description: Never shown again, except for its host.
+        events:
+          type: array
+          items:
+            enum:
+            - order
+            - reservation
+            - budget
+            - period
+            - order.awaiting_approval
+            - order.queued
+            - order.starting
+            - order.running
+            - order.stopping
+            - order.stopped
+            - order.succeeded
+            - order.failed
+            - order.cancelled
+            - order.rejected
+            - order.expired
+            - reservation.awaiting_approval
+            - reservation.booked
+            - reservation.active
+            - reservation.ended
+            - reservation.no_show
+            - reservation.cancelled
+            - reservation.rejected
+            - reservation.changed
+            - budget.reached
+            - budget.forecast
+            - period.closed
+            type: string
+            x-spec-enum-id: 18afd57628fd4e4b
+          maxItems: 100
+        format:
+          enum:
+          - standard
+          - slack
+          type: string
+          x-spec-enum-id: e6c52243bbf30f08
+        is_active:
+          type: boolean
+        tenant:
+          type: string
+          minLength: 1
+          description: An organisation, as research, or one of its projects, as research/vision.
+            An operator may leave it out.
+      required:
+      - events
+      - name
+      - url
+    WebhookWithSecret:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        organisation:
+          type: string
+          nullable: true
+          description: Null hears of every tenant.
+        project:
+          type: string
+          nullable: true
+          description: Null is all of the organisation's.
+        events:
+          type: array
+          items:
+            type: string
+        secret:
+          type: string
+          description: Signs its deliveries. Shown this once.
+        host:
+          type: string
+          maxLength: 300
+        name:
+          type: string
+          maxLength: 100
+        format:
+          enum:
+          - standard
+          - slack
+          type: string
+          x-spec-enum-id: 59c24c739d0c3cc2
+        is_active:
+          type: boolean
+          title: Active
+        created_at:
+          type: string
+          format: date-time
+        failures:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          description: In a row.
+      required:
+      - events
+      - host
+      - id
+      - name
+      - organisation
+      - project
+      - secret
+    WhatIfInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        pool:
+          type: string
+          description: 'Where nodes are added or scaled: a pool, or a trace''s GPU
+            model. By default, the largest.'
+          maxLength: 200
+        add_nodes:
+          type: integer
+          maximum: 20000
+          minimum: -20000
+          description: Negative removes nodes.
+        preset:
+          enum:
+          - hybrid
+          - cost-first
+          - latency-first
+          - 'off'
+          - ''
+          type: string
+          x-spec-enum-id: 95962d125486dd42
+        quotas:
+          type: object
+          additionalProperties:
+            type: number
+            format: double
+            maximum: 10000000
+            minimum: 0
+            nullable: true
+          description: GPUs by tenant; null is no quota.
+        weights:
+          type: object
+          additionalProperties:
+            type: number
+            format: double
+            maximum: 1000000000
+            minimum: 0
+        half_life_hours:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          nullable: true
+          description: Of past use in fair share.
+        max_wait_hours:
+          type: integer
+          maximum: 1000000
+          minimum: 1
+          nullable: true
+          description: After which nodes drain for an order.
+        hold_cap_percent:
+          type: integer
+          maximum: 100
+          minimum: 0
+          nullable: true
+          description: The share of a pool that can be held at once.
+        trace:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          description: An uploaded trace. Without one, the portal's own history is
+            replayed.
+        days:
+          type: integer
+          maximum: 366
+          minimum: 1
+          description: Of history; 30 by default.
+        target_p95_wait_s:
+          type: integer
+          maximum: 100000000
+          minimum: 0
+          description: Also finds the fewest nodes that meet this.
+        gpu_hour_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: By default, each model's on-demand list price.
+    WhatIfOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        created_at:
+          type: string
+          format: date-time
+          description: A history ends here.
+        trace:
+          type: integer
+          nullable: true
+        days:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+          description: Of history, where there is no trace.
+        changes:
+          $ref: '#/components/schemas/ChangesInput'
+        target_p95_wait_s:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 0
+          format: int64
+          nullable: true
+        gpu_hour_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+        state:
+          type: string
+          description: queued, running, succeeded, failed, cancelled
+        stage:
+          type: string
+          maxLength: 100
+        progress:
+          type: number
+          format: double
+          description: From 0 to 1.
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+        error:
+          type: string
+        result:
+          allOf:
+          - $ref: '#/components/schemas/ComparisonOutput'
+          nullable: true
+      required:
+      - changes
+      - gpu_hour_cost
+      - id
+      - result
+      - state
     WindowOutput:
       type: object
       properties:
@@ -8886,6 +13037,65 @@ components:
       required:
       - code
       - message
+    WorkloadProfileOutput:
+      type: object
+      properties:
+        days:
+          type: integer
+        runs:
+          type: integer
+        one_in:
+          type: integer
+          description: Above 1, spreads and sizes are estimated from a sample.
+        preemptions:
+          type: integer
+        durations:
+          $ref: '#/components/schemas/SpreadOutput'
+        pending:
+          allOf:
+          - $ref: '#/components/schemas/SpreadOutput'
+          description: From joining the queue to being placed.
+        starting:
+          allOf:
+          - $ref: '#/components/schemas/SpreadOutput'
+          description: From being placed to running.
+        provisioning:
+          allOf:
+          - $ref: '#/components/schemas/SpreadOutput'
+          description: From asking for nodes to having them.
+        scale_ups_failed:
+          type: integer
+        limit_used:
+          type: number
+          format: double
+          nullable: true
+          description: The median part of its limit that a run took.
+        sizes:
+          type: array
+          items:
+            $ref: '#/components/schemas/BandOutput'
+        orders_by_hour:
+          type: array
+          items:
+            type: integer
+        failures:
+          type: array
+          items:
+            $ref: '#/components/schemas/PlacementFailureOutput'
+      required:
+      - days
+      - durations
+      - failures
+      - limit_used
+      - one_in
+      - orders_by_hour
+      - pending
+      - preemptions
+      - provisioning
+      - runs
+      - scale_ups_failed
+      - sizes
+      - starting
     Problem:
       type: object
       description: An RFC 9457 problem document. A refusal may add the figures behind

@@ -91,7 +91,9 @@ class ShareSerializer(serializers.Serializer[Any]):
     dominant = serializers.CharField(source="share.dominant", help_text="The resource of that share.")
     past = serializers.FloatField(source="share.past", help_text="The decayed mean of its dominant share.")
     usage = serializers.FloatField(source="share.usage", help_text="Past and present together.")
-    factor = serializers.FloatField(source="share.factor", help_text="Higher goes first; 0.5 is its share.")
+    factor = serializers.FloatField(
+        source="share.factor", help_text="Higher raises its rank; 0.5 is its share."
+    )
 
 
 class Shares(GenericAPIView[Any]):
