@@ -1,12 +1,14 @@
 """How long `berthctl --help` takes.
 
-The wall time of the installed command, from starting the process to its exit, over 30 runs after one that fills the
-caches. The target applies to the median. An empty Python program is timed the same way, for comparison.
+The wall time of the installed command, from starting the process to its exit, over 30 runs after one that compiles the
+bytecode, as pip does on installing. The target applies to the median. An empty Python program is timed the same way, for comparison.
 """
 
 import argparse
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -30,8 +32,10 @@ def main(argv: list[str]) -> int:
 
 def timings(command: list[str], runs: int) -> list[float]:
     times = []
-    for _ in range(1 + runs):
-        began = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        times.append(1000 * (time.perf_counter() - began))
+    with tempfile.TemporaryDirectory() as bytecode:
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        for _ in range(1 + runs):
+            began = time.perf_counter()
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
+            times.append(1000 * (time.perf_counter() - began))
     return times[1:]

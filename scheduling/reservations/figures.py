@@ -4,7 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import prod
+from typing import NamedTuple
 
+from django.core.cache import cache
 from django.db.models import Count, DurationField, ExpressionWrapper, F, Min, Q, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce, Greatest, Least
 
@@ -16,6 +18,17 @@ from scheduling.reservations.timeline import installed_cards
 
 PERIOD = timedelta(days=30)
 HOUR = timedelta(hours=1)
+LONG_HISTORY = 10_000  # runs
+KEPT_S = 600
+
+
+class RunHours(NamedTuple):
+    """By pool, in thousandths of GPU-hours."""
+
+    until: datetime
+    in_holds: dict[int, float]
+    outside: dict[int, float]
+    first_runs: dict[int, datetime]
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,8 @@ def hold_cap(pool_gpus: int, policy: Policy) -> int:
 
 def pool_figures(user: User, now: datetime) -> list[PoolFigures]:
     """Over the last 30 days, or since the pool's first use. Idle hours assume that it had today's size."""
-    since, policy = now - PERIOD, Policy.current()
+    until, in_holds, outside, first_runs = _kept_run_hours(now)
+    since, policy = until - PERIOD, Policy.current()
     sizes: Counter[int] = Counter()
     models: dict[int, list[str]] = {}
     for pool_id, model, cards in (
@@ -61,20 +75,17 @@ def pool_figures(user: User, now: datetime) -> list[PoolFigures]:
         sizes[pool_id] += cards
         models.setdefault(pool_id, []).append(model or "unknown")
     holds = Reservation.objects.filter(charged=True).order_by()
-    held = _gpu_hours(holds, "starts_at", "released_at", ("gpus",), since, now)
-    runs, size = Placement.objects.order_by(), ("order__gpus", "order__replicas")
-    in_holds = _gpu_hours(runs.exclude(order__reservation=None), "placed_at", "released_at", size, since, now)
-    outside = _gpu_hours(runs.filter(order__reservation=None), "placed_at", "released_at", size, since, now)
+    held = _gpu_hours(holds, "starts_at", "released_at", ("gpus",), since, until)
     held_now = dict(holds.holding().filter(starts_at__lte=now).values_list("pool").annotate(Sum("gpus")))
     firsts = [
-        dict(runs.values_list("pool").annotate(Min("placed_at"))),
+        first_runs,
         dict(holds.values_list("pool").annotate(Min("starts_at"))),
     ]
     show_ups = _show_ups(holds, "pool", since)
     figures = []
     for pool in Pool.objects.for_user(user).in_use().filter(pk__in=sizes).select_related("site"):
-        start = max(since, min(now, *(first.get(pool.pk, now) for first in firsts)))
-        capacity = sizes[pool.pk] * ((now - start) / HOUR)
+        start = max(since, min(until, *(first.get(pool.pk, until) for first in firsts)))
+        capacity = sizes[pool.pk] * ((until - start) / HOUR)
         figures.append(
             PoolFigures(
                 pool=pool,
@@ -90,6 +101,22 @@ def pool_figures(user: User, now: datetime) -> list[PoolFigures]:
             )
         )
     return figures
+
+
+def _kept_run_hours(now: datetime) -> RunHours:
+    """A long history is slow to add up, so its sums are shared for a while."""
+    if not Placement.objects.order_by()[LONG_HISTORY:].exists():
+        return _run_hours(now)
+    return RunHours(*cache.get_or_set("run-hours", lambda: tuple(_run_hours(now)), KEPT_S) or _run_hours(now))
+
+
+def _run_hours(now: datetime) -> RunHours:
+    runs = Placement.objects.order_by()
+    in_holds, outside = (
+        _gpu_hours(rows, "placed_at", "released_at", ("order__gpus", "order__replicas"), now - PERIOD, now)
+        for rows in (runs.exclude(order__reservation=None), runs.filter(order__reservation=None))
+    )
+    return RunHours(now, in_holds, outside, dict(runs.values_list("pool").annotate(Min("placed_at"))))
 
 
 def project_show_ups(user: User, now: datetime) -> list[tuple[Project, ShowUps]]:

@@ -35,9 +35,12 @@ def quote(halls, project=None, **fields):
 
 
 def run_until_started(clock, pool, order):
-    """A cycle at every moment at which work ends."""
+    """Cycles as work ends, and around each forecast start, since ranks also shift while nothing ends."""
+    starts = [outlook_of(row).estimated_start for row in Order.objects.filter(state="queued")]
+    around = [start + cycles * CYCLE for start in starts for cycles in (-2, 0)]
     while not settle(order)[0].started_at:
-        clock.move_to(min(Placement.objects.live().values_list("due_at", flat=True)), tick=False)
+        ends = Placement.objects.live().values_list("due_at", flat=True)
+        clock.move_to(min(moment for moment in [*ends, *around] if moment > timezone.now()), tick=False)
         pool_sync(pool.pk)
     return order.started_at
 

@@ -1,12 +1,14 @@
 """What a hold does to other work, and what it costs, as time passes."""
 
 import pytest
+from django.core.cache.backends.locmem import LocMemCache
 from django.db.models import Sum
 
 from billing.models import LedgerLine
 from billing.tasks import meter
 from scheduling import events
 from scheduling.models import Node
+from scheduling.reservations import figures
 from scheduling.reservations.changing import reservation_cancel, reservation_change
 from scheduling.reservations.figures import pool_figures, project_show_ups
 from scheduling.reservations.maintenance import maintenance_cancel, maintenance_schedule
@@ -146,6 +148,19 @@ def test_waste_counts_unused_held_hours_and_idle_hours(halls, clock):
 
     assert (row.held_now, row.held_hours, row.unused_held_hours, row.idle_hours) == (8, 16, 12, 40)
     assert row.show_ups.rate == 1
+
+
+def test_the_hours_of_a_long_history_are_kept_and_stay_consistent(halls, clock, monkeypatch):
+    monkeypatch.setattr(figures, "LONG_HISTORY", 0)
+    monkeypatch.setattr(figures, "cache", LocMemCache("figures", {}))
+    settle(halls.order(reservation=book(halls, 0, 4).pk, gpus=2))
+    run_for(clock, HOUR)
+    first = pool_figures(halls.vision_dev, at(0))
+
+    clock.shift(300)
+    assert pool_figures(halls.vision_dev, at(0)) == first
+    clock.shift(HOUR - 300)
+    assert [row.unused_held_hours for row in pool_figures(halls.vision_dev, at(0))] == [0, 12]
 
 
 def test_the_timeline_shows_others_only_as_totals(halls):
