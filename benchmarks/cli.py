@@ -1,7 +1,8 @@
 """How long `berthctl --help` takes.
 
 The wall time of the installed command, from starting the process to its exit, over 30 runs after one that compiles the
-bytecode, as pip does on installing. The target applies to the median. An empty Python program is timed the same way, for comparison.
+bytecode, as pip does on installing. The target applies to the median. An empty Python program is timed the
+same way, for comparison.
 """
 
 import argparse
