@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounts.audit import Actor, audit_record, audit_state
 from accounts.errors import Refusal, invalid
@@ -14,7 +15,7 @@ from accounts.waking import wake
 from catalogue.saving import save_audited, stored_twin
 from scheduling.impact import Equipment, work_on
 from scheduling.inventory import AS_REPORTED, CardReport, NodeReport, nodes_record
-from scheduling.models import Device, Health, Lifecycle, Node, Pool, State
+from scheduling.models import Device, Health, Lifecycle, Node, Pool, Reservation, State
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.runs import run_stop
 
@@ -128,9 +129,18 @@ def equipment_set(*, actor: Actor, target: Equipment, values: dict[str, Any]) ->
     return bool(differing)
 
 
-def _lifecycle_enter(actor: Actor, target: Pool | Node) -> None:
-    if target.lifecycle == Lifecycle.RETIRED and work_on([target]).exists():
+def _require_empty(target: Pool | Node) -> None:
+    if work_on([target]).exists():
         raise _in_use(f"Work still runs on {target}. Drain it first.", "lifecycle")
+    # A hold on a retired node moves to another. One in a retired pool would have nowhere to go.
+    holds = Reservation.objects.holding().filter(ends_at__gt=timezone.now())
+    if isinstance(target, Pool) and (hold := holds.filter(pool=target).first()):
+        raise _in_use(f"{target} has cards held for {hold}. Cancel that first.", "lifecycle")
+
+
+def _lifecycle_enter(actor: Actor, target: Pool | Node) -> None:
+    if target.lifecycle == Lifecycle.RETIRED:
+        _require_empty(target)
     if target.lifecycle != Lifecycle.MAINTENANCE:
         return
     reason = {"code": "maintenance", "message": "Its node is under maintenance."}

@@ -46,7 +46,7 @@ class NamesField(forms.CharField):
 
 
 class BerthAdmin(admin.ModelAdmin[Any]):
-    list_per_page = 50
+    list_per_page = 25
     show_full_result_count = False
 
     def confirmation(

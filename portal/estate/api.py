@@ -58,7 +58,9 @@ class EstateView(APIView):
     parser_classes = [FileParser]
 
     @extend_schema(
-        summary="Export the estate", operation_id="estate_export", responses={(200, YAML): OpenApiTypes.STR}
+        summary="Export the estate",
+        operation_id="estate_export",
+        responses={(200, YAML): OpenApiTypes.OBJECT},
     )
     def get(self, request: Request) -> HttpResponse:
         return HttpResponse(estate_export(), content_type=f"{YAML}; charset=utf-8")

@@ -33,8 +33,14 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema.Estate.model_json_schema()}
 
 
-@transaction.atomic
 def estate_export() -> str:
+    return yaml.dump(
+        _estate(), Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120
+    )
+
+
+@transaction.atomic
+def _estate() -> Keys:
     lock(CAPACITY)  # so that a file being applied shows wholly or not at all
     settings = BillingSettings.current()
     prices = Price.objects.select_related("gpu_model", "site", "organisation")
@@ -53,13 +59,7 @@ def estate_export() -> str:
         "organisations": [_organisation(one) for one in _sorted(Organisation.objects.all())],
         "users": _entries(User.objects.filter(service_account=None)),
     }
-    style: dict[str, Any] = {
-        "sort_keys": False,
-        "default_flow_style": None,
-        "allow_unicode": True,
-        "width": 120,
-    }
-    return yaml.dump(_filled(estate), Dumper=_Dumper, **style)
+    return _filled(estate)
 
 
 def _filled(keys: Keys) -> Keys:

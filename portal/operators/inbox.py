@@ -39,6 +39,8 @@ from scheduling.wording import sentence
 SHOWN = 20  # of each kind
 FETCHED = SHOWN + 1
 CYCLE_LATE = timedelta(minutes=2)
+ORDER_DETAILS = ("project__organisation", "service", "gpu_model", "created_by")
+HOLD_DETAILS = ("project__organisation", "site", "gpu_model")
 FAULT, DECISION, NOTICE = "fault", "decision", "notice"
 
 
@@ -143,7 +145,9 @@ def _autoscaling() -> Iterator[Item]:
 
 
 def _short_holds() -> Iterator[Item]:
-    for hold in Reservation.objects.holding().exclude(short_since=None).with_details()[:FETCHED]:
+    for hold in (
+        Reservation.objects.holding().exclude(short_since=None).select_related(*HOLD_DETAILS)[:FETCHED]
+    ):
         yield Item(
             hold.pk,
             f"{hold} lacks a working card",
@@ -159,7 +163,7 @@ def _accounting() -> Iterator[Item]:
 
 
 def _orders() -> Iterator[Item]:
-    awaiting = Order.objects.filter(state=State.AWAITING_APPROVAL, sweep=None).with_details()
+    awaiting = Order.objects.filter(state=State.AWAITING_APPROVAL, sweep=None).select_related(*ORDER_DETAILS)
     for order in awaiting.order_by("pk")[:FETCHED]:
         detail = f"{order.service.name}, {size(order)}, for {order.project} by {order.created_by or 'a former user'}"
         yield Item(order.pk, str(order), detail, order.get_absolute_url(), order.created_at)
@@ -182,7 +186,7 @@ def _hold_text(hold: Reservation) -> str:
 def _reservations() -> Iterator[Item]:
     awaiting = Reservation.objects.filter(state=HoldState.AWAITING_APPROVAL)
     repeats_earlier = Exists(awaiting.filter(series=OuterRef("series"), pk__lt=OuterRef("pk")))
-    for hold in awaiting.exclude(repeats_earlier).with_details()[:FETCHED]:
+    for hold in awaiting.exclude(repeats_earlier).select_related(*HOLD_DETAILS, "series")[:FETCHED]:
         detail = _hold_text(hold) + (
             f", repeated {hold.series.get_repeat_display().lower()}" if hold.series else ""
         )

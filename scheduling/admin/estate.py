@@ -6,7 +6,8 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Aggregate, Count, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
@@ -65,9 +66,14 @@ def _badges(row: Pool | Node, *others: tuple[str, str]) -> str:
     return format_html_join(" ", "{}", [(lifecycle,), *((badge(*other),) for other in others if other[0])])
 
 
-def _allocated(owner: str) -> Subquery:
-    held = Allocation.objects.filter(**{owner: OuterRef("pk")}).order_by().values(owner)
-    return Subquery(held.annotate(total=Sum("share")).values("total"))
+def _total(rows: QuerySet[Any], owner: str, aggregate: Aggregate) -> Coalesce:
+    """A subquery and not a join, so that it runs once for each row that is shown."""
+    theirs = rows.filter(**{owner: OuterRef("pk")}).order_by().values(owner)
+    return Coalesce(Subquery(theirs.annotate(total=aggregate).values("total")), 0)
+
+
+def _allocated(owner: str) -> Coalesce:
+    return _total(Allocation.objects.all(), owner, Sum("share"))
 
 
 class PoolForm(forms.ModelForm[Pool]):
@@ -131,10 +137,11 @@ class PoolAdmin(EquipmentAdmin, AuditedAdmin):
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pool]:
-        in_fleet = ~Q(nodes__lifecycle=Lifecycle.RETIRED)
+        nodes = Node.objects.exclude(lifecycle=Lifecycle.RETIRED)
+        cards = Device.objects.filter(present=True).exclude(node__lifecycle=Lifecycle.RETIRED)
         counts = {
-            "node_count": Count("nodes", filter=in_fleet, distinct=True),
-            "cards": Count("nodes__devices", filter=in_fleet & Q(nodes__devices__present=True)),
+            "node_count": _total(nodes, "pool", Count("pk")),
+            "cards": _total(cards, "node__pool", Count("pk")),
         }
         return super().get_queryset(request).annotate(allocated=_allocated("device__node__pool"), **counts)
 
@@ -159,7 +166,7 @@ class PoolAdmin(EquipmentAdmin, AuditedAdmin):
 
     @admin.display(description="GPUs in use", ordering="cards")
     def gpus(self, pool: Any) -> str:
-        return f"{from_thousandths(pool.allocated or 0):,} of {pool.cards:,}"
+        return f"{from_thousandths(pool.allocated):,} of {pool.cards:,}"
 
 
 class SimulatedNodeForm(forms.ModelForm[Node]):
@@ -183,7 +190,7 @@ class NodeAdmin(EquipmentAdmin, AuditedAdmin):
     actions = [action_for(operation) for operation in operations_for(Node)]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Node]:
-        cards = Count("devices", filter=Q(devices__present=True))
+        cards = _total(Device.objects.filter(present=True), "node", Count("pk"))
         return super().get_queryset(request).annotate(cards=cards, allocated=_allocated("device__node"))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Node | None = None) -> list[str]:
@@ -243,9 +250,7 @@ class NodeAdmin(EquipmentAdmin, AuditedAdmin):
     @admin.display(description="GPUs in use", ordering="cards")
     def in_use(self, node: Any) -> str:
         cards = reverse("admin:scheduling_device_changelist", query={"node": node.pk})
-        return format_html(
-            '<a href="{}">{} of {}</a>', cards, from_thousandths(node.allocated or 0), node.cards
-        )
+        return format_html('<a href="{}">{} of {}</a>', cards, from_thousandths(node.allocated), node.cards)
 
     @admin.display(description="CPUs", ordering="cpus")
     def cpu_count(self, node: Node) -> float:
@@ -280,4 +285,4 @@ class DeviceAdmin(EquipmentAdmin, ReadOnlyAdmin):
 
     @admin.display(ordering="allocated")
     def in_use(self, device: Any) -> str:
-        return f"{(device.allocated or 0) / 10:g}%"
+        return f"{device.allocated / 10:g}%"

@@ -19,6 +19,7 @@ from scheduling.impact import work_on
 from scheduling.models import Device, Lifecycle, Node, Pool, Reservation
 
 RECENT = 10
+NODES_A_PAGE = 32
 
 
 @operator_required
@@ -36,7 +37,7 @@ def fleet(request: PageRequest) -> HttpResponse:
 def _node_list(request: PageRequest, scope: Q) -> dict[str, object]:
     nodes = Node.objects.filter(scope).select_related("pool").defer("details", "pool__kubeconfig")
     narrowed = NodeFilter(request.GET, nodes.order_by("pool_id", "rack", "name"))
-    page = paginate(request, narrowed.qs if narrowed.is_valid() else [])
+    page = paginate(request, narrowed.qs if narrowed.is_valid() else [], NODES_A_PAGE)
     uses = node_uses(list(page))
     cards = cards_of(uses)
     return {

@@ -43,6 +43,11 @@ def test_every_list_search_and_form_opens_and_an_untouched_form_changes_nothing(
             assert AuditEvent.objects.count() == recorded, pages_of
 
 
+def test_the_lists_count_cards_in_use(pages, running):
+    assert "8 of 32" in pages.get(address(Pool, "changelist")).text
+    assert pages.get(address(Node, "changelist")).text.count(">8 of 8<") == 1
+
+
 def test_only_operators_get_in(halls):
     for user in (halls.language_dev, halls.finance):
         answer = signed_in(user).get(address(Order, "changelist"))

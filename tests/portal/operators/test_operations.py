@@ -92,6 +92,17 @@ def test_nothing_is_retired_while_any_of_it_is_in_use(halls, api, pages, running
     assert Pool.objects.in_use().count() == 2
 
 
+def test_a_hold_moves_off_a_retired_node_and_keeps_its_pool_from_retiring(halls, api, book):
+    hold = book()
+    node = hold.held.first().device.node
+
+    assert api.post(OPERATIONS, {"operation": "retire", "nodes": [node.pk]}).status_code == 200
+    settle()
+    assert hold.held.exclude(device__node=node).count() == 8
+
+    assert str(hold) in api.post(OPERATIONS, {"operation": "retire", "pools": ["b-h100"]}).json()["detail"]
+
+
 def test_a_card_is_taken_out_and_put_back(halls, api, pages):
     card = Device.objects.first()
 
