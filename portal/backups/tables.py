@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -28,7 +28,9 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(map(connection.ops.quote_name, names))
 
 
-def _as_text(value: object) -> str:
+def _as_json(value: object) -> str | int:
+    if isinstance(value, timedelta):
+        return value // timedelta(microseconds=1)  # as SQLite stores it
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC).isoformat()
     if isinstance(value, bytes | memoryview):
@@ -38,7 +40,7 @@ def _as_text(value: object) -> str:
 
 def rows_read(model: Model) -> Iterator[list[str]]:
     """Batches of JSON lines."""
-    encode = json.JSONEncoder(default=_as_text, separators=(",", ":")).encode
+    encode = json.JSONEncoder(default=_as_json, separators=(",", ":")).encode
     with connection.chunked_cursor() as cursor:
         cursor.execute(f"SELECT {_names(columns_of(model))} FROM {_names([model._meta.db_table])} ORDER BY 1")
         while rows := cursor.fetchmany(BATCH):
@@ -63,12 +65,14 @@ def rows_write(model: Model, columns: list[str], lines: Iterable[bytes]) -> int:
 
 
 def _decoded(model: Model, columns: list[str], lines: Iterable[bytes]) -> Iterator[list[Any]]:
-    decoders: dict[int, Callable[[str], object]] = {}
+    decoders: dict[int, Callable[[Any], object]] = {}
     for field in model._meta.local_concrete_fields:
         if isinstance(field, models.BinaryField):
             decoders[columns.index(field.column)] = base64.b64decode
         elif isinstance(field, models.DateTimeField):
             decoders[columns.index(field.column)] = _moment
+        elif isinstance(field, models.DurationField) and connection.features.has_native_duration_field:
+            decoders[columns.index(field.column)] = lambda count: timedelta(microseconds=count)
     for line in lines:
         row = json.loads(line)
         for index, decode in decoders.items():

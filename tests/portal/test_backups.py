@@ -2,12 +2,17 @@
 
 import io
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
 from zipfile import ZipFile
 
 import pytest
+from django.apps import apps
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, models
+from django.test.utils import isolate_apps
 
 from accounts.models import Organisation, User
 from billing.guards import missing_guards
@@ -84,6 +89,44 @@ def test_a_backup_that_cannot_be_restored_is_refused_with_the_cause_and_changes_
     backup_restore(io.BytesIO(backup))
     assert (Organisation.objects.get().projects.get().path, missing_guards()) == ("kept/team", [])
     assert User.objects.create_user("next").pk > last_id
+
+
+def test_each_kind_of_column_has_one_form_on_both_databases():
+    with isolate_apps("portal"):
+
+        class Sample(models.Model):
+            at = models.DateTimeField()
+            took = models.DurationField()
+            day = models.DateField()
+            blob = models.BinaryField()
+            token = models.UUIDField()
+            data = models.JSONField()
+            flag = models.BooleanField()
+            share = models.FloatField()
+
+            class Meta:
+                app_label = "portal"
+
+    at = datetime(2027, 3, 1, 8, 0, 0, 5, UTC)
+    values = (1, at, timedelta(seconds=1.5), at.date(), b"\0\xff", UUID(int=1), {"a": [None]}, True, 0.1)
+    stored = [1, at.isoformat(), 1_500_000, "2027-03-01", "AP8=", f"{1:032}", '{"a": [null]}', True, 0.1]
+    with connection.schema_editor() as editor:
+        editor.create_model(Sample)
+    try:
+        tables.rows_write(Sample, tables.columns_of(Sample), [json.dumps(stored)])
+        assert Sample.objects.values_list().get() == values
+        assert [json.loads(line) for (line,) in tables.rows_read(Sample)] == [stored]
+    finally:
+        with connection.schema_editor() as editor:
+            editor.delete_model(Sample)
+
+    def kinds(*classes):
+        return {field.get_internal_type() for model in classes for field in model._meta.concrete_fields}
+
+    untried = kinds(*apps.get_models()) - kinds(Sample)
+    assert [
+        kind for kind in untried if not re.search("Integer|Auto|Char|Text|Slug|Foreign|OneToOne", kind)
+    ] == []
 
 
 def test_a_supplied_key_stays_out_of_the_backup_and_is_asked_for_on_restoring(settings):
