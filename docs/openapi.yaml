@@ -1073,7 +1073,8 @@ paths:
           content:
             application/yaml:
               schema:
-                type: string
+                type: object
+                additionalProperties: {}
           description: ''
         '429':
           $ref: '#/components/responses/Later'

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.portal.browser.accessibility import PARTS, faults_of, template_of, variations
+from tests.portal.browser.accessibility import PARTS, SETTLED, faults_of, template_of, variations
 from tests.portal.crawling import pages_found
 from tests.portal.visiting import log_in, open_menu, printed_password
 from tests.services.portal import scratch_portal
@@ -151,7 +151,7 @@ def test_an_operator_grants_more_quota_and_drains_a_node(page, become):
 
     become("operator")
     open_menu(page, "Inbox")
-    page.get_by_role("link", name=re.compile("research/vision.*44|44.*research/vision")).first.click()
+    page.get_by_role("link", name=re.compile(r"vision.*\b44\b|\b44\b.*vision")).first.click()
     press(page, "Grant")
     expect(page.get_by_role("main")).to_contain_text("Granted")
     open_menu(page, "Queue")
@@ -192,7 +192,9 @@ def test_no_page_has_a_serious_fault_in_either_theme_or_overflows_a_phone(demo, 
         if template_of(name) not in checked and not PARTS.search(address):
             checked.add(template_of(name))
             page.goto(demo.url + address)
-            faults.extend(f"{address}: {fault}" for fault in (*faults_of(page), *console_errors))
+            page.wait_for_function(f"() => {SETTLED}")
+            own_errors = list(console_errors)  # not those that axe-core's own work on the page causes
+            faults.extend(f"{address}: {fault}" for fault in (*own_errors, *faults_of(page)))
             console_errors.clear()
 
     for address in ("/login/", "/password/reset/"):
