@@ -1,6 +1,5 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics
 from rest_framework.parsers import MultiPartParser
@@ -21,7 +20,7 @@ from portal.planning.serializers import (
     WorkloadProfileOutput,
 )
 from scheduling.models import UploadedTrace, WhatIf
-from scheduling.planning.profile import workload_profile
+from scheduling.planning.profile import recent_profile
 from scheduling.planning.traces import trace_delete
 from scheduling.planning.what_ifs import what_if_cancel, what_if_delete
 
@@ -115,6 +114,4 @@ class WorkloadProfile(APIView):
         summary="The workload profile", tags=TAGS, parameters=[DaysInput], responses=WorkloadProfileOutput
     )
     def get(self, request: Request) -> Response:
-        return Response(
-            WorkloadProfileOutput(workload_profile(days_of(request.query_params), timezone.now())).data
-        )
+        return Response(WorkloadProfileOutput(recent_profile(days_of(request.query_params))).data)

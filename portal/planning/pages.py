@@ -24,7 +24,7 @@ from portal.templatetags.berth import duration
 from scheduling.models import Policy, UploadedTrace, WhatIf
 from scheduling.orders.market import Market
 from scheduling.planning.history import pools_by_size
-from scheduling.planning.profile import workload_profile
+from scheduling.planning.profile import recent_profile
 from scheduling.planning.traces import trace_delete
 from scheduling.planning.what_ifs import DEFAULT_DAYS, what_if_cancel, what_if_delete
 from scheduling.replay.changes import Changes
@@ -188,7 +188,7 @@ def download(request: PageRequest, name: str) -> HttpResponse:
 
 @operator_required
 def workload(request: PageRequest) -> HttpResponse:
-    profile = workload_profile(_days(request), timezone.now())
+    profile = recent_profile(_days(request))
     context = {
         "profile": profile,
         "periods": PERIODS,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.core.cache import cache
 from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
@@ -16,6 +17,7 @@ from scheduling.models import Order, Placement, ScaleUp, State
 from scheduling.replay.comparison import SIZES, nearest_rank, size_of
 
 MOST_READ = 1000
+KEPT_S = 300
 BAND_ENDS_S = (10, 60, 600, 3600, 6 * 3600, 86400)
 BANDS = ("Under 10 s", "10 s to 1 min", "1 to 10 min", "10 min to 1 h", "1 to 6 h", "6 to 24 h", "Over 24 h")
 FAILURES = {
@@ -77,6 +79,17 @@ def _sample(rows: QuerySet[Any], first: int | None, last: int | None, one_in: in
     if one_in == 1 or first is None or last is None:
         return rows
     return rows.filter(pk__in=random.Random(0).sample(range(first, last + 1), (last + 1 - first) // one_in))
+
+
+def recent_profile(days: int) -> Profile:
+    """One that is estimated from a sample is kept for a while: it moves slowly, and is costly to read."""
+    key = f"workload-profile:{days}:{timezone.get_current_timezone_name()}"
+    profile: Profile | None = cache.get(key)
+    if profile is None:
+        profile = workload_profile(days, timezone.now())
+        if profile.one_in > 1:
+            cache.set(key, profile, KEPT_S)
+    return profile
 
 
 def workload_profile(days: int, now: datetime) -> Profile:

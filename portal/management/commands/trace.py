@@ -1,3 +1,4 @@
+import io
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
@@ -27,6 +28,8 @@ class Command(BaseCommand):
         actions.add_parser("nodes", help="print the portal's nodes as a nodes.csv")
 
     def handle(self, *, action: str, **options: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # a trace is UTF-8, whatever the locale
         try:
             if action == "from-sacct":
                 self._from_sacct(options["file"])
