@@ -37,7 +37,7 @@ def test_the_demo_prints_a_login_that_works_and_keeps_its_data(portal):
         form = browser.get("/")
         fields = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "password": password}
         home = browser.post(form.url, data={**fields, "username": "vision-dev", "login": "vision-dev"})
-        assert "video-encoder-final" in home.text
+        assert "error-analysis" in home.text
         assert browser.get("/static/berth/berth.css").status_code == 200
     order = portal.order("vision-dev", service="gpu-job", project="research/vision")
     portal.wait_for("vision-dev", order, "running")
