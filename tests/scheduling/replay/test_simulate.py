@@ -100,7 +100,8 @@ def test_the_log_of_an_awkward_trace_passes_the_independent_checker(
         replicas = 1 if models == "T4" else chance.choice([1, 1, 2])
         times = f"{chance.randrange(2000)},{chance.choice([0, 50, 900])},{chance.choice(['', 100, 1000])}"
         jobs.append(
-            f"j{index},t{index % 3},{times},{replicas},{gpus},{chance.choice([0, 1.5, 12])},{chance.randrange(300)},{models}"
+            f"j{index},t{index % 3},{times},{replicas},{gpus},"
+            f"{chance.choice([0, 1.5, 12])},{chance.randrange(300)},{models}"
         )
     simulate(jobs, *options, nodes=nodes)
     command = [sys.executable, shared / "tools/check_replay.py", tmp_path, tmp_path / "log.csv", *options]
