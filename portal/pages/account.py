@@ -11,12 +11,9 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import PasswordChangeForm
 from django.db.models import Q
-from django.forms.utils import flatatt
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
@@ -36,20 +33,8 @@ from portal.signin.views import provider_name
 from portal.tenants.pages.forms import TokenForm
 
 
-class LongSelect(forms.Select):
-    """Django renders a template for each option, which is slow for six hundred."""
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        choices = (
-            (key, " selected" if key == value else "", label) for key, label in cast(Any, self.choices)
-        )
-        options = format_html_join("", '<option value="{}"{}>{}</option>', choices)
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
-
-
 class ZoneForm(forms.Form):
     time_zone = forms.ChoiceField(
-        widget=LongSelect,
         required=False,
         choices=lambda: [("", "Follow the browser"), *((zone, zone) for zone in sorted(known_zones()))],
     )

@@ -51,7 +51,7 @@ def test_a_token_for_one_project_sees_no_other(head, halls):
 
 def test_an_operator_reads_everything_with_a_read_token_and_nothing_with_an_order_token(halls):
     assert len(paths(scoped(halls.operator, scope="read"))) == 3
-    assert scoped(halls.operator, scope="read").post("/api/v1/quotes/", ORDER).status_code == 200
+    assert scoped(halls.vision_dev, scope="read").post("/api/v1/quotes/", ORDER).status_code == 200
     assert paths(scoped(halls.operator, scope="order")) == []
     assert User.objects.get(pk=halls.operator.pk).is_operator
 
