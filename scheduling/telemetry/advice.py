@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from django.db.models import Max, Min, Q, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from accounts.units import to_thousandths
 from billing.consumption import Consumption
@@ -12,7 +12,7 @@ from billing.pricebook import PriceBook
 from catalogue.models import Plan
 from scheduling.engine.mig import mig_profiles
 from scheduling.engine.snapshot import HOUR, WHOLE
-from scheduling.models import Device, Order, Placement
+from scheduling.models import Activity, Device, Order, Placement
 from scheduling.orders.kinds import KINDS
 from scheduling.telemetry.sizing import Need, Size, smaller_size
 
@@ -32,8 +32,10 @@ class Advice:
 def advice_for(orders: QuerySet[Order], now: datetime) -> list[Advice]:
     """For the latest runs of those orders, the largest saving first."""
     recent = Q(ended_at=None) | Q(ended_at__gt=now - LOOKBACK)
+    measured = Activity.objects.filter(measured_s__gte=LEAST_MEASURED_S)
+    theirs = orders.filter(pk=OuterRef("order"), placement=OuterRef("pk"), whole_node=False)
     runs = (
-        Placement.objects.filter(recent, pk__in=orders.filter(whole_node=False).values("placement"))
+        Placement.objects.filter(recent, Exists(theirs), pk__in=measured.values("placement"))
         .annotate(
             measured_s=Min("activities__measured_s"),
             compute=Max("activities__peak_compute"),

@@ -19,6 +19,7 @@ ASSUMED_POWER_LIMIT_W = 500
 # A card that holds less than a CUDA context and computes nothing is not in use.
 CONTEXT_MIB = 1024
 SUMS = ("measured_gpu_s", "busy_gpu_s", "memory_mib_s", "energy_j")
+THRESHOLDS = ("idle_compute_percent", "idle_traffic_percent", "idle_power_percent")
 TRACKED = ("last_s", "quiet_s", "measured_s", "peak_compute", "peak_memory_mib", "active_cards")
 
 
@@ -44,7 +45,7 @@ def samples_record(samples: Sequence[Sample]) -> None:
     """Oldest first. A replica's sample that is no newer than its last is dropped."""
     if not samples:
         return
-    policy = Policy.current()
+    policy = Policy.objects.only(*THRESHOLDS).first() or Policy()
     known = Activity.objects.filter(placement__in={sample.run.placement for sample in samples})
     activities = {(activity.placement_id, activity.part): activity for activity in known}
     sums: dict[tuple[int, int, int, int], list[float]] = defaultdict(lambda: [0.0] * len(SUMS))

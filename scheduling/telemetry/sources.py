@@ -70,5 +70,5 @@ def answer_parse(body: bytes) -> list[Series]:
             for result in answer["data"]["result"]
             for _, value in result.get("values") or [result["value"]]
         ]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise SourceError("The answer was cut off, or is not from Prometheus.") from error
