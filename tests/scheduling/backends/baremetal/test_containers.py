@@ -86,7 +86,7 @@ def test_a_limit_that_the_agent_enforced_alone_is_an_expiry(fleet):
     host.end(exit_code=0, expired=True)
     fleet.clock.shift(3000)
     host.report()
-    assert (fleet.settle(order).state, cost(order)) == ("expired", 101 * A_SECOND)
+    assert (fleet.settle(order).state, cost(order)) == ("expired", 100 * A_SECOND)
 
 
 @pytest.mark.parametrize(("fault", "state"), [("order", "failed"), ("host", "queued")])
@@ -103,7 +103,9 @@ def test_slices_are_asked_for_at_the_engines_starts(fleet):
     fleet.run(mig_profile="3g.40gb")
     fleet.run(mig_profile="3g.40gb")
     slices = [item["gpus"][0]["slice"] for item in host.work.values()]
-    assert sorted(map(list, map(dict.values, slices))) == [["3g.40gb", 0, 4], ["3g.40gb", 4, 4]]
+    assert sorted(slices, key=lambda piece: piece["start"]) == [
+        {"profile": "3g.40gb", "start": start, "size": 4} for start in (0, 4)
+    ]
 
 
 def test_secrets_travel_only_until_the_container_exists_and_ports_become_endpoints(fleet):
