@@ -67,6 +67,16 @@
     const reading = !selection.isCollapsed && part.contains(selection.anchorNode);
     if (part.getAttribute("hx-trigger")?.startsWith("every") && (document.hidden || reading)) event.preventDefault();
   });
+  // An answer to a form that has been edited since would undo the edit. The edit asks again.
+  const edited = new WeakSet();
+  document.addEventListener("input", (event) => {
+    const part = event.target.closest("[data-latest-only]");
+    if (part) edited.add(part);
+  });
+  document.addEventListener("htmx:beforeSend", (event) => edited.delete(event.detail.elt));
+  document.addEventListener("htmx:beforeSwap", (event) => {
+    if (edited.has(event.detail.requestConfig.elt)) event.detail.shouldSwap = false;
+  });
   // <details> with an id stay as the reader left them when their part is replaced.
   let unfolded = [];
   document.addEventListener("htmx:beforeSwap", () => {
