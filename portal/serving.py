@@ -19,12 +19,12 @@ from celery.exceptions import SecurityWarning
 from celery.signals import task_prerun
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
-from django.db import close_old_connections, connection, connections
-from django.db.migrations.executor import MigrationExecutor
+from django.db import close_old_connections, connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
 from portal.celery import app
+from portal.database import require_migrated
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def serve(
     *, host: str = "127.0.0.1", port: int = 8000, roles: Collection[str] = ROLES, web_workers: int = 2
 ) -> None:
     """Blocks until SIGTERM or SIGINT."""
-    _require_migrated_database()
+    require_migrated()
     parts: dict[str, Callable[[], None]] = {}
     if "web" in roles:
         _require_free_port(host, port)
@@ -165,12 +165,6 @@ def _supervise(children: list[Child]) -> None:
             # The database holds all state, so a task that is cut off is simply done again.
             process.kill()
             process.join()
-
-
-def _require_migrated_database() -> None:
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise ServeError("The database is new or from an older release. Run `berth migrate` first.")
 
 
 def _require_free_port(host: str, port: int) -> None:

@@ -174,6 +174,7 @@ else:
             "OPTIONS": {"MAX_ENTRIES": 20_000},
         }
     }
+    CELERY_BROKER_TRANSPORT = "portal.file_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(BERTH_HOME / "broker"),
         "data_folder_out": str(BERTH_HOME / "broker"),

@@ -8,7 +8,7 @@ from accounts.models import Project
 from accounts.units import WHOLE, to_thousandths
 from catalogue.models import GpuModel, Kind, Plan, Service, Site
 from scheduling import engine
-from scheduling.cycle.snapshot import estate_snapshot
+from scheduling.cycle.snapshot import admission_snapshot
 from scheduling.models import Order
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.market import Market, Option
@@ -21,36 +21,27 @@ class Offer(NamedTuple):
     price: int | None  # of a GPU-hour
 
 
-class Eligibility:
-    """Load once, and ask about many services."""
-
-    def __init__(self, project: Project, market: Market | None = None) -> None:
-        self.project, self.market = project, market or Market(timezone.now())
-        self._state = engine.State(estate_snapshot(self.market, project.organisation_id))
-
-    def offers(self, service: Service) -> list[Offer]:
-        """Where the service's smallest size is priced and could run."""
-        found: dict[tuple[object, ...], Offer] = {}
-        for plan in Plan.values if KINDS[service.kind].computes else [Plan.ON_DEMAND]:
-            order = _smallest(self.project, service, plan)
-            for option in sorted(self.market.sellable(order), key=lambda option: option.pool.burst):
-                key = (option.pool.site, option.consumption.gpu_model, plan)
-                if key not in found and self._admits(order, option):
-                    found[key] = Offer(*key, self._gpu_price(option))
-        return list(found.values())
-
-    def _admits(self, order: Order, option: Option) -> bool:
-        request = self.market.request_of(order, [option])
-        return engine.admit(self._state, request, int(self.market.now.timestamp())) is None
-
-    def _gpu_price(self, option: Option) -> int | None:
-        prices = self.market.prices
-        meter = option.consumption.as_meter(prices.now_s)
-        return prices.rate_now(meter, meter.gpu_measure) if meter.gpus else None
-
-
 def offers(*, project: Project, service: Service) -> list[Offer]:
-    return Eligibility(project).offers(service)
+    """Where the service's smallest size is priced and could run."""
+    market = Market(timezone.now())
+    found: dict[tuple[object, ...], Offer] = {}
+    for plan in Plan.values if KINDS[service.kind].computes else [Plan.ON_DEMAND]:
+        order = _smallest(project, service, plan)
+        options = sorted(market.sellable(order), key=lambda option: option.pool.burst)
+        if not options:
+            continue
+        state = engine.State(admission_snapshot(market, order))
+        for option in options:
+            key = (option.pool.site, option.consumption.gpu_model, plan)
+            request = market.request_of(order, [option])
+            if key not in found and not engine.admit(state, request, int(market.now.timestamp())):
+                found[key] = Offer(*key, _gpu_price(market, option))
+    return list(found.values())
+
+
+def _gpu_price(market: Market, option: Option) -> int | None:
+    meter = option.consumption.as_meter(market.prices.now_s)
+    return market.prices.rate_now(meter, meter.gpu_measure) if meter.gpus else None
 
 
 def _smallest(project: Project, service: Service, plan: str) -> Order:

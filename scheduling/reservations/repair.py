@@ -27,6 +27,7 @@ UNUSABLE = (
     | ~Q(device__health=Health.HEALTHY)
     | ~Q(device__node__health=Health.HEALTHY)
     | ~Q(device__node__lifecycle=Lifecycle.ACTIVE)
+    | ~Q(device__node__pool__lifecycle=Lifecycle.ACTIVE)
     | ~Q(device__node__unschedulable="")
     | Q(device__node__missing=True)
     | Q(device__node__quarantined=True)

@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounts.errors import Refusal
+from portal.database import require_migrated
 from portal.estate.apply import estate_apply
-from portal.estate.database import require_migrated
 from portal.estate.document import read_file
 
 

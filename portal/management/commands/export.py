@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from portal.estate.database import require_migrated
+from portal.database import require_migrated
 from portal.estate.export import estate_export, json_schema
 
 

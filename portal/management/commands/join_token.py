@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from accounts.errors import Refusal
-from portal.estate.database import require_migrated
+from portal.database import require_migrated
 from scheduling.backends.baremetal.agents import DEFAULT_HOURS, join_token_create
 from scheduling.models import Pool
 

@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from accounts.errors import Refusal
 from accounts.models import User
 from accounts.tokens import DEFAULT_DAYS, token_create
-from portal.estate.database import require_migrated
+from portal.database import require_migrated
 from portal.estate.problems import suggestion
 
 

@@ -8,7 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from accounts.errors import Refusal
-from portal.estate.database import require_migrated
+from portal.database import require_migrated
 from scheduling.planning.history import MOST_DAYS, estate_nodes, history_jobs
 from scheduling.replay.sacct import parse_sacct
 from scheduling.replay.table import MOST_BYTES, TraceError, decode, read_text

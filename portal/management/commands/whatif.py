@@ -14,7 +14,7 @@ from rich.progress import Progress
 from accounts.errors import Refusal
 from billing.models import BillingSettings
 from portal.api.problems import field_errors
-from portal.estate.database import require_migrated
+from portal.database import require_migrated
 from portal.planning import report
 from portal.planning.forms import assignments
 from portal.planning.serializers import ComparisonOutput, WhatIfInput, question_of

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from scheduling.models import Device, Health, Reservation
+from scheduling.models import Device, Health, Pool, Reservation
 from scheduling.reservations.changing import reservation_change
 from scheduling.verify import mismatches
 from tests.builders import settle
@@ -142,6 +142,15 @@ def test_a_failed_card_is_never_replaced_from_another_hold(halls, clock):
     clock.shift(60)
     settle(mine)
     assert mine.short_since is None
+
+
+def test_a_hold_in_a_drained_pool_is_short(halls):
+    hold = book(halls)
+    Pool.objects.update(lifecycle="draining")
+
+    settle(hold)
+
+    assert hold.short_since
 
 
 def test_a_job_two_minutes_into_its_hold_is_no_no_show(halls, clock):
