@@ -11,7 +11,7 @@ class AuditEventAdmin(ReadOnlyAdmin):
     list_filter = ["at", "object_type", "organisation"]
     list_select_related = ["organisation"]
     search_fields = ["actor", "action", "object_name"]
-    fields = [*list_display, "project", "differences"]
+    fields = [*map(str, list_display), "project", "differences"]
 
     @admin.display(description="Changes")
     def differences(self, event: AuditEvent) -> str:
@@ -33,4 +33,4 @@ class NotificationAdmin(ReadOnlyAdmin):
     list_filter = ["topic", "created_at"]
     list_select_related = ["user"]
     search_fields = ["user__username", "subject"]
-    fields = [*list_display, "body", "link"]
+    fields = [*map(str, list_display), "body", "link"]

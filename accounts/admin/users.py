@@ -56,7 +56,7 @@ class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(ReadOnlyAdmin):
-    list_display = fields = [
+    list_display = fields = [  # type: ignore[assignment]
         "name",
         "user",
         "scope",

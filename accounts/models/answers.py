@@ -14,7 +14,7 @@ class KeptAnswer(models.Model):
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     status = models.PositiveSmallIntegerField(null=True, help_text="Empty until it has been answered.")
     headers = models.JSONField(default=dict)
-    body = EncryptedTextField(null=True, help_text="Null if the answer held a secret.")
+    body = EncryptedTextField(null=True, help_text="Null if the answer held a secret.")  # type: ignore[misc]
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["token", "key"], name="one_answer_a_key")]

@@ -101,7 +101,7 @@ def order_documents(orders: Iterable[Order]) -> Any:
     orders = list(orders)
     prefetch_related_objects(orders, "attachments")
     costs = order_costs([order.pk for order in orders])
-    return OrderSerializer(orders, many=True, context={"costs": costs}).data  # type: ignore[arg-type]
+    return OrderSerializer(orders, many=True, context={"costs": costs}).data
 
 
 class EventSerializer(serializers.ModelSerializer[OrderEvent]):
@@ -147,7 +147,7 @@ class ExplanationSerializer(serializers.Serializer[Any]):
 
 
 class EndpointSerializer(serializers.Serializer[Any]):
-    label = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
     address = serializers.CharField()
 
 

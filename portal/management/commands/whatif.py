@@ -70,9 +70,8 @@ class Command(BaseCommand):
             require_migrated()
         try:
             options |= {name: assignments(options[name]) for name in FLAGS}
-            asked = question_of(
-                {name: options[name] for name in WhatIfInput().fields if options.get(name) is not None}
-            )
+            known = WhatIfInput().get_fields()
+            asked = question_of({name: options[name] for name in known if options.get(name) is not None})
             scenario = self._scenario(options, Policy() if alone else Policy.current())
             changes = with_pool_named(scenario, asked["changes"])
             cost, target_s = asked.get("gpu_hour_cost"), asked.get("target_p95_wait_s")

@@ -104,7 +104,7 @@ class OrderForm(forms.Form):
         label="Sweep", rows=3, placeholder="LR=0.1 SEED=1", help_text="One job for each line of variables."
     )
 
-    template_name = forms.CharField(label="Template name", required=False, max_length=100)
+    template_name = forms.CharField(label="Template name", required=False, max_length=100)  # type: ignore[assignment]
     key = forms.CharField(widget=forms.HiddenInput, required=False, max_length=64)
 
     def __init__(self, user: User, service: Service, data: QueryDict, *, lenient: bool) -> None:

@@ -189,7 +189,8 @@ class Api:
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
         headers = {"Content-Type": content_type, "User-Agent": "berth"}
-        headers |= {each["key"]: each["value"] for each in self.configuration.auth_settings().values()}
+        credentials: Any = self.configuration.auth_settings()
+        headers |= {each["key"]: each["value"] for each in credentials.values()}
         for retries_left in range(THROTTLED_RETRIES, -1, -1):
             try:
                 response = self._connections.request(

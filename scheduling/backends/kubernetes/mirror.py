@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from scheduling.backends.interface import UnreachableError
 from scheduling.backends.kubernetes.api import TIMEOUT_S, Api, Json, RefusedError, path_of
@@ -60,7 +60,7 @@ class Mirror(Generic[T]):
             self._closed.wait(RETRY_S if self._problem else RETRY_S / 10)
 
     def _list(self) -> str:
-        objects = {}
+        objects: dict[str, Any] = {}
         for page in self._api.pages(self._path):
             objects |= {item["metadata"]["uid"]: self._summarise(item) for item in page["items"]}
         with self._lock:
