@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,13 +26,6 @@ class Span(NamedTuple):
     width: float
 
 
-class Block(NamedTuple):
-    kind: str
-    span: Span
-    y: float
-    height: float
-
-
 class Slot(NamedTuple):
     span: Span
     starts_at: str
@@ -42,7 +36,7 @@ class Slot(NamedTuple):
 @dataclass(frozen=True)
 class DrawnLane:
     lane: Lane
-    blocks: list[Block]
+    outlines: dict[str, str]  # an SVG path for each kind
     slots: list[Slot]
 
 
@@ -76,30 +70,33 @@ class Axis:
             (self._x(moment), dateformat.format(timezone.localtime(moment), pattern)) for moment in moments
         ]
 
+    @cached_property
+    def _slots(self) -> list[tuple[datetime, datetime, Slot]]:
+        """What every lane's slots have in common."""
+        edges = map(self._at, range(0, 24 * self._days + 1, SLOT_HOURS[self._days]))
+        ahead = [
+            (max(start, self._now), end) for start, end in pairwise(edges) if end > max(start, self._now)
+        ]
+        return [(start, end, self._slot(start, end)) for start, end in ahead]
+
+    def _slot(self, start: datetime, end: datetime) -> Slot:
+        title = dateformat.format(timezone.localtime(start), "D j M, H:i")
+        return Slot(self._span(start, end), local_text(start), local_text(end), title)
+
     def draw(self, lane: Lane) -> DrawnLane:
-        blocks = []
+        outlines = dict.fromkeys(KINDS, "")
         for period in lane.periods:
-            top = 100.0
+            top, (x, width) = 100.0, self._span(period.starts_at, period.ends_at)
             for kind in KINDS:
                 if height := 100 * getattr(period, kind) / lane.gpus:
                     top -= height
-                    blocks.append(
-                        Block(
-                            kind,
-                            self._span(period.starts_at, period.ends_at),
-                            round(top, 3),
-                            round(height, 3),
-                        )
-                    )
-        edges = map(self._at, range(0, 24 * self._days + 1, SLOT_HOURS[self._days]))
+                    outlines[kind] += f"M{x} {top:.3f}h{width}v{height:.3f}h-{width}z"
         slots = [
-            self._slot(lane.periods, max(start, self._now), end)
-            for start, end in pairwise(edges)
-            if end > max(start, self._now)
+            slot._replace(title=f"{slot.title}: {_least_free(lane.periods, start, end)} free")
+            for start, end, slot in self._slots
         ]
-        return DrawnLane(lane, blocks, slots)
+        return DrawnLane(lane, {kind: path for kind, path in outlines.items() if path}, slots)
 
-    def _slot(self, periods: list[Period], start: datetime, end: datetime) -> Slot:
-        free = min(period.free for period in periods if period.starts_at < end and period.ends_at > start)
-        title = f"{dateformat.format(timezone.localtime(start), 'D j M, H:i')}: {free} free"
-        return Slot(self._span(start, end), local_text(start), local_text(end), title)
+
+def _least_free(periods: list[Period], start: datetime, end: datetime) -> int:
+    return min(period.free for period in periods if period.starts_at < end and period.ends_at > start)

@@ -6,6 +6,7 @@ from scheduling.models import MaintenanceWindow, Reservation
 from scheduling.reservations.feed import feed_secret
 from tests.builders import make_user, settle
 from tests.portal.callers import signed_in
+from tests.portal.pages.test_order_form import filled
 from tests.scheduling.reservations.holds import at, book, set_policy
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -74,7 +75,7 @@ def test_an_outsider_sees_a_hold_only_as_a_number_and_a_viewer_cannot_touch_it(h
     answers = [outsider.get(page), outsider.post(f"{page}change/", FORM), outsider.post(f"{page}cancel/")]
     assert {answer.status_code for answer in answers} == {404}
     calendar = outsider.get("/calendar/").text
-    assert '<rect class="is-held"' in calendar
+    assert '<path class="is-held"' in calendar
     assert not any(word in calendar + outsider.get("/rules/").text for word in ("Secret", "research/"))
     assert signed_in(make_user("viewer", halls.vision, "viewer")).post(f"{page}cancel/").status_code == 403
 
@@ -120,7 +121,8 @@ def test_the_order_form_and_a_waiting_orders_page_show_price_and_start(halls):
     _, waiting = settle(*(halls.order(gpu_model="L40S", gpus=4, replicas=2, time_limit_s=3600) for _ in "12"))
     client = signed_in(halls.vision_dev)
 
-    form = client.get("/catalogue/gpu-job/?gpu_model=L40S&gpus=4").text
+    answers = filled(client, "/catalogue/gpu-job/", gpu_model="L40S", gpus="4")
+    form = client.post("/catalogue/gpu-job/preview/", answers).text
     assert all(text in form for text in ("7.80", "in 2 h", "H100-80GB at Hall B", "data-order-changes"))
     page = client.get(waiting.get_absolute_url()).text
     assert all(text in page for text in ("Number 1 in the queue", "in 1 h", "enough running work has ended"))
