@@ -117,7 +117,7 @@ def wrongly_billed(
         billed[placement].append(line)
     for run in runs:
         own = sorted(billed.pop(run.id, []))
-        seconds = (run.end_s or 0) - run.start_s if run.start_s else 0
+        seconds = (run.end_s or 0) - run.start_s if run.start_s is not None else 0
         edges = [run.start_s, *(edge for start, end, _ in own for edge in (start, end)), run.end_s]
         if seconds and any(before != after for before, after in list(pairwise(edges))[::2]):
             yield f"the lines of run {run.id} overlap or leave a gap"
