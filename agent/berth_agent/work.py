@@ -162,8 +162,10 @@ class Work:
         """Writes down how it ended, and only then removes what is left of it."""
         if container and container.started_at and not record["status"].get("ended_at"):
             self._update(record, started_at=container.started_at, log=self._engine.log(container))
-            if container.ended_at and container.ended_at >= container.started_at:
-                self._update(record, ended_at=container.ended_at, exit_code=container.exit_code)
+            if container.ended_at:
+                # podman notes the start once it has happened, which for a brief command is after its end.
+                ended_at = max(container.ended_at, container.started_at)
+                self._update(record, ended_at=ended_at, exit_code=container.exit_code)
             else:
                 self._update(record, error="The host restarted while it ran.", fault="host")
             if container.out_of_memory:

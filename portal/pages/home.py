@@ -17,7 +17,7 @@ from portal.finance.overview import GROUPS, overview_for
 from portal.pages.guards import PageRequest
 from portal.pages.ordering.listing import with_costs
 from scheduling.models import PLACED, Order, Quota, Reservation, State
-from scheduling.quotes.waiting import outlook_of
+from scheduling.quotes.waiting import outlooks_of
 from scheduling.standing import QuotaUse, quota_uses
 
 ROWS = 6
@@ -50,11 +50,12 @@ def _work(user: User) -> dict[str, Any]:
     running = sorted(((gpus, pk) for pk, state, _, gpus in rows if state in PLACED), reverse=True)
     waiting = sorted((rank or math.inf, pk, gpus) for pk, state, rank, gpus in rows if state in WAITING)
     shown = for_listing(Order.objects.all()).in_bulk([row[1] for row in (*running[:ROWS], *waiting[:ROWS])])
+    next_up = [shown[pk] for _, pk, _ in waiting[:ROWS]]
     return {
         "running": {"count": len(running), "total": sum(gpus for gpus, _ in running)},
         "waiting": {"count": len(waiting), "total": sum(gpus for *_, gpus in waiting)},
         "running_rows": with_costs(shown[pk] for _, pk in running[:ROWS]),
-        "waiting_rows": [(shown[pk], outlook_of(shown[pk])) for _, pk, _ in waiting[:ROWS]],
+        "waiting_rows": list(zip(next_up, outlooks_of(next_up), strict=True)),
     }
 
 

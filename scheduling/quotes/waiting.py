@@ -1,10 +1,12 @@
 """What a waiting order can expect: its place, its start, and what would unblock it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.utils import timezone
 
+from scheduling.engine import Forecast
 from scheduling.models import Order, State
 from scheduling.orders.market import Market
 from scheduling.quotes.keeping import forecast_at
@@ -36,20 +38,34 @@ class Outlook:
 
 def outlook_of(order: Order) -> Outlook:
     """Empty unless the order waits."""
+    return outlooks_of([order])[0]
+
+
+def outlooks_of(orders: Sequence[Order]) -> list[Outlook]:
+    """From one forecast."""
+    starts, now = {}, timezone.now()
+    if timed := [order for order in orders if order.state == State.QUEUED and _code(order) != "budget"]:
+        market = Market(now)
+        with forecast_at(now, fresh=False) as forecast:
+            starts = {order.pk: _start_of(order, forecast, market) for order in timed}
+    return [_outlook(order, starts.get(order.pk)) for order in orders]
+
+
+def _code(order: Order) -> str:
+    return order.reason["code"] if order.reason else ""
+
+
+def _outlook(order: Order, start: datetime | None) -> Outlook:
     if order.state == State.AWAITING_APPROVAL:
         return Outlook(remedy="An admin of its project, or an operator, has to approve it.")
     if order.state != State.QUEUED:
         return Outlook()
-    code = order.reason["code"] if order.reason else None
-    start = None if code == "budget" else _start_of(order, timezone.now())
-    remedy = REMEDIES.get(code or "") or (FOR_THE_OPERATOR if code and start is None else None)
+    remedy = REMEDIES.get(_code(order)) or (FOR_THE_OPERATOR if order.reason and start is None else None)
     return Outlook(order.rank, start, remedy)
 
 
-def _start_of(order: Order, now: datetime) -> datetime | None:
-    with forecast_at(now, fresh=False) as forecast:
-        start = forecast.start_of(order.pk)
-        if start is None and epoch(order.queued_at) >= forecast.made_at:
-            request = replace(Market(now).request_of(order), id=NEWCOMER)
-            start = forecast.estimate(request, epoch(now)).start_at
-    return None if start is None else moment_of(max(start, epoch(now)))
+def _start_of(order: Order, forecast: Forecast, market: Market) -> datetime | None:
+    start, now = forecast.start_of(order.pk), epoch(market.now)
+    if start is None and epoch(order.queued_at) >= forecast.made_at:
+        start = forecast.estimate(replace(market.request_of(order), id=NEWCOMER), now).start_at
+    return None if start is None else moment_of(max(start, now))

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from accounts.models import Organisation
 from accounts.tokens import token_create
+from billing.accrual import metering_catch_up
 from billing.models import Budget
 from scheduling.models import Quota
 from scheduling.orders.secrets import secret_set
@@ -44,6 +45,7 @@ def grow(halls, clock, numbers):
 
 
 def counts(client, addresses):
+    metering_catch_up()  # or the first route to show costs would also write a line for each run
     found = {}
     for address in addresses:
         with CaptureQueriesContext(connection) as queries:

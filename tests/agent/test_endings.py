@@ -1,0 +1,21 @@
+import threading
+from unittest.mock import MagicMock
+
+import pytest
+
+from berth_agent.containers import Container
+from berth_agent.work import Work
+from tests.services.processes import wait_until
+
+
+@pytest.mark.parametrize(("ended_at", "exit_code", "fault"), [(99.99, 0, None), (None, None, "host")])
+def test_only_a_container_with_no_end_was_cut_off_by_its_host(tmp_path, ended_at, exit_code, fault):
+    engine = MagicMock(**{"log.return_value": ""})
+    engine.containers.return_value = {"a": Container("id", "a", False, 100.0, ended_at, 0, False, [], [], {})}
+    work = Work(MagicMock(state_dir=tmp_path), engine, MagicMock(), threading.Event())
+    work.assign([{"key": "a", "goal": "run", "kill_in_s": None}])
+    work.converge()
+    wait_until(lambda: work.statuses()[0]["state"] == "ended", "its end")
+    (status,) = work.statuses()
+    assert (status.get("exit_code"), status.get("fault")) == (exit_code, fault)
+    assert status["ended_at"] >= status["started_at"]
