@@ -44,6 +44,9 @@ def history_multiply(connection: psycopg.Connection[Any], total: int, *, models:
             connection.execute(
                 f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
             )
+        # Real history has been counted for the metrics as it happened.
+        newest = _number(connection, "SELECT max(id) FROM scheduling_orderevent")
+        connection.execute("UPDATE portal_tallymark SET counted = %s, seen = %s", [newest, newest])
     connection.execute(f"VACUUM ANALYZE {', '.join(LINKS)}")
     return have + copies * len(orders)
 

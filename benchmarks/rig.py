@@ -1,4 +1,4 @@
-"""A portal on PostgreSQL and Redis with one pool on a real control plane, for loads that need all of them."""
+"""A portal on PostgreSQL and Redis with one pool, for loads that need real processes."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +23,6 @@ JOB = {"service": "job", "gpu_model": MODEL}
 class Rig:
     postgres: Postgres
     redis: Redis
-    plane: ControlPlane
     portal: Portal
 
     def connect(self) -> psycopg.Connection[Any]:
@@ -40,16 +39,16 @@ class Rig:
 
 @contextmanager
 def rig_of(
-    postgres: Postgres, redis: Redis, plane: ControlPlane, organisations: list[dict[str, Any]]
+    postgres: Postgres, redis: Redis, plane: ControlPlane | int, organisations: list[dict[str, Any]]
 ) -> Iterator[Rig]:
-    """Nothing is serving yet."""
+    """A number in place of a control plane gives that many simulated nodes. Nothing is serving yet."""
     with scratch_portal(DATABASE_URL=postgres.create_database(), REDIS_URL=redis.url) as portal:
-        pool = {
-            "slug": "cluster",
-            "site": "site",
-            "backend": "kubernetes",
-            "kubeconfig": str(portal.connect(plane)),
-        }
+        pool: dict[str, Any] = {"slug": "cluster", "site": "site"}
+        if isinstance(plane, int):
+            size = {"gpus": 8, "gpu_model": MODEL, "cpus": 128, "memory_gib": 2048}
+            pool |= {"backend": "simulated", "nodes": [{"name": f"node-[0001-{plane:04}]", **size}]}
+        else:
+            pool |= {"backend": "kubernetes", "kubeconfig": str(portal.connect(plane))}
         service = {"slug": "job", "name": "Job", "kind": "job", "workload": "training", "image": "busybox"}
         sizes = {"gpus": [1, 2, 4, 8], "max_replicas": 4, "cpus_per_gpu": 8, "memory_gib_per_gpu": 64}
         portal.apply(
@@ -64,7 +63,7 @@ def rig_of(
                 "organisations": organisations,
             }
         )
-        yield Rig(postgres, redis, plane, portal)
+        yield Rig(postgres, redis, portal)
 
 
 def tenants(organisations: int, projects: int, quotas: tuple[int, int] | None = None) -> list[dict[str, Any]]:

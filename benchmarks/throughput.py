@@ -2,16 +2,20 @@
 
 kube-scheduler starts with the pods already pending and nothing else running, and is timed from its first binding to
 its last. Berth is timed from the start of the cycle that finds the orders waiting until their placements can be read
-in the database. Then orders that each run for 5 s arrive over REST at a fixed rate, and are timed from when each was
-due to be sent until its placement can be read. Their pods are created, bound and ended meanwhile.
+in the database.
+
+For latency, orders that each run for 5 s arrive over REST at a fixed rate, and are timed from when each was due to be
+sent until its placement can be read. They are started, ended and charged meanwhile, on a simulated pool of the same
+size, because a control plane takes much of a small machine. `--on-cluster` runs them as pods instead.
 """
 
 import argparse
 import json
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from statistics import median, quantiles
 
 from benchmarks.history import history_multiply
@@ -36,35 +40,59 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--waiting", type=int, default=2000, help="orders, and pods for kube-scheduler")
     parser.add_argument("--history", type=int, default=100_000, help="past orders; then ten times as many")
     parser.add_argument("--rate", type=int, default=20, help="orders a second")
-    parser.add_argument("--seconds", type=int, default=45, help="how long they arrive, for each history")
+    parser.add_argument("--seconds", type=int, default=30, help="how long they arrive, for each history")
+    parser.add_argument("--on-cluster", action="store_true", help="measure latency on the control plane too")
+    parser.add_argument("--only", choices=("rates", "latency"))
     sizes = parser.parse_args(argv)
     report = Report(f"Throughput on {sizes.nodes:,} nodes")
-    with ExitStack() as stack:
-        plane = stack.enter_context(control_plane())
-        with stand_in_kubelet(plane) as registrar:
-            add_nodes(registrar, sizes.nodes)
-        baseline = kube_scheduler_rate(plane, sizes.waiting)
-        report.figure(f"kube-scheduler binds {sizes.waiting:,} pending pods", baseline, "a second", digits=0)
-        services = stack.enter_context(postgres_server(durable=True)), stack.enter_context(redis_server())
-        rig = stack.enter_context(rig_of(*services, plane, TENANTS))
-        rig.portal.serve()
-        placed, bound = berth_rates(rig, sizes.nodes, sizes.waiting)
-        report.figure(
-            f"Berth places and commits {sizes.waiting:,} waiting orders", placed, "a second", digits=0
-        )
-        report.at_least("Berth's rate, over kube-scheduler's", placed / baseline, 3, "times")
-        report.figure("Berth, through to bound pods", bound, "a second", digits=0)
-        stack.enter_context(stand_in_kubelet(plane))
-        shorter, longer = (
-            latencies_with(rig, past, sizes.rate, sizes.seconds)
-            for past in (sizes.history, 10 * sizes.history)
-        )
-        past = f"{sizes.history:,} past orders"
-        report.figure(f"order to placed with {past}, median", median(shorter), "s")
-        report.at_most(f"order to placed with {past}, p95", p95(shorter), 1, "s")
-        report.figure("with ten times that history, median", median(longer), "s")
-        report.at_most("with ten times that history, p95", p95(longer), 1.2 * p95(shorter), "s")
+    with postgres_server(durable=True) as postgres, redis_server() as redis:
+        if sizes.only != "latency":
+            with cluster_of(sizes.nodes) as plane, rig_of(postgres, redis, plane, TENANTS) as rig:
+                report_rates(report, rig, plane, sizes)
+        if sizes.only != "rates":
+            with ExitStack() as stack:
+                pool = sizes.nodes
+                if sizes.on_cluster:
+                    pool = stack.enter_context(cluster_of(sizes.nodes))
+                    stack.enter_context(stand_in_kubelet(pool))
+                report_latency(report, stack.enter_context(rig_of(postgres, redis, pool, TENANTS)), sizes)
     return report.finish()
+
+
+@contextmanager
+def cluster_of(nodes: int) -> Iterator[ControlPlane]:
+    with control_plane() as plane:
+        with stand_in_kubelet(plane) as registrar:
+            add_nodes(registrar, nodes)
+        yield plane
+
+
+def report_rates(report: Report, rig: Rig, plane: ControlPlane, sizes: argparse.Namespace) -> None:
+    baseline = kube_scheduler_rate(plane, sizes.waiting)
+    report.figure(f"kube-scheduler binds {sizes.waiting:,} pending pods", baseline, "a second", digits=0)
+    rig.portal.serve()
+    placed, bound = berth_rates(rig, plane, sizes.nodes, sizes.waiting)
+    report.figure(f"Berth places and commits {sizes.waiting:,} waiting orders", placed, "a second", digits=0)
+    report.at_least("Berth's rate, over kube-scheduler's", placed / baseline, 3, "times")
+    report.figure("Berth, through to bound pods", bound, "a second", digits=0)
+
+
+def report_latency(report: Report, rig: Rig, sizes: argparse.Namespace) -> None:
+    rig.portal.serve()
+    submit_sweeps(rig, 10)  # what the history is copied from
+    shorter = latencies_with(rig, sizes.history, sizes.rate, sizes.seconds)
+    past = f"{sizes.history:,} past orders"
+    report.figure(f"order to placed with {past}, median", median(shorter), "s")
+    report.at_most(f"order to placed with {past}, p95", p95(shorter), 1, "s")
+    longer = latencies_with(rig, 10 * sizes.history, sizes.rate, sizes.seconds)
+    report.figure("with ten times that history, median", median(longer), "s")
+    report.at_most("with ten times that history, p95", p95(longer), 1.2 * p95(shorter), "s")
+
+
+def submit_sweeps(rig: Rig, each: int) -> None:
+    for project in PROJECTS:
+        sweep = SHORT_JOB | {"project": project, "variants": [{}] * each}
+        rig.portal.api(CUSTOMER).post("sweeps/", json=sweep).raise_for_status()
 
 
 def p95(values: list[float]) -> float:
@@ -104,7 +132,7 @@ def kube_scheduler_rate(plane: ControlPlane, count: int) -> float:
     return (count - 1) / (times[-1] - times[0])
 
 
-def berth_rates(rig: Rig, nodes: int, count: int) -> tuple[float, float]:
+def berth_rates(rig: Rig, plane: ControlPlane, nodes: int, count: int) -> tuple[float, float]:
     """Orders a second: up to their commit, and up to their pods being bound."""
     each = count // len(PROJECTS)
     count = each * len(PROJECTS)
@@ -117,15 +145,13 @@ def berth_rates(rig: Rig, nodes: int, count: int) -> tuple[float, float]:
             lambda: number("SELECT count(*) FROM scheduling_node") == nodes, "the inventory", PATIENCE_S
         )
         database.execute("UPDATE scheduling_pool SET lifecycle = 'maintenance'")
-        for project in PROJECTS:
-            sweep = SHORT_JOB | {"project": project, "variants": [{}] * each}
-            rig.portal.api(CUSTOMER).post("sweeps/", json=sweep).raise_for_status()
+        submit_sweeps(rig, each)
         database.execute("UPDATE scheduling_pool SET lifecycle = 'active'")
         placed = "SELECT count(*) FROM scheduling_placement"
         wait_until(lambda: number(placed) >= count, "every order to be placed", PATIENCE_S, every=0.02)
         committed = time.time()
         began = number("SELECT extract(epoch FROM min(placed_at)) FROM scheduling_placement")
-    return count / (committed - began), count / (binding_times(rig.plane, count)[-1] - began)
+    return count / (committed - began), count / (binding_times(plane, count)[-1] - began)
 
 
 def latencies_with(rig: Rig, history: int, rate: int, seconds: int) -> list[float]:

@@ -17,6 +17,7 @@ from kombu.exceptions import OperationalError
 
 from benchmarks.chaos.launcher import CLOCK_FILE
 from benchmarks.rig import Rig
+from tests.services.control_plane import ControlPlane
 from tests.services.processes import Process, free_port, port_is_open
 from tests.services.programs import CHECKOUT
 
@@ -27,8 +28,8 @@ FURTHEST_CLOCK_S = 45
 class Servers:
     """Two web servers, two sets of workers and beat. Each is a supervisor with children."""
 
-    def __init__(self, rig: Rig, guard_off: str) -> None:
-        self.rig = rig
+    def __init__(self, rig: Rig, plane: ControlPlane, guard_off: str) -> None:
+        self.rig, self._plane = rig, plane
         self._environment = rig.portal.environment | {"GUARD_OFF": guard_off, "PYTHONPATH": str(CHECKOUT)}
         self.set_clock(0)
         self.ports = [free_port(), free_port()]
@@ -99,8 +100,8 @@ class Servers:
         _signal_group(worker, signal.SIGCONT)
 
     def _restart_api_server(self, _: Random) -> None:
-        self.rig.plane.stop_api_server()
-        self.rig.plane.start_api_server()
+        self._plane.stop_api_server()
+        self._plane.start_api_server()
 
     def _on_redis(self, act: Callable[[], None]) -> None:
         """Redis may be restarting."""

@@ -51,7 +51,7 @@ def trial(
         with rig.connect() as database:
             database.execute(checks.JOURNAL)
         client = rig.portal.api(CUSTOMER)
-        with closing(Servers(rig, guard_off)) as servers:
+        with closing(Servers(rig, plane, guard_off)) as servers:
             servers.wait_until_ready()
             customers = Customers(client, servers.ports)
             injected = _run(

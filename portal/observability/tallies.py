@@ -104,10 +104,12 @@ def events_count() -> None:
 
 def _count_orders(counts: Increments, after: int, through: int) -> None:
     moves = OrderEvent.objects.filter(Q(from_state__in=PLACED) | Q(from_state=State.QUEUED))
-    for source, state, reason, at, queued_at, placed_at in moves.filter(
-        pk__gt=after, pk__lte=through
-    ).values_list(
-        "from_state", "to_state", "reason", "at", "order__queued_at", "order__placement__placed_at"
+    for source, state, reason, at, queued_at, placed_at in (
+        moves.filter(pk__gt=after, pk__lte=through)
+        .values_list(
+            "from_state", "to_state", "reason", "at", "order__queued_at", "order__placement__placed_at"
+        )
+        .iterator()
     ):
         code = reason and reason["code"]
         # An order that has been queued again since has lost the times of this run.
