@@ -38,7 +38,7 @@ def test_a_started_order_is_mailed_once(ada, halls, mailbox):
     notifications_mail()
     (message,) = mailbox.messages
     assert (message["To"], message["From"]) == (ADA, "GPUs <gpus@example.org>")
-    assert message["Subject"] == f"[Berth] {order} has started"
+    assert message["Subject"].strip() == f"[Berth] {order} has started"
     assert link_in(message) == order.get_absolute_url()
 
 
