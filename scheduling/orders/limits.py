@@ -8,6 +8,7 @@ from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 
 from accounts.errors import Refusal
+from accounts.locking import lock
 from accounts.units import WHOLE
 from catalogue.models import Kind
 from scheduling.models import Order, Policy, Quota, State
@@ -16,16 +17,19 @@ MINUTE = timedelta(minutes=1)
 
 
 def require_room(orders: Sequence[Order]) -> None:
-    """For new orders of one project and size. The caller keeps others of the organisation from being added."""
-    _require_pending_budget(orders)
-    first = orders[0]
+    """For new orders of one project and size, in the transaction that saves them."""
+    first, budget = orders[0], Policy.current().pending_budget
     asked = {
         "cpus": 0 if first.gpus else len(orders) * first.replicas * first.cpus / WHOLE,
         "storage_gib": len(orders) * first.storage_gib,
         "networks": len(orders) * (first.kind == Kind.NETWORK),
     }
-    if not any(asked.values()):
+    # Most orders meet none of these limits, and need not wait for each other.
+    if not budget and not any(asked.values()):
         return
+    lock(f"orders of organisation {first.project.organisation_id}")
+    if budget:
+        _require_pending_budget(orders, budget)
     above = Quota.objects.filter(
         Q(project=None) | Q(project=first.project), organisation=first.project.organisation_id
     )
@@ -68,10 +72,7 @@ def resources_in_use(quota: Quota) -> dict[str, float]:
     }
 
 
-def _require_pending_budget(orders: Sequence[Order]) -> None:
-    budget = Policy.current().pending_budget
-    if not budget:
-        return
+def _require_pending_budget(orders: Sequence[Order], budget: int) -> None:
     if len(orders) > budget:
         message = f"A project may add {budget} waiting orders a minute, so a sweep can have no more variants."
         raise Refusal("pending_budget", message, field="variants")

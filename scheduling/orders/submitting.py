@@ -66,7 +66,8 @@ def _submit(
     orders = [draft.order] if variants is None else _vary(draft.order, variants)
     orders[0].idempotency_key, orders[0].request_digest = key, digest
     with transaction.atomic():
-        lock(f"orders of organisation {draft.order.project.organisation_id}", f"orders of user {user.pk}")
+        if key:
+            lock(f"order with key {key} of user {user.pk}")
         if earlier := _made_with(user, key, digest):
             return earlier
         require_room(orders)

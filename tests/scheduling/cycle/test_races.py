@@ -2,13 +2,15 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from django.db import connection
 
+from accounts.errors import Refusal
 from scheduling import engine
 from scheduling.cycle import run
-from scheduling.models import Order, Quota
+from scheduling.models import Order, Policy, Quota
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import order_submit
 from scheduling.verify import mismatches
@@ -39,6 +41,16 @@ def test_simultaneous_requests_with_one_key_make_one_order(halls):
         *[lambda: order_submit(user=halls.vision_dev, request=request, idempotency_key="k")] * 6
     )
     assert set(orders) == {Order.objects.get()}
+
+
+def test_simultaneous_orders_do_not_pass_the_pending_budget(halls):
+    def order():
+        with suppress(Refusal):
+            halls.order()
+
+    Policy(pending_budget=3).save()
+    together(*[order] * 8)
+    assert Order.objects.count() == 3
 
 
 @pytest.mark.parametrize("locking", [True, False])
