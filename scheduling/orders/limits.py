@@ -16,8 +16,8 @@ from scheduling.models import Order, Policy, Quota, State
 MINUTE = timedelta(minutes=1)
 
 
-def require_room(orders: Sequence[Order]) -> None:
-    """For new orders of one project and size, in the transaction that saves them."""
+def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
+    """For new orders of one project and size, in the transaction that saves them. A quote is not `saving`."""
     first, budget = orders[0], Policy.current().pending_budget
     asked = {
         "cpus": 0 if first.gpus else len(orders) * first.replicas * first.cpus / WHOLE,
@@ -27,7 +27,8 @@ def require_room(orders: Sequence[Order]) -> None:
     # Most orders meet none of these limits, and need not wait for each other.
     if not budget and not any(asked.values()):
         return
-    lock(f"orders of organisation {first.project.organisation_id}")
+    if saving:
+        lock(f"orders of organisation {first.project.organisation_id}")
     if budget:
         _require_pending_budget(orders, budget)
     above = Quota.objects.filter(

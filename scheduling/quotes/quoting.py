@@ -27,7 +27,7 @@ def quote_make(*, user: User, request: OrderRequest) -> Quote:
     user.most_action = Action.ORDER  # the role decides: a token that can only read may ask too
     order, now = draft_of(user, request).order, timezone.now()
     try:
-        require_room([order])
+        require_room([order], saving=False)
     except Refusal as refusal:
         if refusal.code != "pending_budget":  # that one is gone within a minute
             raise

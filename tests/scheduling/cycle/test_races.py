@@ -13,6 +13,7 @@ from scheduling.cycle import run
 from scheduling.models import Order, Policy, Quota
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import order_submit
+from scheduling.quotes.quoting import quote_make
 from scheduling.verify import mismatches
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -51,6 +52,12 @@ def test_simultaneous_orders_do_not_pass_the_pending_budget(halls):
     Policy(pending_budget=3).save()
     together(*[order] * 8)
     assert Order.objects.count() == 3
+
+
+def test_a_quote_checks_shared_limits_without_a_transaction(halls):
+    Policy(pending_budget=3).save()
+    request = OrderRequest(service="gpu-job", project="research/vision")
+    assert quote_make(user=halls.vision_dev, request=request).estimated_start
 
 
 @pytest.mark.parametrize("locking", [True, False])
