@@ -57,7 +57,7 @@ def rig_of(
                 "pools": [pool],
                 "services": [service | sizes],
                 "prices": [
-                    {"gpu_model": MODEL, "plan": plan, "per_gpu_hour": price}
+                    {"gpu_model": MODEL, "plan": plan, "per_gpu_hour": price, "starts": "2020-01-01"}
                     for plan, price in (("on-demand", "3.60"), ("preemptible", "1.44"))
                 ],
                 "organisations": organisations,

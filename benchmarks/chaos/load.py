@@ -54,7 +54,10 @@ class Customers:
     def order(self, wish: Wish) -> None:
         path = "sweeps/" if wish.count > 1 else "orders/"
         for _ in range(1 + wish.repeated):
-            answer = self._post(path, wish.body, {"Idempotency-Key": wish.key}).raise_for_status().json()
+            response = self._post(path, wish.body, {"Idempotency-Key": wish.key})
+            if response.is_error:
+                raise RuntimeError(f"{wish.body} was refused: {response.text}")
+        answer = response.json()
         orders = [order["id"] for order in answer.get("results", [answer])]
         self.accepted.update(orders)
         if wish.cancelled:

@@ -73,7 +73,8 @@ class Market:
 
     @cached_property
     def fleet(self) -> Fleet:
-        return fleet_now()
+        # Pools first: one that says it has been read must not be paired with nodes from before that.
+        return fleet_now() if self.pools else Fleet()
 
     @cached_property
     def pools(self) -> dict[int, Pool]:

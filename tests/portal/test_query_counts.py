@@ -64,6 +64,8 @@ def test_query_counts_do_not_grow_with_rows(clock, halls):
         addresses = [*pages_found(client).values(), *list_routes()]
         readers.append((client, counts(client, addresses)))
     grow(halls, clock, range(2, 7))
+    for client, _ in readers:
+        client.get("/")  # as the crawl did before, this renews the forecast that pages share
     grown = {
         address: (before[address], count)
         for client, before in readers
