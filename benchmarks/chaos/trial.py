@@ -25,6 +25,7 @@ NODES, QUOTAS = 24, (64, 40)
 TENANTS = tenants(organisations=4, projects=2, quotas=QUOTAS)
 BACKLOG = 300  # customers wait while this many of their orders are unfinished
 STALL_S = 240
+INVENTORY = "SELECT (SELECT count(*) FROM scheduling_node), synced_at IS NOT NULL FROM scheduling_pool"
 
 
 @dataclass
@@ -53,6 +54,7 @@ def trial(
         client = rig.portal.api(CUSTOMER)
         with closing(Servers(rig, plane, guard_off)) as servers:
             servers.wait_until_ready()
+            wait_until(lambda: rig.rows(INVENTORY) == [(NODES, True)], "the cluster to be read", STALL_S)
             customers = Customers(client, servers.ports)
             injected = _run(
                 servers, customers, wishes(random, orders, project_paths(TENANTS)), faults, random

@@ -71,6 +71,9 @@ def changes_prune() -> None:
 def _read(changes: frozenset[Change], earlier: Fleet, changed: set[int] | None) -> Fleet:
     """Reads the `changed` nodes again, or all of them."""
     rows = Node.objects.all() if changed is None else Node.objects.filter(pk__in=changed)
+    # Nodes before their cards: one that is added meanwhile must not be seen without them.
+    in_use = rows.exclude(lifecycle=Lifecycle.RETIRED).filter(missing=False)
+    read = list(in_use.select_related("gpu_model").defer("details"))
     cards, devices = defaultdict(list), dict(earlier.devices)
     for pk, node_id, index, health, nvlink, socket, profiles, shares in Device.objects.filter(
         node__in=rows, present=True
@@ -79,8 +82,6 @@ def _read(changes: frozenset[Change], earlier: Fleet, changed: set[int] | None) 
             engine.Card(index, health == Health.HEALTHY, nvlink, socket, tuple(profiles), shares)
         )
         devices[node_id, index] = pk
-    in_use = rows.exclude(lifecycle=Lifecycle.RETIRED).filter(missing=False)
-    read = list(in_use.select_related("gpu_model").defer("details"))
     nodes = [node for node in earlier.nodes if node.id > 0 and node.id not in (changed or ())]
     nodes += [_engine_node(node, tuple(cards[node.pk])) for node in read]
     nodes += placeholders(nodes)

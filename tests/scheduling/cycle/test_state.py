@@ -33,6 +33,21 @@ def test_the_kept_nodes_follow_every_change(halls):
         assert before != patched == nodes.fleet_now().nodes
 
 
+def test_a_node_that_is_added_during_the_read_is_not_seen_without_its_cards(halls):
+    added = []
+
+    def add_after_the_cards(execute, sql, *rest):
+        result = execute(sql, *rest)
+        if 'FROM "scheduling_device"' in sql and not added:
+            added.append(True)
+            make_pool("new", halls.hall_a, halls.l40s)
+        return result
+
+    with connection.execute_wrapper(add_after_the_cards):
+        assert all(node.cards for node in nodes.fleet_now().nodes)
+    assert len(nodes.fleet_now().nodes) == 7
+
+
 def test_a_change_that_was_pruned_unseen_is_not_missed(halls, monkeypatch):
     nodes.fleet_now()
     Node.objects.filter(name="b-01").update(cordoned=True)
