@@ -22,7 +22,7 @@ def kubeconfig_inline(text: str, *, context: str = "", folder: Path | None = Non
     if len(text) > MOST_BYTES:
         raise _unusable("This is larger than 1 MiB, so it is not a kubeconfig.")
     try:
-        config = yaml.safe_load(text)
+        config = yaml.safe_load(text.replace("\xa0", " "))  # as in text copied from a web page
         name = context or config.get("current-context")
         if not name:
             raise _unusable("The kubeconfig has no current-context. Name one under the pool's options.")
@@ -32,6 +32,10 @@ def kubeconfig_inline(text: str, *, context: str = "", folder: Path | None = Non
             raise _unusable("The kubeconfig's server is not a URL.")
         for part in (cluster, user):
             _inline_files(part, folder)
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}" if error.problem_mark else "it"
+        hint = "Look for a tab, a Markdown fence or a line that is broken in two."
+        raise _unusable(f"This is not a kubeconfig: {where} is not valid YAML. {hint}") from None
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
         # The error's own words would quote the file, which holds credentials.
         raise _unusable("This is not a kubeconfig with a context, a cluster and a user.") from None

@@ -50,6 +50,8 @@ def parse(text: str) -> list[Position]:
     header = next((words for words in lines if words[:1] == ["GPU0"] and "X" not in words), None)
     if header is None:
         raise TopologyError("There is no header row that starts with GPU0. Use `nvidia-smi topo -m`.")
+    if sum(words[:2] == ["GPU0", "X"] for words in lines) > 1:
+        raise TopologyError("This holds more than one matrix. Keep only that of one node.")
     columns = [word for word in header if DEVICE.fullmatch(word)]
     gpus = [name for name in columns if name.startswith("GPU")]
     rows = {words[0]: words[1:] for words in lines if words and words is not header}

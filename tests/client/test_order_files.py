@@ -35,6 +35,8 @@ def test_a_file_orders_a_sweep_with_its_values_as_typed_and_options_override_it(
         JOB.encode("utf-16"),
         JOB.replace("\n", "\r\n").encode(),
         f"---\n{JOB}---\n".encode(),
+        JOB.replace(" ", "\xa0").encode(),
+        JOB.replace("*base", "[*base, {CITY: Bern}]").encode(),
     ],
 )
 def test_it_reads_the_same_however_it_was_saved(saved):
@@ -45,6 +47,9 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 50}]\n" for 
 BROKEN = {
     "line 2: this is not valid YAML": b"gpus: 1\n  name: a: b\n",
     "Indent with spaces": b"env:\n\tA: b\n",
+    "Take out the Markdown fence": b"```yaml\ngpus: 1\n```\n",
+    "control characters": b"name: \x1b[32ma\n",
+    "can be merged": b"env: {<<: base}\n",
     "line 2: an order has no field 'gpu'. Did you mean gpus?": b"name: a\ngpu: 1\n",
     "line 2: gpus is given twice": b"gpus: 1\ngpus: 2\n",
     "line 1: '90' is not a duration": b"time_limit: 90\n",

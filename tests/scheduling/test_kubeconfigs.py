@@ -31,13 +31,18 @@ def test_only_the_chosen_context_is_kept_with_its_files_inside(tmp_path):
     assert "admin-secret" in kubeconfig_inline(text, context="admin", folder=tmp_path)
 
 
+def test_one_copied_from_a_web_page_reads_like_a_clean_one():
+    text = kubeconfig({"token": "our-secret"})
+    assert kubeconfig_inline(text.replace(" ", "\xa0")) == kubeconfig_inline(text)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (kubeconfig({"tokenFile": "token"}), "is a file"),
         (kubeconfig({"exec": {"command": "login"}}), "runs a program"),
         (kubeconfig({}, server="cluster"), "not a URL"),
-        ("token: admin-secret: [", "not a kubeconfig"),
+        ("kind: Config\ntoken: admin-secret: [", "line 2 is not valid YAML"),
         ("- a list", "not a kubeconfig"),
         ("kind: Config", "no current-context"),
         ("#" * 2**21, "larger than 1 MiB"),

@@ -3,6 +3,7 @@
 Values stay text, as they were typed, so `1.10`, `007` and `no` reach a command unchanged. The portal reads the numbers.
 """
 
+import codecs
 import shlex
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -17,6 +18,7 @@ MOST_BYTES = 1_000_000
 MOST_VALUES = 200_000  # with aliases spelled out
 DEEPEST = 8
 FIELDS = [*OrderFields.__annotations__, "time_limit", "variants"]
+OBVIOUS_CAUSES = {"'\\t'": "Indent with spaces.", "'`'": "Take out the Markdown fence."}
 SHAPES = {
     "command": list,
     "secrets": list,
@@ -35,25 +37,32 @@ class MistakeError(Exception):
 
 def order_from(file: IO[bytes]) -> dict[str, Any]:
     try:
-        return _order(_document(file.read(MOST_BYTES + 1)))
+        return _order(_document(_text(file.read(MOST_BYTES + 1))))
     except MistakeError as mistake:
         raise BerthError("bad_file", f"{getattr(file, 'name', 'The file')}{mistake}") from None
 
 
-def _document(content: bytes) -> yaml.MappingNode:
+def _text(content: bytes) -> str:
     if len(content) > MOST_BYTES:
         raise MistakeError(None, "it is larger than 1 MB. Check that it is an order's file.")
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        documents = [node for node in yaml.compose_all(content, yaml.SafeLoader) if node.value]
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise MistakeError(None, "it is not UTF-8 text. Save it as UTF-8.") from None
+    # Text that is copied from a web page has no-break spaces where YAML and a command want plain ones.
+    return text.replace("\xa0", " ")
+
+
+def _document(text: str) -> yaml.MappingNode:
+    try:
+        documents = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value]
     except yaml.MarkedYAMLError as error:
-        step = (
-            "Indent with spaces."
-            if "'\\t'" in str(error.problem)
-            else "Check its indentation, quotes and brackets."
-        )
+        obvious = (step for found, step in OBVIOUS_CAUSES.items() if found in str(error.problem))
+        step = next(obvious, "Check its indentation, quotes and brackets.")
         raise MistakeError(error.problem_mark, f"this is not valid YAML ({error.problem}). {step}") from None
     except yaml.YAMLError:
-        raise MistakeError(None, "it is not UTF-8 text. Save it as UTF-8.") from None
+        raise MistakeError(None, "it has control characters. Save it as plain UTF-8 text.") from None
     except RecursionError:
         raise MistakeError(None, "it is nested too deeply. Write one field a line.") from None
     if len(documents) > 1:
@@ -121,8 +130,11 @@ def _value(node: yaml.Node, allowance: Iterator[int], depth: int) -> Any:
             )
         if key.value in own:
             raise MistakeError(key.start_mark, f"{key.value[:50]} is given twice. Remove one.")
-        if key.value == "<<" and isinstance(value, dict):
-            merged |= value
-        else:
+        if key.value != "<<":
             own[key.value] = value
+            continue
+        for inherited in value if isinstance(value, list) else [value]:
+            if not isinstance(inherited, dict):
+                raise MistakeError(key.start_mark, "only names and values can be merged. Check its alias.")
+            merged = inherited | merged
     return merged | own

@@ -33,8 +33,13 @@ def test_as_people_paste_it(text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "no header"), (MATRIX[: MATRIX.rindex("\t X")], "row of GPU1"), ("x" * 300_000, "longer than")],
-    ids=["empty", "cut", "huge"],
+    [
+        ("", "no header"),
+        (MATRIX[: MATRIX.rindex("\t X")], "row of GPU1"),
+        ("x" * 300_000, "longer than"),
+        (MATRIX * 2, "more than one"),
+    ],
+    ids=["empty", "cut", "huge", "two"],
 )
 def test_what_is_no_matrix_is_refused(text, message):
     with pytest.raises(TopologyError, match=message):
