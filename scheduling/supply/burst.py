@@ -41,9 +41,12 @@ class Caps:
         if pool := self._pools.get(consumption.burst_pool):
             self._counted[pool.slug] = self._count(pool) + self._cost(consumption, seconds)
 
+    @property
+    def month(self) -> Month:
+        return Month.at(to_seconds(self._now), BillingSettings.current().zone)
+
     def spent(self, pool: Pool) -> int:
-        month = Month.at(to_seconds(self._now), BillingSettings.current().zone)
-        lines = LedgerLine.objects.filter(period=month, item__burst_pool=pool.slug)
+        lines = LedgerLine.objects.filter(period=self.month, item__burst_pool=pool.slug)
         return int(lines.aggregate(total=Sum("amount", default=0))["total"])
 
     def promised(self, pool: Pool) -> int:
@@ -79,5 +82,5 @@ def caps_warn(now: datetime) -> None:
                 subject=f"Pool {pool} is near its spending cap",
                 body="Orders that would pass the cap wait for owned pools.",
                 link="/supply/",
-                key=f"burst-cap:{pool.pk}:{pool.spending_cap}:{now:%Y-%m}",
+                key=f"burst-cap:{pool.pk}:{pool.spending_cap}:{caps.month.label}",
             )

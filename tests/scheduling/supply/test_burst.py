@@ -1,9 +1,12 @@
+from datetime import datetime
+
 import pytest
 
 from accounts.errors import Refusal
 from accounts.models import Notification, Organisation
-from billing.models import LedgerLine
+from billing.models import BillingSettings, LedgerLine
 from scheduling.models import Pool, Quota, ScaleUp
+from scheduling.supply.burst import Caps, caps_warn
 from scheduling.supply.tasks import groups_scale
 from tests.builders import make_pool, make_service, set_price, settle
 
@@ -58,6 +61,18 @@ def test_the_cap_counts_what_is_spent_and_what_is_promised(rented, halls, clock)
     clock.shift(31 * 86400)
     settle()
     assert settle(late)[0].state == "running"
+
+
+def test_operators_are_warned_once_in_each_billing_month(rented, monkeypatch):
+    settings = BillingSettings.current()
+    settings.time_zone = "America/Los_Angeles"
+    monkeypatch.setattr(BillingSettings, "current", lambda: settings)
+    monkeypatch.setattr(Caps, "promised", lambda caps, pool: 95_000_000)
+    told = []
+    for moment in ("2031-01-20T12:00Z", "2031-02-01T03:00Z", "2031-02-20T12:00Z"):
+        caps_warn(datetime.fromisoformat(moment))
+        told.append(Notification.objects.filter(subject__contains="spending cap").count())
+    assert told == [1, 1, 2]
 
 
 def test_open_ended_work_stops_at_the_cap(rented, halls, clock):
