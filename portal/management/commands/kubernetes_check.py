@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from portal.database import require_migrated
 from scheduling.backends.interface import UnreachableError
 from scheduling.backends.kubernetes.api import RefusedError
 from scheduling.backends.kubernetes.backend import KubernetesBackend
@@ -16,6 +17,7 @@ class Command(BaseCommand):
         parser.add_argument("slug", metavar="POOL")
 
     def handle(self, *args: Any, slug: str, **_: Any) -> None:
+        require_migrated()
         pool = Pool.objects.filter(slug=slug, backend=BackendName.KUBERNETES).first()
         if pool is None:
             raise CommandError(f"There is no Kubernetes pool called {slug}.")
