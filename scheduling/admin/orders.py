@@ -108,7 +108,8 @@ class OrderAdmin(ReadOnlyAdmin):
     def reject(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
         if "confirmed" not in request.POST:
             return self.confirmation(request, list(orders), "Reject", "Their owners are told.", asks_why=True)
-        self._act(request, orders, "rejected", partial(order_reject, note=request.POST.get("note", "")))
+        note = request.POST.get("note", "").replace("\0", "")
+        self._act(request, orders, "rejected", partial(order_reject, note=note))
         return None
 
     @admin.action(description="Cancel")

@@ -73,7 +73,7 @@ def test_orders_are_approved_rejected_and_cancelled_one_by_one(halls, pages, run
     wanted, unwanted = halls.order(), halls.order()
 
     told = act(pages, "approve", wanted, running)
-    act(pages, "reject", unwanted, confirmed="", note="Use the small model")
+    act(pages, "reject", unwanted, confirmed="", note="Use the small\0 model")
     assert "Confirm" in act(pages, "cancel", running)
     act(pages, "cancel", running, confirmed="")
 
