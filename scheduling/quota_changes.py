@@ -61,13 +61,18 @@ def quota_delete(*, actor: Actor, quota: Quota) -> None:
     wake("scheduling.tasks.cycle")
 
 
-def quota_set(*, actor: Actor, quota: Quota) -> None:
-    """An operator's word, which the tenant's admins cannot change. One that limits nothing is removed."""
-    quota.set_by_tenant = False
+def quota_save_or_delete(*, actor: Actor, quota: Quota) -> None:
+    """One that limits nothing is removed."""
     if any(getattr(quota, name) is not None for name in LIMITS):
         quota_save(actor=actor, quota=quota)
     elif quota.pk:
         quota_delete(actor=actor, quota=quota)
+
+
+def quota_set(*, actor: Actor, quota: Quota) -> None:
+    """An operator's word, which the tenant's admins cannot change."""
+    quota.set_by_tenant = False
+    quota_save_or_delete(actor=actor, quota=quota)
 
 
 def is_cut(quota: Quota) -> bool:

@@ -12,7 +12,7 @@ from accounts.locking import CAPACITY, lock
 from accounts.members import manages
 from accounts.models import Action, Project, User
 from accounts.notifications import admins_of, notify, operators
-from accounts.units import WHOLE, to_thousandths
+from accounts.units import from_thousandths, to_thousandths
 from scheduling.models import Quota, QuotaRequest
 from scheduling.quota_changes import quota_save
 from scheduling.quota_splits import MOST, require_within_organisation
@@ -43,10 +43,10 @@ def _stored(resource: str, amount: float, ceiling: int | None) -> int:
         raise invalid("resource", "This quota does not limit that.")
     if not 0 < amount <= MOST or (resource != "gpus" and amount % 1):
         raise invalid("amount", f"Give a number up to {MOST:,}. Only GPUs come in fractions.")
-    scale = WHOLE if resource == "gpus" else 1
     stored = to_thousandths(amount) if resource == "gpus" else int(amount)
     if stored <= ceiling:
-        raise invalid("amount", f"The ceiling is {ceiling / scale:g} already. Give the whole new ceiling.")
+        shown = from_thousandths(ceiling) if resource == "gpus" else ceiling
+        raise invalid("amount", f"The ceiling is {shown:,} already. Give the whole new ceiling.")
     return stored
 
 

@@ -10,7 +10,7 @@ from accounts.models import Project, User
 from accounts.units import from_thousandths
 from catalogue.models import GpuModel
 from scheduling.models import Quota
-from scheduling.quota_changes import LIMITS, quota_delete, quota_save
+from scheduling.quota_changes import LIMITS, quota_save_or_delete
 
 MOST = 10_000_000
 
@@ -27,10 +27,7 @@ def quota_split(*, actor: User, project: Project, gpu_model: GpuModel | None, **
     for name, limit in limits.items():
         setattr(quota, name, limit)
     require_within_organisation(quota)
-    if any(getattr(quota, name) is not None for name in LIMITS):
-        quota_save(actor=actor, quota=quota)
-    elif quota.pk:
-        quota_delete(actor=actor, quota=quota)
+    quota_save_or_delete(actor=actor, quota=quota)
     return quota
 
 

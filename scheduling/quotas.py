@@ -1,8 +1,9 @@
 """What counts against a quota, and whether a quota leaves room for what has been promised under it."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from django.db.models import F, Sum
+from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
 from accounts.errors import Refusal
@@ -13,6 +14,26 @@ from scheduling.engine.snapshot import FOREVER
 from scheduling.models import Placement, Quota, Reservation
 from scheduling.reservations.engine_input import epoch
 
+Scope = tuple[int, int | None, int | None]  # an organisation, a project and a model; None is all
+
+
+def scope_of(quota: Quota) -> Scope:
+    return quota.organisation_id, quota.project_id, quota.gpu_model_id
+
+
+def by_scope(rows: Iterable[tuple[int, int | None, int | None, int]]) -> Counter[Scope]:
+    """Adds each row's GPUs to its own scope and to every one above it."""
+    totals: Counter[Scope] = Counter()
+    for owner, project, model, gpus in rows:
+        for scope in {(owner, team, card) for team in (project, None) for card in (model, None)}:
+            totals[scope] += gpus
+    return totals
+
+
+def runs_by_scope(runs: QuerySet[Placement]) -> Counter[Scope]:
+    scopes = runs.order_by().values_list("order__project__organisation", "order__project", "gpu_model")
+    return by_scope(scopes.annotate(gpus=Sum(F("order__gpus") * F("order__replicas"))))
+
 
 def quota_usage(quotas: Iterable[Quota], *, stopping: bool = True) -> dict[int, int]:
     """The GPUs in use under each quota, by its id, in one query."""
@@ -22,17 +43,8 @@ def quota_usage(quotas: Iterable[Quota], *, stopping: bool = True) -> dict[int, 
     )
     if not stopping:
         runs = runs.filter(stop_requested_at=None)
-    scopes = runs.order_by().values_list("order__project__organisation", "order__project", "gpu_model")
-    totals: dict[tuple[int, int | None, int | None], int] = {}
-    for organisation, project, model, gpus in scopes.annotate(
-        gpus=Sum(F("order__gpus") * F("order__replicas"))
-    ):
-        for key in {(organisation, one, other) for one in (project, None) for other in (model, None)}:
-            totals[key] = totals.get(key, 0) + gpus
-    return {
-        quota.pk: totals.get((quota.organisation_id, quota.project_id, quota.gpu_model_id), 0)
-        for quota in quotas
-    }
+    totals = runs_by_scope(runs)
+    return {quota.pk: totals[scope_of(quota)] for quota in quotas}
 
 
 def set_aside(quota: Quota) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Exists, F, OuterRef, Q, Sum
+from django.db.models import Count, Exists, F, OuterRef, Sum
 from django.utils import timezone
 
 from accounts.models import Organisation, Project, User
@@ -15,7 +15,9 @@ from billing.models import Commitment
 from catalogue.models import GpuModel, Site
 from scheduling.cycle.snapshot import snapshot_build
 from scheduling.engine import Share, share_table
-from scheduling.models import Allocation, Health, Lifecycle, Node, Order, Placement, Pool, Quota, Reservation
+from scheduling.impact import TAKES_WORK
+from scheduling.models import Allocation, Lifecycle, Node, Order, Placement, Pool, Quota, Reservation
+from scheduling.quotas import by_scope, runs_by_scope, scope_of
 from scheduling.quotes.keeping import SMALL_ESTATE, forecast_at
 from scheduling.reservations.timeline import installed_cards, timeline_for
 from scheduling.reservations.windows import Window
@@ -34,14 +36,7 @@ def availability_for(user: User) -> list[Availability]:
     """Free cards are whole, healthy and idle, and neither held nor kept for a commitment."""
     now = timezone.now()
     pools = Pool.objects.for_user(user).filter(burst=False, lifecycle=Lifecycle.ACTIVE, fault="")
-    takes_work = Q(
-        node__lifecycle=Lifecycle.ACTIVE,
-        node__health=Health.HEALTHY,
-        node__cordoned=False,
-        node__quarantined=False,
-        node__unschedulable="",
-    )
-    cards = installed_cards().filter(takes_work, node__pool__in=pools, health=Health.HEALTHY)
+    cards = installed_cards().filter(TAKES_WORK, node__pool__in=pools)
     vacant = cards.filter(~Exists(Allocation.objects.filter(device=OuterRef("pk"))))
     idle: Counter[tuple[int, int]] = Counter()
     for site, model, _, foreign, count in vacant.values_list(
@@ -83,45 +78,26 @@ class QuotaUse:
         return self.used + self.set_aside
 
 
-Scope = tuple[int, int | None, int | None]  # an organisation, a project and a model; None is all
-
-
-def _by_scope(rows: Iterable[tuple[int, int | None, int | None, int]]) -> Counter[Scope]:
-    totals: Counter[Scope] = Counter()
-    for owner, project, model, gpus in rows:
-        for scope in {(owner, team, card) for team in (project, None) for card in (model, None)}:
-            totals[scope] += gpus
-    return totals
-
-
 def quota_uses(quotas: Iterable[Quota]) -> list[QuotaUse]:
     quotas, now = list(quotas), timezone.now()
     owners = {quota.organisation_id for quota in quotas}
     runs = Placement.objects.live().filter(
         order__project__organisation__in=owners, commitment=None, order__reservation=None
     )
-    used = _by_scope(
-        runs.values_list("order__project__organisation", "order__project", "gpu_model")
-        .annotate(gpus=Sum(F("order__gpus") * F("order__replicas")))
-        .order_by()
-    )
+    used = runs_by_scope(runs)
     commitments = Commitment.objects.binding(now).filter(organisation__in=owners, starts_at__lte=now)
     holds = (
         Reservation.objects.holding()
         .during(now, now)
         .filter(project__organisation__in=owners, commitment=None)
     )
-    aside = _by_scope(
+    aside = by_scope(
         [
             *commitments.values_list("organisation", "project", "gpu_model", "gpus"),
             *holds.values_list("project__organisation", "project", "gpu_model", "gpus"),
         ]
     )
-    scopes = [(quota.organisation_id, quota.project_id, quota.gpu_model_id) for quota in quotas]
-    return [
-        QuotaUse(quota, used[scope], aside[scope] * WHOLE)
-        for quota, scope in zip(quotas, scopes, strict=True)
-    ]
+    return [QuotaUse(quota, used[scope_of(quota)], aside[scope_of(quota)] * WHOLE) for quota in quotas]
 
 
 @dataclass(frozen=True)

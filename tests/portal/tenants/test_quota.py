@@ -169,3 +169,8 @@ def test_the_admin_who_split_a_quota_answers_for_it_within_the_whole(head, halls
     assert not halls.operator.notifications.exists()
     assert "The whole organisation has 40" in answer(head, asked).json()["detail"]
     assert answer(head, asked, amount=12).json()["granted"] == 12
+
+
+def test_a_large_ceiling_is_named_in_full(halls):
+    Quota.objects.filter(pk=halls.vision_quota.pk).update(gpus=1_234_567_000)
+    assert "is 1,234,567 already" in ask(halls.vision_dev).json()["detail"]
