@@ -28,6 +28,11 @@ FIXED = {
     "scaled_down": "It needs more nodes than the pool has now. The pool can grow.",
     "not_needed": "Its service no longer needs it.",
     "burst": "Rented capacity is used only when owned pools cannot start it in time.",
+    "preempting": "It starts as soon as the work on its GPUs has stopped.",
+    "rejected": "It was not approved.",
+    "cannot_start": "It cannot start.",
+    "start_failed": "It failed to start, and will be tried again.",
+    "failover": "It was interrupted, and will be placed again.",
 }
 LACKS = {
     "pool": "that has a price for it, and its volumes and network",
@@ -154,7 +159,6 @@ WORDED: dict[str, Callable[[Reason], str]] = {
         f"{reason['what']} has no {reason['plan']} price there. An operator can set one."
     ),
     "backoff": lambda reason: f"Its last try failed. The next is at {_time(reason['until'])}.",
-    "preempting": lambda reason: "It starts as soon as the work on its GPUs has stopped.",
     "preempted": lambda reason: (
         f"It was preempted for {KEPT_FOR.get(reason['by'], 'other work')},"
         f" with {reason['notice_s']} seconds to checkpoint, and is queued again."
@@ -169,10 +173,6 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "time_limit": lambda reason: f"It reached its time limit of {duration_text(reason['limit_s'])}.",
     "lease_ended": lambda reason: f"Its lease could not be renewed. {sentence(reason['because'])}",
     "updated": lambda reason: f"Revision {reason['revision']} is rolling out, with {reason['image']}.",
-    "rejected": lambda reason: "It was not approved.",
-    "cannot_start": lambda reason: "It cannot start.",
-    "start_failed": lambda reason: "It failed to start, and will be tried again.",
-    "failover": lambda reason: "It was interrupted, and will be placed again.",
     "gave_up": lambda reason: f"It was given up after {reason['attempts']} failed tries.",
 }
 

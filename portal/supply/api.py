@@ -11,7 +11,8 @@ from portal.api.access import IsOperator, caller
 from portal.api.fields import MoneyField, StrictSerializer, validated
 from portal.api.paging import OnePage
 from scheduling.models import NodeGroup, Order, Pool, ReplicaScaling, ScaleUp
-from scheduling.supply.overview import Scaling, Spending, Supply, group_pause, scale_ups, supply_of_pools
+from scheduling.supply.nodes import group_pause
+from scheduling.supply.overview import Scaling, Spending, Supply, scale_ups, supply_of_pools
 from scheduling.supply.replicas import SETTINGS, scaling_remove, scaling_set
 
 TAGS = ["supply"]

@@ -11,7 +11,8 @@ from portal.pages.guards import PageRequest, operator_required
 from portal.pages.paging import paginate
 from scheduling.models import NodeGroup, Order, ReplicaScaling
 from scheduling.orders.actions import require_right
-from scheduling.supply.overview import group_pause, scale_ups, supply_of_pools
+from scheduling.supply.nodes import group_pause
+from scheduling.supply.overview import scale_ups, supply_of_pools
 from scheduling.supply.replicas import SETTINGS, scaling_remove, scaling_set
 
 

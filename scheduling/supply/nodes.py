@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.audit import SYSTEM
+from accounts.audit import SYSTEM, Actor
 from accounts.locking import CAPACITY, lock
 from accounts.notifications import notify, operators
+from catalogue.saving import save_audited
 from scheduling import engine
 from scheduling.backends.interface import UnreachableError
 from scheduling.backends.kubernetes.api import RefusedError
@@ -21,7 +22,6 @@ from scheduling.models import Lifecycle, NodeGroup, NodeGroupStatus, ScaleUp
 from scheduling.orders.market import Market
 from scheduling.quotes.history import finished_runs
 from scheduling.supply import members
-from scheduling.supply.overview import group_pause
 from scheduling.supply.placeholders import is_as_described, placeholder
 from scheduling.supply.presets import PRESETS
 from scheduling.supply.providers import Provider, provider_for
@@ -42,6 +42,14 @@ def scaling_groups() -> QuerySet[NodeGroup]:
     """Owned pools first, so that rented ones see what is already on its way."""
     groups = NodeGroup.objects.filter(paused=False).exclude(pool__lifecycle=Lifecycle.RETIRED)
     return groups.select_related("pool", "gpu_model").order_by("pool__burst", "pk")
+
+
+@transaction.atomic
+def group_pause(*, actor: Actor, group: NodeGroup, paused: bool) -> None:
+    lock(CAPACITY)
+    group.refresh_from_db()
+    group.paused = paused
+    save_audited(group, actor)
 
 
 def group_scale(group: NodeGroup) -> None:

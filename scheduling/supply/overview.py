@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
 
-from accounts.audit import Actor
-from accounts.locking import CAPACITY, lock
 from billing.pricebook import PriceBook
 from catalogue.money import MILLION
-from catalogue.saving import save_audited
 from scheduling.models import NodeGroup, NodeGroupStatus, Pool, ScaleUp
 from scheduling.supply import members
 from scheduling.supply.burst import Caps
@@ -62,14 +58,6 @@ def supply_of_pools(now: datetime) -> list[Supply]:
 
 def scale_ups() -> QuerySet[ScaleUp]:
     return ScaleUp.objects.select_related("pool").defer("pool__kubeconfig")
-
-
-@transaction.atomic
-def group_pause(*, actor: Actor, group: NodeGroup, paused: bool) -> None:
-    lock(CAPACITY)
-    group.refresh_from_db()
-    group.paused = paused
-    save_audited(group, actor)
 
 
 def _scaling(group: NodeGroup, now: datetime) -> Scaling:

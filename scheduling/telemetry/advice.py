@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from accounts.units import to_thousandths
-from billing.consumption import Consumption
 from billing.pricebook import PriceBook
 from catalogue.models import Plan
 from scheduling.engine.mig import mig_profiles
 from scheduling.engine.snapshot import HOUR, WHOLE
 from scheduling.models import Activity, Device, Order, Placement
+from scheduling.orders.charging import run_consumption
 from scheduling.orders.kinds import KINDS
 from scheduling.telemetry.sizing import Need, Size, smaller_size
 
@@ -80,20 +80,9 @@ def _profiles_of(placement: Placement) -> set[str]:
 
 
 def _saving(placement: Placement, size: Size, prices: PriceBook) -> int | None:
-    order = placement.order
-    if placement.plan == Plan.COMMITTED or order.reservation_id:
+    if placement.plan == Plan.COMMITTED or placement.order.reservation_id:
         return None
-    held = Consumption(
-        project=order.project,
-        service=order.service,
-        site=placement.pool.site,
-        gpu_model=placement.gpu_model,
-        plan=placement.plan,
-        replicas=order.replicas,
-        gpus=order.gpus,
-        mig_profile=order.mig_profile,
-        burst_pool=placement.pool.slug if placement.pool.burst else "",
-    )
+    held = run_consumption(placement)
     before = prices.hourly_price(held)
     after = prices.hourly_price(replace(held, gpus=size.gpus, mig_profile=size.mig_profile))
     return 0 if before is None or after is None else before - after

@@ -49,7 +49,6 @@ class Subject(NamedTuple):
     uuid: str  # of the card, also for a slice
     instance: str = ""  # the slice's GPU instance id
     profile: str = ""
-    number: int | None = None  # the card's index on its node
     node: str = ""
     namespace: str = ""
     pod: str = ""
@@ -131,12 +130,10 @@ def subject_of(labels: Mapping[str, str]) -> Subject:
 
     # Where Prometheus has renamed the workload's labels, the plain ones name the exporter itself.
     renamed = "exported_pod" in lowered
-    index = first("gpu")
     return Subject(
         uuid=first("uuid"),
         instance=first("gpu_i_id"),
         profile=first("gpu_i_profile"),
-        number=int(index) if index.isdecimal() and len(index) < 5 else None,
         node=first("hostname", "kubernetes_node", "node"),
         namespace=first("exported_namespace") if renamed else first("pod_namespace", "namespace"),
         pod=first("exported_pod") if renamed else first("pod_name", "pod"),

@@ -94,9 +94,8 @@ def _enabled(handle: Any) -> bool:
 def _set_mode(handle: Any, mode: int) -> None:
     # This call returns its failure instead of raising it.
     if (status := nvml.nvmlDeviceSetMigMode(handle, mode)) != nvml.NVML_SUCCESS:
-        nvml.nvmlDeviceSetMigMode(
-            handle, 1 - mode
-        )  # Or the change would happen by surprise at the next reset.
+        # Set back, or the change would happen by surprise at the next reset.
+        nvml.nvmlDeviceSetMigMode(handle, 1 - mode)
         raise AgentError(f"The card refused to change its MIG mode: {nvml.NVMLError(status)}.")
 
 

@@ -9,7 +9,7 @@ from accounts.audit import SYSTEM, Actor, audit_record
 from accounts.errors import Refusal
 from accounts.locking import CAPACITY, lock
 from scheduling.backends.baremetal.agents import agent_revoke
-from scheduling.backends.baremetal.availability import availability_refresh
+from scheduling.backends.baremetal.availability import WITH_TENANT, availability_refresh
 from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.models import Allocation, Machine, Node, Placement, Replica
 
@@ -43,7 +43,7 @@ def lease_converge(placement: Placement, now: datetime) -> Observation:
         machine.placement, machine.leased_at, machine.fault = placement, None, ""
         machine_enter(machine, State.PROVISIONING, now)
     if placement.stop_requested_at:
-        if machine.state in (State.PROVISIONING, State.LEASED):
+        if machine.state in WITH_TENANT:
             machine.fault = ""
             machine_enter(machine, State.CLEANING, now)
         stuck = machine.fault if machine.state == State.FAILED else ""

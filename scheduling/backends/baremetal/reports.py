@@ -102,12 +102,11 @@ def _status_record(replica: Any, status: protocol.Status, skew_s: float, now: da
         if getattr(status, name) and not getattr(replica, name):
             moment = min(max(getattr(status, name) + skew_s, 0), now.timestamp())
             changes[name] = datetime.fromtimestamp(moment, UTC)
-    if changes:
-        wake("scheduling.tasks.pool", replica.pool_id)
     for name, value in changes.items():
         setattr(replica, name, value)
     if changes:
         replica.save(update_fields=list(changes))
+        wake("scheduling.tasks.pool", replica.pool_id)
 
 
 def _logs_record(replicas: list[Any], statuses: dict[str, protocol.Status]) -> None:

@@ -11,7 +11,7 @@ from scheduling.inventory import CardReport, NodeReport, nodes_record
 from scheduling.models import NodeGroup, NodeGroupStatus, Pool, ScaleUp
 from scheduling.orders.actions import order_cancel
 from scheduling.supply import nodes
-from scheduling.supply.overview import group_pause
+from scheduling.supply.nodes import group_pause
 from scheduling.supply.providers.interface import Seen
 from scheduling.supply.providers.simulated import SimulatedProvider
 from scheduling.supply.tasks import groups_scale

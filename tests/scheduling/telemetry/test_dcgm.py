@@ -19,18 +19,18 @@ def sample(shared):
 def test_pod_labels(sample):
     gpus = read(sample("dcgm_pod_labels.prom"))
     assert [(gpu.subject[3:], gpu.reading) for gpu in gpus] == [
-        ((0, "node-a", "default", "dcgmproftester2"), Reading(0, 0)),
-        ((1, "node-a", "", ""), Reading(0, 0)),
-        ((2, "node-a", "", ""), Reading(0, 0)),
+        (("node-a", "default", "dcgmproftester2"), Reading(0, 0)),
+        (("node-a", "", ""), Reading(0, 0)),
+        (("node-a", "", ""), Reading(0, 0)),
     ]
 
 
 def test_old_spellings_tell_slices_of_one_card_apart(sample):
     gpus = read(sample("dcgm_mig_old_labels.prom"))
-    assert [(gpu.subject.uuid[:12], *gpu.subject[1:4], gpu.subject.pod) for gpu in gpus] == [
-        ("GPU-ed1353d6", "1", "3g.40gb", 0, ""),
-        ("GPU-ed1353d6", "2", "4g.40gb", 0, ""),
-        ("GPU-6043e4b2", "1", "3g.40gb", 1, ""),
+    assert [(gpu.subject.uuid[:12], *gpu.subject[1:3], gpu.subject.pod) for gpu in gpus] == [
+        ("GPU-ed1353d6", "1", "3g.40gb", ""),
+        ("GPU-ed1353d6", "2", "4g.40gb", ""),
+        ("GPU-6043e4b2", "1", "3g.40gb", ""),
     ]
     assert {gpu.reading for gpu in gpus} == {Reading(0, 0, sliced=True)}
 
@@ -46,7 +46,7 @@ def test_the_sentinel_is_no_reading(sample):
 
 def test_the_workload_is_not_the_exporter(sample):
     gpus = read(sample("dcgm_exported_pod_series.txt"))
-    assert [gpu.subject[4:] for gpu in gpus] == [("node-b", "default", "pod1"), ("node-b", "default", "pod2")]
+    assert [gpu.subject[3:] for gpu in gpus] == [("node-b", "default", "pod1"), ("node-b", "default", "pod2")]
 
 
 @pytest.mark.parametrize(
