@@ -10,9 +10,8 @@ from django.contrib import admin
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
-from accounts.admin.base import AuditedAdmin, ReadOnlyAdmin, operator
+from accounts.admin.base import AuditedAdmin, ReadOnlyAdmin, SingletonAdmin, operator
 from accounts.audit import audit_record
 from accounts.members import logins_end, totp_reset
 from accounts.models import GroupRole, SignInPolicy
@@ -25,17 +24,7 @@ for label in ("account", "socialaccount", "mfa"):
             admin.site.unregister(model)
 
 
-@admin.register(SignInPolicy)
-class SignInPolicyAdmin(AuditedAdmin):
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        SignInPolicy.objects.get_or_create(pk=1)
-        return redirect("admin:accounts_signinpolicy_change", 1)
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+admin.site.register(SignInPolicy, SingletonAdmin)
 
 
 @admin.register(GroupRole)

@@ -4,10 +4,9 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest
 
-from accounts.admin.base import AuditedAdmin, operator
+from accounts.admin.base import AuditedAdmin, SingletonAdmin, operator
 from billing.contracts import PAID_FOR, billing_settings_save, budget_save, bundle_save
 from billing.models import BillingSettings, Budget, Bundle
 from catalogue.fields import MillionthsField
@@ -69,20 +68,6 @@ class BudgetAdmin(OwnedAdmin):
 
 
 @admin.register(BillingSettings)
-class BillingSettingsAdmin(AuditedAdmin):
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return redirect("admin:billing_billingsettings_change", 1)
-
-    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> BillingSettings:
-        settings = BillingSettings.current()
-        settings.pk = 1
-        return settings
-
+class BillingSettingsAdmin(SingletonAdmin):
     def save_model(self, request: HttpRequest, obj: BillingSettings, form: Any, change: bool) -> None:
         billing_settings_save(actor=operator(request), settings=obj)
