@@ -11,6 +11,7 @@ from rest_framework.routers import SimpleRouter
 
 from portal.signin import views
 from portal.signin.api import GroupRoles, Policy
+from portal.signin.outage import refused_without_redis
 
 router = SimpleRouter(use_regex_path=False)
 router.register("group-roles", GroupRoles, basename="api-group-role")
@@ -19,7 +20,7 @@ api: list[URLPattern | URLResolver] = [
     path("sign-in-policy/", Policy.as_view(), name="api-sign-in-policy"),
     *router.urls,
 ]
-pages: list[URLPattern | URLResolver] = [
+pages: list[URLPattern] = [
     path("login/", views.Login.as_view(), name="login"),
     path("login/", views.Login.as_view(), name="account_login"),
     path("logout/", LogoutView.as_view(), name="logout"),
@@ -49,3 +50,5 @@ pages: list[URLPattern | URLResolver] = [
         "profile/two-factor/codes/new/", recovery.generate_recovery_codes, name="mfa_generate_recovery_codes"
     ),
 ]
+for page in pages:
+    page.callback = refused_without_redis(page.callback)

@@ -61,6 +61,21 @@ def test_one_address_cannot_try_a_password_on_many_users(clock, ada):
     assert is_in(log_in(REMOTE_ADDR="127.0.0.2")[0])
 
 
+def test_without_redis_nobody_logs_in_and_the_page_says_so(ada, redis_down, mailoutbox, settings):
+    settings.EMAIL_HOST = "test"
+    earlier = signed_in(ada)
+    with redis_down():
+        client, right = log_in()
+        reset = Client().post("/password/reset/", {"email": ada.email})
+        for response in (right, log_in("wrong")[1], reset):
+            assert response.status_code == 503
+            assert "cannot check logins just now" in response.text
+        assert is_in(earlier)
+    assert not is_in(client)
+    assert not mailoutbox
+    assert is_in(log_in()[0])
+
+
 def test_the_admin_has_no_login_of_its_own(halls):
     make_user("boss", is_operator=True, password=PASSWORD)
     client, response = log_in(username="boss", path="/admin/login/?next=/admin/accounts/")

@@ -89,6 +89,16 @@ def test_guessing_codes_is_throttled(clock, boss):
     assert not reaches_admin(client)
 
 
+def test_without_redis_no_code_is_taken(clock, boss, redis_down):
+    secret, codes = activate(give_password())
+    clock.shift(120)
+    client = give_password()
+    with redis_down():
+        for code in (code_of(secret), codes[0]):
+            assert client.post("/login/code/", {"code": code}).status_code == 503
+    assert not reaches_admin(client)
+
+
 def test_an_old_login_must_confirm_before_it_sees_the_codes(clock, boss):
     client = give_password()
     activate(client)
@@ -120,3 +130,10 @@ def test_the_secret_is_encrypted_and_survives_a_new_key(clock, boss, settings):
         client = give_password()
         client.post("/login/code/", {"code": code})
         assert reaches_admin(client)
+
+
+def test_the_admin_sets_the_policy_before_one_was_ever_saved(boss):
+    client = signed_in(boss)
+    page = client.get("/admin/accounts/signinpolicy/").url
+    assert client.post(page, {"require_totp": "everyone"}).status_code == 302
+    assert SignInPolicy.current().require_totp == "everyone"
