@@ -68,7 +68,7 @@ def edit(request: PageRequest, pk: int | None = None) -> HttpResponse:
     owners = [str(budget.owner)] if pk else owner_names(user, export_action(user))
     if not owners:
         raise PermissionDenied("You can set budgets only where you are an admin.")
-    form = BudgetForm(request.POST or None, instance=budget)
+    form = BudgetForm(request.POST or None, instance=budget, initial={"owner": request.GET.get("owner")})
     names_offer(form.fields["owner"], owners)
     if form.is_valid():
         with refusals_on(form):

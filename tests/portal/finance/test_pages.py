@@ -143,6 +143,13 @@ def test_a_budget_form_keeps_its_input_and_names_the_cause(halls):
     assert Budget.objects.values_list("limit", "thresholds").get() == (12_500_000, [75])
 
 
+def test_a_projects_page_leads_to_a_budget_for_that_project(halls):
+    client = signed_in(make_user("head", halls.research, "admin"))
+    page = text(client, "/organisations/research/projects/vision/")
+    address = re.search(r'href="(/budgets/new/[^"]*)"', page)[1]
+    assert '<option value="research/vision" selected>' in text(client, address)
+
+
 def test_a_credit_form_that_is_sent_twice_credits_once(halls):
     form = {"owner": "clinic", "amount": "25", "reason": "Outage", "key": uuid.uuid4()}
     for _ in range(2):
