@@ -10,13 +10,14 @@ from http import HTTPStatus
 from http.client import HTTPException
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, audit_record
 from accounts.errors import Refusal
 from accounts.models import Delivery, Webhook
 from accounts.notifications import admins_of, notify, operators
+from portal.retention import KEYS_KEPT
 from portal.webhooks import transport
 from portal.webhooks.addresses import target_of
 from portal.webhooks.messages import body_of, headers_of
@@ -135,4 +136,6 @@ def _tell(webhook: Webhook, news: str, body: str) -> None:
 def deliveries_expire(now: datetime) -> None:
     _due(now - GIVE_UP_AFTER).update(state=Delivery.State.FAILED, error="Given up after three days.")
     # A key must outlast the budget window that it names, or its event would be sent again.
-    Delivery.objects.filter(created_at__lt=now - KEPT_FOR, key="").delete()
+    Delivery.objects.filter(
+        Q(key="") | Q(created_at__lt=now - KEYS_KEPT), created_at__lt=now - KEPT_FOR
+    ).delete()

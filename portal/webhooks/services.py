@@ -71,12 +71,11 @@ def webhook_update(*, actor: User, webhook: Webhook, **values: Any) -> Webhook:
 
 
 @transaction.atomic
-def webhook_rotate(*, actor: User, webhook: Webhook) -> str:
+def webhook_rotate(*, actor: User, webhook: Webhook) -> None:
     """Deliveries that the receiver refuses until it has the new secret are retried."""
     webhook.secret = new_secret()
     webhook.save(update_fields=["secret"])
     audit_record(actor=actor, action="replace secret", target=webhook)
-    return webhook.secret
 
 
 @transaction.atomic

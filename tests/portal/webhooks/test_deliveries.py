@@ -204,3 +204,11 @@ def test_old_deliveries_are_given_up_and_then_forgotten(clock, subscribe):
     assert Delivery.objects.get().state == "failed"
     deliveries_expire(timezone.now() + timedelta(days=31))
     assert not Delivery.objects.exists()
+
+
+def test_a_delivery_with_a_key_outlasts_a_years_budget_and_is_then_forgotten(clock, subscribe):
+    subscribe().deliveries.create(type="budget.reached", data={}, key="budget:1")
+    deliveries_expire(timezone.now() + timedelta(days=367))
+    assert Delivery.objects.exists()
+    deliveries_expire(timezone.now() + timedelta(days=401))
+    assert not Delivery.objects.exists()
