@@ -11,6 +11,18 @@ from accounts.models.tenants import covering, scope_of
 from accounts.notifications import admins_of, notify
 
 
+def tenant_named(user: User, name: str, *, field: str) -> Tenant:
+    """One that the user may see, by `research` or `research/vision`."""
+    tenant: Tenant | None
+    if "/" in name:
+        tenant = Project.objects.for_user(user).at_path(name).first()
+    else:
+        tenant = Organisation.objects.for_user(user).filter(slug=name).first()
+    if tenant is None:
+        raise Refusal("not_found", "There is no such organisation or project.", field=field, status=404)
+    return tenant
+
+
 def manages(user: User, tenant: Tenant) -> bool:
     return type(tenant).objects.for_user(user, Action.MANAGE).filter(pk=tenant.pk).exists()
 

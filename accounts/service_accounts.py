@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounts.audit import audit_record
-from accounts.errors import Refusal, invalid
+from accounts.errors import Refusal, forbidden, invalid
 from accounts.members import access_review, membership_grant, require_manager
 from accounts.models import ApiToken, Organisation, ServiceAccount, Tenant, User
 from accounts.models.base import validate_slug
@@ -66,7 +66,7 @@ def service_token_create(
     for membership in account.user.memberships.all():
         require_manager(actor, membership.tenant)
     if (account.user.is_operator or account.user.is_finance) and not actor.is_operator:
-        raise Refusal("forbidden", "It has a global role, so only an operator makes its tokens.", status=403)
+        raise forbidden("It has a global role, so only an operator makes its tokens.")
     made = token_create(actor=actor, user=account.user, name=name, days=days, scope=scope)
     audit_record(actor=actor, action="issue token", target=account)
     return made

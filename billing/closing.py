@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
@@ -18,9 +20,17 @@ from billing.verify import mismatches
 from catalogue.money import money_text
 
 
+def current_month() -> Month:
+    return Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+
+
+def month_end(month: Month) -> datetime:
+    return to_moment(month.end_s(BillingSettings.current().zone))
+
+
 def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
     """Charges what is left of a month, reconciles it, and issues its statements. It cannot be undone."""
-    end = to_moment(month.end_s(BillingSettings.current().zone))
+    end = month_end(month)
     if end > timezone.now():
         raise _refusal("month_not_over", f"{month.name} is not over.")
     if problems := metering_catch_up(end) or mismatches(recent=True):
@@ -59,7 +69,7 @@ def _announce(statement: Statement) -> None:
 def oldest_open() -> Month:
     """The month to close next."""
     first = LedgerLine.objects.filter(period__gt=last_closed() or 0).aggregate(first=Min("period"))["first"]
-    current = Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+    current = current_month()
     return Month(min(first or current, current))
 
 

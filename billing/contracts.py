@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts.audit import Actor, audit_record
-from accounts.errors import Refusal
+from accounts.errors import Refusal, invalid
 from accounts.locking import lock
 from billing.ledger import LEDGER, Ledger, last_closed
 from billing.metering import commitment_charge_set
@@ -23,7 +23,7 @@ def commitment_record(*, actor: Actor, commitment: Commitment, now: datetime | N
     """New terms hold from now on. Whether the fleet can honour them is for the caller to check first."""
     stored = stored_twin(commitment)
     if stored and stored.organisation_id != commitment.organisation_id:
-        raise Refusal("invalid", "A commitment cannot move to another organisation.", field="organisation")
+        raise invalid("organisation", "A commitment cannot move to another organisation.")
     changed = save_audited(commitment, actor)
     if changed:
         commitment_charge_set(commitment=commitment, now=now)

@@ -64,8 +64,8 @@ def guards_install(using: str = "default", **_: Any) -> None:
             cursor.execute(statement)
 
 
-def missing_guards(using: str = "default") -> list[str]:
-    connection = connections[using]
+def missing_guards() -> list[str]:
+    connection = connections["default"]
     if connection.vendor == "postgresql":
         query = "SELECT tgname FROM pg_trigger WHERE tgenabled <> 'D'"
     else:

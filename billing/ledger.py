@@ -26,10 +26,14 @@ def last_closed() -> Month | None:
     return Month(period) if period else None
 
 
+def bundles_drawn(bundles: Iterable[Bundle]) -> Counter[int]:
+    """What has been used or has expired, by id."""
+    lines = LedgerLine.objects.filter(item__bundle__in=bundles).exclude(item__charge=Charge.BUNDLE_BOUGHT)
+    return Counter(dict(lines.values_list("item__bundle").annotate(Sum("quantity"))))
+
+
 def bundle_drawn(bundle: Bundle) -> int:
-    """What has been used or has expired."""
-    lines = LedgerLine.objects.filter(item__bundle=bundle).exclude(item__charge=Charge.BUNDLE_BOUGHT)
-    return lines.aggregate(drawn=Sum("quantity"))["drawn"] or 0
+    return bundles_drawn([bundle])[bundle.pk]
 
 
 def standing_lines(meter: Meter, after_s: int) -> list[LedgerLine]:

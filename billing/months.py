@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, tzinfo
 from typing import Self
 
-from accounts.errors import Refusal
+from accounts.errors import invalid
 
 
 def to_seconds(moment: datetime) -> int:
@@ -24,7 +24,7 @@ class Month(int):
     @classmethod
     def parse(cls, text: str) -> Self:
         if not re.fullmatch(r"2[0-9]{3}-(0[1-9]|1[0-2])", text):
-            raise Refusal("invalid", f"{text[:20]!r} is not a month such as 2026-03.", field="period")
+            raise invalid("period", f"{text[:20]!r} is not a month such as 2026-03.")
         return cls(text.replace("-", ""))
 
     @property

@@ -69,6 +69,7 @@ class Rater:
     @cached_property
     def _terms(self) -> dict[int | None, list[Meter]]:
         terms = defaultdict(list)
+        # `kind` has no index, so without the second condition every run's meter would be read.
         for meter in Meter.objects.filter(kind=Kind.COMMITMENT, commitment__in=Commitment.objects.all()):
             terms[meter.commitment_id].append(meter)
         return terms

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from django.db.models import Sum
 
+from billing.ledger import bundles_drawn
 from billing.models import Bundle, Charge, Commitment, Item, LedgerLine
 from billing.months import Month
 from billing.summary import Books
@@ -58,9 +59,8 @@ def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int)
 
 def bundle_hours_left(bundles: Collection[Bundle]) -> dict[int, int]:
     """In millionths of an hour."""
-    lines = LedgerLine.objects.filter(item__bundle__in=bundles).exclude(item__charge=Charge.BUNDLE_BOUGHT)
-    drawn = dict(lines.values_list("item__bundle").annotate(Sum("quantity")))
-    return {each.pk: in_gpu_hours(each.gpu_hours * GPU_HOUR - drawn.get(each.pk, 0)) for each in bundles}
+    drawn = bundles_drawn(bundles)
+    return {each.pk: in_gpu_hours(each.gpu_hours * GPU_HOUR - drawn[each.pk]) for each in bundles}
 
 
 @dataclass

@@ -34,7 +34,7 @@ def in_gpu_hours(quantity: int) -> int:
     return divide(quantity * MILLION, GPU_HOUR)
 
 
-def cost_between(meter: str, rate: int, size: int, start_s: int, end_s: int) -> int:
+def cost_between(measure: str, rate: int, size: int, start_s: int, end_s: int) -> int:
     """Rounds the running total and not the piece, so the sum is the same wherever an interval is cut."""
-    steps = UNITS[meter].steps
+    steps = UNITS[measure].steps
     return rate * size * end_s // steps - rate * size * start_s // steps

@@ -4,11 +4,12 @@ import random
 from datetime import datetime
 
 from accounts.units import WHOLE
+from billing.months import to_seconds
+from billing.units import HOUR_S
 from catalogue.models import Kind
 from scheduling.models import Placement
 from scheduling.models.telemetry import Activity, GpuUse
 
-HOUR_S = 3600
 BUSY_SHARE: dict[str, float] = {Kind.JOB: 0.82, Kind.INFERENCE: 0.45, Kind.NOTEBOOK: 0.12}
 USUAL_BUSY_SHARE = 0.3
 IDLE_W, BUSY_W = 70, 420
@@ -21,11 +22,7 @@ def readings_invent(now: datetime) -> None:
     for run in Placement.objects.exclude(started_at=None).select_related("order", "gpu_model"):
         if not (run.started_at and run.gpu_model and run.order.gpus):
             continue
-        order, start_s, end_s = (
-            run.order,
-            int(run.started_at.timestamp()),
-            int((run.ended_at or now).timestamp()),
-        )
+        order, start_s, end_s = run.order, to_seconds(run.started_at), to_seconds(run.ended_at or now)
         usual = BUSY_SHARE.get(order.kind, USUAL_BUSY_SHARE) * dice.uniform(0.75, 1.1)
         memory_mib = run.gpu_model.memory_mib * min(0.95, usual + 0.05)
         for hour_s in range(start_s - start_s % HOUR_S, end_s, HOUR_S):

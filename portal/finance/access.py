@@ -8,12 +8,14 @@ from django.http import Http404, StreamingHttpResponse
 from django.utils import timezone
 
 from accounts.errors import Refusal, forbidden, invalid
-from accounts.models import Action, Organisation, Project, User
+from accounts.members import manages, tenant_named
+from accounts.models import Action, Organisation, Project, Tenant, User
 from billing.accrual import metering_catch_up
+from billing.closing import month_end
 from billing.exports import DIALECTS, FILES
 from billing.ledger import last_closed
-from billing.models import BillingSettings, Item
-from billing.months import Month, to_moment, to_seconds
+from billing.models import Item
+from billing.months import Month
 from billing.summary import Books
 
 FILTERS = ("organisation", "project", "cost_centre")
@@ -42,20 +44,12 @@ def owner_names(user: User, action: Action) -> list[str]:
     return sorted([*slugs, *project_paths(Project.objects.for_user(user, action).order_by())])
 
 
-def owner_named(user: User, name: str) -> Organisation | Project:
+def owner_named(user: User, name: str) -> Tenant:
     """A tenant whose money this person manages."""
-    action = export_action(user)
-    organisation = Organisation.objects.for_user(user, action).filter(slug=name).first()
-    if owner := organisation or Project.objects.for_user(user, action).at_path(name).first():
-        return owner
-    organisations, projects = Organisation.objects.for_user(user), Project.objects.for_user(user)
-    if organisations.filter(slug=name).exists() or projects.at_path(name).exists():
+    owner = tenant_named(user, name, field="owner")
+    if not (keeps_books(user) or manages(user, owner)):
         raise forbidden(f"You are not an admin of {name}.")
-    raise Refusal("not_found", "There is no such organisation or project.", field="owner", status=404)
-
-
-def current_month() -> Month:
-    return Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
+    return owner
 
 
 def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VIEW) -> QuerySet[Item]:
@@ -78,9 +72,8 @@ def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VI
 def ledger_catch_up(user: User, month: Month, until: datetime) -> None:
     """An open month is reported with its usage up to then, or not at all."""
     if month > (last_closed() or 0):
-        end = to_moment(month.end_s(BillingSettings.current().zone))
         organisations = Organisation.objects.for_user(user).values_list("pk", flat=True)
-        if metering_catch_up(min(end, until), organisations):
+        if metering_catch_up(min(month_end(month), until), organisations):
             raise Refusal("metering_failed", "Usage could not be brought up to date. Try again.", status=503)
 
 

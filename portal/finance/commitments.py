@@ -8,6 +8,7 @@ from django.utils import timezone
 from accounts.audit import Actor
 from accounts.errors import Refusal, forbidden, invalid
 from accounts.locking import CAPACITY, lock
+from accounts.members import manages
 from accounts.models import Action, Project, User
 from accounts.notifications import admins_of, notify, operators
 from accounts.units import WHOLE
@@ -65,7 +66,7 @@ def commitment_request(
     ends_at: datetime,
     slug: str,
 ) -> Commitment:
-    if not Project.objects.for_user(user, Action.MANAGE).filter(pk=project.pk).exists():
+    if not manages(user, project):
         raise forbidden(f"Only an admin of {project} can request a commitment.")
     if ends_at <= timezone.now() or ends_at - starts_at > LONGEST_TERM:
         raise invalid("ends_at", "A term ends in the future, and lasts at most ten years.")

@@ -9,10 +9,10 @@ from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from accounts.units import WHOLE
+from billing.closing import current_month
 from billing.health import accounting_problems
 from billing.models import Charge, LedgerLine, Meter
 from billing.months import to_seconds
-from portal.finance.access import current_month
 from portal.observability.health import worker_silences
 from scheduling.models import (
     LIVE,

@@ -5,8 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from accounts.errors import Refusal, forbidden
-from accounts.members import manages
+from accounts.members import manages, require_manager, tenant_named
 from accounts.models import Action, AuditEvent, Membership, Organisation, Project, Tenant, User
 from accounts.units import WHOLE
 from scheduling.models import Order, QuotaRequest, State
@@ -19,16 +18,8 @@ UNSHOWN = {"id", "explanation", "avoid_nodes", "request_digest", "idempotency_ke
 
 
 def managed_tenant(user: User, name: str) -> Tenant:
-    """By `research` or `research/vision`."""
-    tenant: Tenant | None
-    if "/" in name:
-        tenant = Project.objects.for_user(user).at_path(name).first()
-    else:
-        tenant = Organisation.objects.for_user(user).filter(slug=name).first()
-    if tenant is None:
-        raise Refusal("not_found", "There is no such organisation or project.", field="tenant", status=404)
-    if not manages(user, tenant):
-        raise forbidden(f"Only an admin of {tenant} can do that.")
+    tenant = tenant_named(user, name, field="tenant")
+    require_manager(user, tenant)
     return tenant
 
 

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from billing.closing import month_close
+from billing.closing import current_month, month_close
 from billing.exports import DIALECTS, FILES
 from billing.models import LedgerLine, Statement
 from billing.months import Month
@@ -22,7 +22,6 @@ from portal.api.access import IsFinance, IsOperator, caller
 from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
 from portal.finance.access import (
     FILTERS,
-    current_month,
     download,
     export_action,
     ledger_catch_up,

@@ -16,12 +16,12 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Action, Organisation
 from billing.accrual import metering_catch_up
-from billing.closing import month_close, oldest_open
+from billing.closing import current_month, month_close, month_end, oldest_open
 from billing.exports import DIALECTS
 from billing.health import accounting_problems
 from billing.ledger import last_closed
-from billing.models import BillingSettings, Charge, Item, LedgerLine, TaskStatus
-from billing.months import Month, to_moment
+from billing.models import Charge, Item, LedgerLine, TaskStatus
+from billing.months import Month
 from billing.postings import credit_post
 from billing.spend import Overview
 from billing.summary import Books, unit_of
@@ -29,7 +29,6 @@ from billing.units import UNITS
 from catalogue.fields import MillionthsField
 from catalogue.money import MILLION, divide
 from portal.finance.access import (
-    current_month,
     download,
     export_action,
     keeps_books,
@@ -69,7 +68,7 @@ def finance(request: PageRequest) -> HttpResponse:
     context = month_context(request)
     month = context["month"]
     if (last_closed() or 0) < month < current_month():  # what is reviewed is what closing will issue
-        metering_catch_up(to_moment(month.end_s(BillingSettings.current().zone)))
+        metering_catch_up(month_end(month))
     books = Overview(month)
     totals = books.totals()
     unused: Counter[int] = Counter()
