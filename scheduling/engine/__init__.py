@@ -1,12 +1,13 @@
 """The scheduling engine: a snapshot and a time go in, decisions with reasons come out."""
 
 from scheduling.engine.admission import admit
-from scheduling.engine.cycle import decide, share_table
+from scheduling.engine.cycle import decide
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Verdict, Wait
 from scheduling.engine.durations import Finished
 from scheduling.engine.forecast import Estimate, Forecast
 from scheduling.engine.holds import HeldCards, HoldWish, earliest_window, pick_cards
 from scheduling.engine.mig import MigProfile, mig_profile, mig_profiles
+from scheduling.engine.shares import share_table
 from scheduling.engine.simulation import Run, Simulation
 from scheduling.engine.snapshot import (
     WHOLE,

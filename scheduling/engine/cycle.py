@@ -1,7 +1,6 @@
 """One scheduling cycle: clear the holds, give each queue its turn, and explain what still waits."""
 
 import gc
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from scheduling.engine.backfill import claim
-from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Wait
+from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Start, Wait
 from scheduling.engine.estate import Zone
 from scheduling.engine.explain import Explainer
 from scheduling.engine.fences import Access, Fence, Fences
@@ -22,8 +21,10 @@ from scheduling.engine.ranking import Ranking, Tier, Turn, turn_of
 from scheduling.engine.snapshot import FOREVER, Plan, Queueing, Request, Running, Shape, Snapshot
 from scheduling.engine.state import Queue, State
 from scheduling.engine.vacancy import FIRM, PREEMPTIBLE, STOPPING, Array
+from scheduling.engine.waits import promised_waits, queued_waits
 
 MOST_PREEMPTING_ORDERS = 64  # new ones in a cycle; the rest follow in the next
+UNEXPLAINED = Explanation()
 
 Found = tuple[Boundaries, Access, Berthing]
 
@@ -41,7 +42,7 @@ def decide(snapshot: Snapshot | State, now: int, *, explain: bool = True) -> Dec
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A large cycle makes a million small objects and little garbage; scanning them took a third of its time."""
+    """A large cycle makes a million small objects and little garbage; scanning them takes a third of its time."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -49,18 +50,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def share_table(snapshot: Snapshot, now: int) -> list[Share]:
-    """Each organisation, followed by its projects."""
-    fair_share = State(snapshot).fair_share
-    for organisation in snapshot.organisations:
-        fair_share.tenant(organisation.id)
-    for project in snapshot.projects:
-        fair_share.tenant(project.organisation, project.id)
-    fair_share.advance(int(now))
-    rows = map(fair_share.row, (*fair_share.organisations.values(), *fair_share.projects.values()))
-    return sorted(rows, key=lambda row: (row.organisation, row.project is not None, row.project))
 
 
 class Cycle:
@@ -377,40 +366,9 @@ class Cycle:
             )
 
     def _waits(self) -> list[Wait]:
-        """Within a tier, ranks the first order of every queue, then the second of each, and so on."""
         state = self._state
-        victims = Counter(work.evicted_for for work in state.running.values() if work.stopping)
-        waits = [
-            Wait(request.id, rank, Reason("preempting", {"victims": victims[request.id]}), explanation)
-            for rank, (request, explanation) in enumerate(self._promised, 1)
-        ]
-        if not state.queues:
-            return waits
-        self._explainer = Explainer(state, self.fences)  # figures as they are after every start
-        rows: list[tuple[int, int, int, int, Reason, Explanation]] = []
-        for position, turn in enumerate(Ranking(state.fair_share, map(self._turn, state.queues.values()))):
-            queue, request, tier = turn.queue, turn.queue.requests[0], int(turn.tier)
-            boundaries = self._boundaries(queue, turn.plan)
-            reason, verdicts = self._explainer.wait(request, queue.need, boundaries)
-            if request.not_before > self._now:
-                reason = Reason("backoff", {"until": request.not_before})
-            explanation = self._explainer.explanation(turn, boundaries, verdicts)
-            for depth, member in enumerate(queue.requests):
-                if tier < Tier.OVERDUE:
-                    rows.append((tier, member.submitted_at, 0, member.id, reason, explanation))
-                else:
-                    rows.append(
-                        (
-                            tier + (explanation.overdue and depth > 0),
-                            depth,
-                            position,
-                            member.id,
-                            reason,
-                            explanation,
-                        )
-                    )
-        rows.sort()
-        return waits + [Wait(row[3], rank, row[4], row[5]) for rank, row in enumerate(rows, len(waits) + 1)]
-
-
-UNEXPLAINED = Explanation()
+        waits = promised_waits(state, self._promised)
+        if state.queues:
+            turns = map(self._turn, state.queues.values())
+            waits += queued_waits(state, self.fences, turns, self._now, len(waits) + 1)
+        return waits
