@@ -10,10 +10,9 @@ from accounts.models import User
 from accounts.units import WHOLE, to_thousandths
 from catalogue.models import Plan
 from scheduling.models import Order
-from scheduling.orders.drafting import draft_of
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.request import OrderRequest
-from scheduling.quotes.offers import Offer, Quoter
+from scheduling.quotes.offers import Offer, Quoter, order_to_quote
 
 Changes = dict[str, Any]
 
@@ -30,7 +29,7 @@ def alternatives_to(asked: Offer, request: OrderRequest, user: User, quoter: Quo
     def offers(wordings: Iterator[Changes]) -> Iterator[Offer]:
         for changes in wordings:
             try:
-                offer = quoter.offer(draft_of(user, replace(request, **changes)).order)
+                offer = quoter.offer(order_to_quote(user, replace(request, **changes)))
             except Refusal:
                 continue
             if offer.estimated_start:

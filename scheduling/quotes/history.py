@@ -3,8 +3,8 @@
 from operator import itemgetter
 
 from scheduling import engine
-from scheduling.cycle.snapshot import SHAPE
 from scheduling.models import ENDED, Placement
+from scheduling.orders.market import SHAPE, shape_from
 
 MOST_RUNS = 5000
 
@@ -15,14 +15,6 @@ def finished_runs() -> list[engine.Finished]:
     columns = (f"order__{name}" for name in ("project", "time_limit_s", *SHAPE))
     rows = runs.order_by("-pk").values_list("ended_at", "started_at", *columns)[:MOST_RUNS]
     return [
-        engine.Finished(project, _shape(*shape), limit_s, round((ended_at - started_at).total_seconds()))
+        engine.Finished(project, shape_from(*shape), limit_s, round((ended_at - started_at).total_seconds()))
         for ended_at, started_at, project, limit_s, *shape in sorted(rows, key=itemgetter(0))
     ]
-
-
-def _shape(
-    replicas: int, gpus: int, cpus: int, memory_mib: int, rdma: int, profile: str, whole: bool, topology: str
-) -> engine.Shape:
-    return engine.Shape(
-        replicas, gpus, cpus, memory_mib, rdma, profile or None, whole, engine.Topology(topology)
-    )

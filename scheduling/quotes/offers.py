@@ -1,10 +1,11 @@
 """The price and the start of one wording of an order."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from accounts.models import Project
+from accounts.models import Action, Project, User
 from catalogue.models import GpuModel, Site
 from catalogue.money import divide
 from scheduling import engine
@@ -12,7 +13,9 @@ from scheduling.cycle.snapshot import estate_snapshot
 from scheduling.models import Order
 from scheduling.orders.admission import order_admit
 from scheduling.orders.charging import allowed_seconds, consumption_of, limits_at
+from scheduling.orders.drafting import draft_of
 from scheduling.orders.market import Market, Option, fallback_plan
+from scheduling.orders.request import OrderRequest
 from scheduling.orders.transitions import StoredReason
 from scheduling.reservations.engine_input import epoch, moment_of
 
@@ -34,6 +37,15 @@ class Offer:
     def is_sooner_than(self, other: "Offer") -> bool:
         start, theirs = self.estimated_start, other.estimated_start
         return start is not None and (theirs is None or start < theirs)
+
+
+def order_to_quote(user: User, request: OrderRequest) -> Order:
+    """The unsaved order. The role decides who may ask, so a token that can only read may too."""
+    by_role = copy(user)  # never leaves this function, as it may do more than the token allows
+    by_role.most_action = Action.ORDER
+    order = draft_of(by_role, request).order
+    order.created_by = user
+    return order
 
 
 class Quoter:

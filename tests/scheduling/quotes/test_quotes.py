@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from accounts.models import Action
 from billing.models import Budget
 from scheduling.backends.sync import pool_sync
 from scheduling.models import KeptForecast, Order, Placement
@@ -197,6 +198,14 @@ def test_a_budget_that_running_work_has_promised_leaves_no_start(halls):
 def test_an_order_in_a_hold_starts_with_it_and_adds_no_gpu_charge(halls):
     answer = quote(halls, reservation=book(halls, 2, 4).pk, gpus=8)
     assert (answer.estimated_start, answer.hourly_price, answer.alternatives) == (at(2), 0, [])
+
+
+def test_quoting_never_gives_a_read_token_more_rights(halls):
+    halls.vision_dev.most_action = Action.VIEW
+    answer = quote(halls, gpus=8)
+    assert answer.alternatives
+    users = [halls.vision_dev, *(offer.order.created_by for offer in (answer, *answer.alternatives))]
+    assert {user.most_action for user in users} == {Action.VIEW}
 
 
 def test_a_quote_only_reads(halls):
