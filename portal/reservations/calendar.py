@@ -37,10 +37,11 @@ def calendar(request: PageRequest) -> HttpResponse:
     axis, past = Axis(first, days, now), "past" in request.GET
     reservations = Reservation.objects.for_user(user).with_details()
     shown = reservations.exclude(state__in=HOLDING).reverse() if past else reservations.holding()
-    secret = feed_secret(user)
+    secret, can_book = feed_secret(user), Project.objects.for_user(user, Action.ORDER).exists()
+    booking_url = reverse("reservation-new") if can_book else None
     context = {
         "axis": axis,
-        "lanes": [axis.draw(lane) for lane in timeline_for(user, axis.window)],
+        "lanes": [axis.draw(lane, booking_url) for lane in timeline_for(user, axis.window)],
         "kinds": KINDS,
         "views": VIEWS,
         "days": days,
@@ -52,7 +53,7 @@ def calendar(request: PageRequest) -> HttpResponse:
         "past": past,
         "page": paginate(request, shown, 20),
         "maintenance": maintenance_for(user).filter(ends_at__gt=now)[:10],
-        "can_book": Project.objects.for_user(user, Action.ORDER).exists(),
+        "can_book": can_book,
         "feed_url": request.build_absolute_uri(reverse("calendar-feed", args=[secret])) if secret else "",
     }
     return render(request, "reservations/calendar.html", context | _search(request))

@@ -5,8 +5,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import quote
 
 from django.utils import dateformat, timezone
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
 
 from portal.reservations.forms import local_text
 from scheduling.reservations.timeline import Lane, Period
@@ -27,17 +30,20 @@ class Span(NamedTuple):
 
 
 class Slot(NamedTuple):
-    span: Span
-    starts_at: str
-    ends_at: str
+    """A stretch to click on. Its texts are markup, and the same in every lane."""
+
+    starts_at: datetime
+    ends_at: datetime
+    query: str
     title: str
+    rect: str
 
 
 @dataclass(frozen=True)
 class DrawnLane:
     lane: Lane
     outlines: dict[str, str]  # an SVG path for each kind
-    slots: list[Slot]
+    slots: SafeString
 
 
 class Axis:
@@ -58,11 +64,11 @@ class Axis:
     def _span(self, start: datetime, end: datetime) -> Span:
         return Span(self._x(start), round(self._x(end) - self._x(start), 3))
 
-    @property
+    @cached_property
     def now_x(self) -> float:
         return self._x(self._now)
 
-    @property
+    @cached_property
     def ticks(self) -> list[tuple[float, str]]:
         step, pattern = {1: (3, "H:i"), 7: (24, "D j"), 28: (7 * 24, "D j M")}[self._days]
         moments = map(self._at, range(0, 24 * self._days, step))
@@ -71,19 +77,33 @@ class Axis:
         ]
 
     @cached_property
-    def _slots(self) -> list[tuple[datetime, datetime, Slot]]:
-        """What every lane's slots have in common."""
+    def _slots(self) -> list[Slot]:
         edges = map(self._at, range(0, 24 * self._days + 1, SLOT_HOURS[self._days]))
-        ahead = [
-            (max(start, self._now), end) for start, end in pairwise(edges) if end > max(start, self._now)
-        ]
-        return [(start, end, self._slot(start, end)) for start, end in ahead]
+        ahead = ((max(start, self._now), end) for start, end in pairwise(edges))
+        return [self._slot(start, end) for start, end in ahead if start < end]
 
     def _slot(self, start: datetime, end: datetime) -> Slot:
-        title = dateformat.format(timezone.localtime(start), "D j M, H:i")
-        return Slot(self._span(start, end), local_text(start), local_text(end), title)
+        x, width = self._span(start, end)
+        return Slot(
+            start,
+            end,
+            query=f"starts_at={local_text(start)}&amp;ends_at={local_text(end)}",
+            title=escape(dateformat.format(timezone.localtime(start), "D j M, H:i")),
+            rect=f'<rect x="{x}%" width="{width}%" height="100%"/>',
+        )
 
-    def draw(self, lane: Lane) -> DrawnLane:
+    def _slots_of(self, lane: Lane, booking_url: str | None) -> SafeString:
+        """Not in the template, whose loop is slow over the hundreds of slots on a page."""
+        place = escape(f"{booking_url}?site={lane.site.slug}&gpu_model={quote(lane.gpu_model.name, safe='')}")
+        links = []
+        for slot in self._slots:
+            href = f' href="{place}&amp;{slot.query}"' if booking_url else ""
+            title = f"{slot.title}: {_least_free(lane.periods, slot.starts_at, slot.ends_at)} free"
+            links.append(f'<a class="slot" tabindex="-1"{href}><title>{title}</title>{slot.rect}</a>')
+        return mark_safe("".join(links))
+
+    def draw(self, lane: Lane, booking_url: str | None) -> DrawnLane:
+        """Without `booking_url` its slots lead nowhere."""
         outlines = dict.fromkeys(KINDS, "")
         for period in lane.periods:
             top, (x, width) = 100.0, self._span(period.starts_at, period.ends_at)
@@ -91,10 +111,7 @@ class Axis:
                 if height := 100 * getattr(period, kind) / lane.gpus:
                     top -= height
                     outlines[kind] += f"M{x} {top:.3f}h{width}v{height:.3f}h-{width}z"
-        slots = [
-            slot._replace(title=f"{slot.title}: {_least_free(lane.periods, start, end)} free")
-            for start, end, slot in self._slots
-        ]
+        slots = self._slots_of(lane, booking_url)
         return DrawnLane(lane, {kind: path for kind, path in outlines.items() if path}, slots)
 
 
