@@ -1,6 +1,7 @@
 """Free, held and committed GPUs over time, by site and model. Other tenants appear only as totals."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -100,21 +101,40 @@ def _add_commitments(
     rows = Commitment.objects.filter(
         state=CommitmentState.APPROVED, starts_at__lt=window.ends_at, ends_at__gt=window.starts_at
     )
+    terms: dict[tuple[int, Key], list[Claim]] = defaultdict(list)
     for row in rows:
-        key = (row.site_id, row.gpu_model_id)
-        covered = min(row.gpus, hidden[row.organisation_id, key])
-        hidden[row.organisation_id, key] -= covered
-        claims[key].append(Claim(row.starts_at, row.ends_at, "committed", row.gpus - covered))
+        claim = Claim(row.starts_at, row.ends_at, "committed", row.gpus)
+        terms[row.organisation_id, (row.site_id, row.gpu_model_id)].append(claim)
+    for (owner, key), own in terms.items():
+        for start, end in _stretches(Window(claim.starts_at, claim.ends_at) for claim in own):
+            gpus = sum(claim.gpus for claim in own if claim.starts_at <= start < claim.ends_at)
+            claims[key].append(Claim(start, end, "committed", max(0, gpus - hidden[owner, key])))
 
 
 def _add_maintenance(claims: dict[Key, list[Claim]], window: Window, pools: set[int]) -> None:
-    windows = MaintenanceWindow.objects.filter(starts_at__lt=window.ends_at, ends_at__gt=window.starts_at)
-    for row in windows:
-        cards = installed_cards().filter(node__maintenance_windows=row, node__pool__in=pools)
-        for site, model, gpus in cards.values_list("node__pool__site", "node__gpu_model").annotate(
-            Count("pk")
-        ):
-            claims[site, model].append(Claim(row.starts_at, row.ends_at, "maintenance", gpus))
+    """A node that is in two windows at once counts once."""
+    rows = MaintenanceWindow.objects.filter(starts_at__lt=window.ends_at, ends_at__gt=window.starts_at)
+    windows = {row.pk: Window(row.starts_at, row.ends_at) for row in rows}
+    if not windows:
+        return
+    cards = installed_cards().filter(node__maintenance_windows__in=windows, node__pool__in=pools)
+    columns = ("node__pool__site", "node__gpu_model", "node__maintenance_windows", "node")
+    sizes: dict[int, int] = {}
+    lanes: dict[Key, dict[Window, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for site, model, pk, node, gpus in cards.values_list(*columns).annotate(Count("pk")):
+        sizes[node] = gpus
+        lanes[site, model][windows[pk]].add(node)
+    for key, nodes_in in lanes.items():
+        for start, end in _stretches(nodes_in):
+            closed = {
+                node for when in nodes_in if when.starts_at <= start < when.ends_at for node in nodes_in[when]
+            }
+            claims[key].append(Claim(start, end, "maintenance", sum(sizes[node] for node in closed)))
+
+
+def _stretches(windows: Iterable[Window]) -> Iterable[tuple[datetime, datetime]]:
+    """The periods in which none of the windows starts or ends."""
+    return pairwise(sorted({moment for window in windows for moment in window}))
 
 
 def _periods(claims: list[Claim], gpus: int, window: Window) -> list[Period]:

@@ -4,7 +4,7 @@ import pytest
 from django.core.cache.backends.locmem import LocMemCache
 from django.db.models import Sum
 
-from billing.models import LedgerLine
+from billing.models import Commitment, LedgerLine
 from billing.tasks import meter
 from scheduling import events
 from scheduling.models import Node
@@ -178,6 +178,31 @@ def test_the_timeline_shows_others_only_as_totals(halls):
         (0, 6, 2, 24),
         (0, 0, 8, 24),
     ]
+
+
+def test_the_timeline_hides_each_term_of_a_commitment_that_a_dedicated_pool_covers(halls):
+    make_pool("private", halls.hall_a, halls.l40s, dedicated_to=halls.clinic)
+    terms = {"organisation": halls.clinic, "site": halls.hall_a, "gpu_model": halls.l40s, "rate": 0}
+    for slug, gpus, start, end in (("first", 8, 0, 2), ("renewal", 8, 2, 5), ("more", 2, 4, 5)):
+        Commitment.objects.create(
+            slug=slug, gpus=gpus, starts_at=at(start), ends_at=at(end), state=halls.commitment.state, **terms
+        )
+
+    lane = timeline_for(halls.vision_dev, Window(at(0), at(5)))[0]
+
+    assert [(row.starts_at, row.committed) for row in lane.periods] == [(at(0), 0), (at(4), 2)]
+
+
+def test_the_timeline_counts_a_node_in_two_maintenance_windows_once(halls):
+    for names, start, end in ((["b-01"], 1, 3), (["b-01", "b-02"], 2, 4)):
+        nodes = Node.objects.filter(name__in=names)
+        maintenance_schedule(
+            actor="test", nodes=nodes, starts_at=at(start), ends_at=at(end), reason="Firmware"
+        )
+
+    lane = timeline_for(halls.vision_dev, Window(at(0), at(5)))[1]
+
+    assert [row.maintenance for row in lane.periods] == [0, 8, 16, 16, 0]
 
 
 class TestMaintenance:
