@@ -4,7 +4,6 @@ import hashlib
 from datetime import datetime
 
 from django.db import transaction
-from django.utils import timezone
 
 from accounts.audit import audit_record, audit_state
 from accounts.errors import Refusal, forbidden, invalid
@@ -28,13 +27,10 @@ from scheduling.reservations.windows import (
     length_refusal,
     recurrences,
     time_text,
+    whole_now,
     window_of,
     zone_named,
 )
-
-
-def whole_now() -> datetime:
-    return timezone.now().replace(microsecond=0)
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from billing.metering import hold_charge_end
 from scheduling.events import reservation_announce
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HoldState
-from scheduling.reservations.booking import approval_ask, budget_check, locked, needs_approval, whole_now
+from scheduling.reservations.booking import approval_ask, budget_check, locked, needs_approval
 from scheduling.reservations.holding import (
     cards_assign,
     cards_in_use,
@@ -25,7 +25,15 @@ from scheduling.reservations.holding import (
 from scheduling.reservations.planner import Planner
 from scheduling.reservations.request import HoldRequest
 from scheduling.reservations.terms import Terms, terms_of
-from scheduling.reservations.windows import Window, free_until, from_now, lead_check, time_text, window_of
+from scheduling.reservations.windows import (
+    Window,
+    free_until,
+    from_now,
+    lead_check,
+    time_text,
+    whole_now,
+    window_of,
+)
 
 
 @transaction.atomic

@@ -9,10 +9,10 @@ from billing.models import Charge
 from billing.pricebook import PriceBook
 from catalogue.money import divide
 from scheduling.models import Policy, Reservation
-from scheduling.reservations.booking import needs_approval, whole_now, windows_of
+from scheduling.reservations.booking import needs_approval, windows_of
 from scheduling.reservations.request import HoldRequest
 from scheduling.reservations.terms import Place, consumption_of, project_to_book, terms_of
-from scheduling.reservations.windows import Window, free_until
+from scheduling.reservations.windows import Window, free_until, whole_now
 
 
 @dataclass(frozen=True)

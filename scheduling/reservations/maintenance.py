@@ -5,7 +5,6 @@ from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Prefetch, QuerySet
-from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor, audit_record, audit_state
 from accounts.errors import Refusal, forbidden, invalid
@@ -19,7 +18,7 @@ from scheduling.orders.kinds import KINDS
 from scheduling.orders.runs import run_stop
 from scheduling.reservations.engine_input import epoch
 from scheduling.reservations.holding import tell_holders
-from scheduling.reservations.windows import from_now, time_text, window_of
+from scheduling.reservations.windows import from_now, time_text, whole_now, window_of
 
 
 @transaction.atomic
@@ -34,7 +33,7 @@ def maintenance_schedule(
 ) -> MaintenanceWindow:
     """Makes a window or changes `window`, and tells those whose work or holds it will reach."""
     _require_operator(actor)
-    now, times, nodes = timezone.now().replace(microsecond=0), window_of(starts_at, ends_at), list(nodes)
+    now, times, nodes = whole_now(), window_of(starts_at, ends_at), list(nodes)
     if not nodes:
         raise invalid("nodes", "Name at least one node.")
     if not 0 < len(reason.strip()) <= 200:

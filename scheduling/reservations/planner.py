@@ -11,6 +11,7 @@ from scheduling.cycle.snapshot import snapshot_build
 from scheduling.engine.ceilings import Span, peak, term_end
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HOLDING, HoldState
+from scheduling.orders.market import tenant_bounds
 from scheduling.reservations.engine_input import epoch, moment_of
 from scheduling.reservations.figures import hold_cap
 from scheduling.reservations.refusals import NEVER, refusal_of
@@ -37,8 +38,7 @@ class Planner:
         self._site_of = {pool.id: pool.site for pool in self._snapshot.pools}
         self._sizes: Counter[tuple[int, str]] = Counter()
         for node in self._snapshot.nodes:
-            if node.closed != "retired":
-                self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
+            self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
 
     def find(self, terms: Terms, window: Window, changing: Reservation | None = None) -> Found:
         """Raises what is in the way, with the earliest window that fits."""
@@ -120,20 +120,18 @@ class Planner:
     def _wish(
         self, terms: Terms, window: Window, workload: str, changing: Reservation | None
     ) -> engine.HoldWish:
-        project, organisation = terms.project, terms.project.organisation
+        project = terms.project
         in_use = changing and (changing.starts_at <= self.now or changing.orders.live().exists())
-        bounds = engine.Bounds(
+        bounds = tenant_bounds(project)._replace(
             workload=workload,
             choices=tuple(
                 engine.Choice(place.site.pk, place.gpu_model.name, place.hourly_price)
                 for place in terms.places
             ),
-            residency=frozenset(organisation.residency),
-            tags=frozenset([*organisation.required_tags, *project.required_tags]),
             pools=frozenset({changing.pool_id}) if changing and in_use else None,
         )
         return engine.HoldWish(
-            organisation=organisation.pk,
+            organisation=project.organisation_id,
             project=project.pk,
             gpus=terms.gpus * WHOLE,
             starts_at=epoch(max(window.starts_at, self.now)),

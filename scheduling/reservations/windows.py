@@ -7,6 +7,8 @@ from itertools import count, islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from django.utils import timezone
+
 from accounts.errors import Refusal, invalid
 from scheduling.models import Policy
 from scheduling.models.reservations import Repeat
@@ -30,6 +32,10 @@ class Window(NamedTuple):
 
     def moved_to(self, start: datetime) -> "Window":
         return Window(start, start + self.length)
+
+
+def whole_now() -> datetime:
+    return timezone.now().replace(microsecond=0)
 
 
 def hours_text(hours: float) -> str:
