@@ -12,11 +12,10 @@ from accounts.models import AuditEvent, Organisation, Project
 from scheduling import engine
 from scheduling.cycle.snapshot import ARRIVALS_REMEMBERED, snapshot_build
 from scheduling.engine.fairshare import FairShare
-from scheduling.engine.snapshot import SCALED_DOWN
 from scheduling.models import HoldState, NodeGroup, Order, Placement, Policy, Pool, Reservation
 from scheduling.orders.market import Market, tenant_bounds
 from scheduling.planning.stints import Record, orders_during
-from scheduling.replay.scenario import Booking, Part, Scaling, Scenario
+from scheduling.replay.scenario import Booking, Part, Scaling, Scenario, is_usable
 from scheduling.replay.trace import Job, TraceNode
 from scheduling.reservations.engine_input import engine_holds, epoch
 
@@ -48,7 +47,7 @@ def pools_by_size(market: Market) -> list[Pool]:
     """Those that have GPU nodes to replay on, the largest owned one first."""
     gpus = Counter[int]()
     for node in market.fleet.nodes:
-        gpus[node.pool] += len(node.cards) * (node.closed in (None, SCALED_DOWN))
+        gpus[node.pool] += len(node.cards) * is_usable(node)
     pools = [pool for pool in market.pools.values() if gpus[pool.pk]]
     return sorted(pools, key=lambda pool: (pool.burst, -gpus[pool.pk]))
 
@@ -57,7 +56,7 @@ def _on_estate(market: Market, snapshot: engine.Snapshot) -> Scenario:
     # Nodes that a pool could grow to come last, as those are the ones that an autoscaler starts without.
     last = max((node.id for node in snapshot.nodes), default=0)
     nodes = [node if node.id > 0 else replace(node, id=max(last, 0) - node.id) for node in snapshot.nodes]
-    usable = {node.pool for node in nodes if node.cards and node.closed in (None, SCALED_DOWN)}
+    usable = {node.pool for node in nodes if node.cards and is_usable(node)}
     tenants: dict[str, tuple[int, int | None]] = {
         slug: (pk, None) for pk, slug in Organisation.objects.values_list("pk", "slug")
     }
@@ -197,7 +196,7 @@ def estate_nodes(now: datetime) -> list[TraceNode]:
     return [
         TraceNode(
             f"{market.pools[node.pool].slug}/{market.fleet.names[node.id]}",
-            len(node.cards),
+            len(node.cards) if node.model else 0,  # cards of no known model cannot be ordered
             node.model,
             node.cpus,
             node.memory_mib,

@@ -4,7 +4,7 @@ import io
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -115,9 +115,9 @@ def trace_delete(*, actor: User, trace: UploadedTrace) -> None:
     trace.delete()
 
 
-def _packed(write: Callable[[Any, io.StringIO], None], rows: Sequence[object]) -> bytes:
+def _packed(write: Callable[..., None], rows: Sequence[object]) -> bytes:
     stream = io.StringIO()
-    write(rows, stream)
+    write(rows, stream, verbatim=True)
     return zlib.compress(stream.getvalue().encode())
 
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from scheduling.engine import Arrival, HoldWish, Policy, Request, Snapshot
+from scheduling.engine import Arrival, HoldWish, Node, Policy, Request, Snapshot
+from scheduling.engine.snapshot import SCALED_DOWN
 from scheduling.replay.simulator import requests_of, snapshot_of
 from scheduling.replay.trace import Trace
 
@@ -70,6 +71,11 @@ class Scenario:
     @property
     def is_history(self) -> bool:
         return self.arrivals_remembered > 0
+
+
+def is_usable(node: Node) -> bool:
+    """Whether it takes work in a replay, at once or when its pool has grown."""
+    return node.closed in (None, SCALED_DOWN)
 
 
 def noticed_at(cycles: Sequence[float], moment: float) -> float:

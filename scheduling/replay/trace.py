@@ -125,42 +125,38 @@ def _plan(row: Row) -> Plan:
     return Plan(plan)
 
 
-def write_nodes(nodes: Sequence[TraceNode], stream: Writable) -> None:
+def write_nodes(nodes: Sequence[TraceNode], stream: Writable, *, verbatim: bool = False) -> None:
     rows = (
-        (
-            _text(node.name),
-            node.gpus,
-            _text(node.model),
-            _decimal(node.cpus),
-            node.memory_mib,
-            _text(node.rack),
-        )
-        for node in nodes
+        (node.name, node.gpus, node.model, _decimal(node.cpus), node.memory_mib, node.rack) for node in nodes
     )
-    _write(stream, NODE_COLUMNS + ("rack",) * any(node.rack for node in nodes), rows)
+    _write(stream, NODE_COLUMNS + ("rack",) * any(node.rack for node in nodes), rows, verbatim)
 
 
-def write_jobs(jobs: Sequence[Job], stream: Writable) -> None:
+def write_jobs(jobs: Sequence[Job], stream: Writable, *, verbatim: bool = False) -> None:
     rows = (
         (
-            *(_text(job.id), _text(job.tenant), job.submit_s, job.duration_s, job.limit_s),
+            *(job.id, job.tenant, job.submit_s, job.duration_s, job.limit_s),
             *(job.shape.replicas, _decimal(job.shape.gpus), _decimal(job.shape.cpus), job.shape.memory_mib),
-            *(_text("|".join(job.models)), job.plan),
+            *("|".join(job.models), job.plan),
         )
         for job in jobs
     )
-    _write(stream, JOB_COLUMNS + ("plan",) * any(job.plan != Plan.ON_DEMAND for job in jobs), rows)
+    _write(stream, JOB_COLUMNS + ("plan",) * any(job.plan != Plan.ON_DEMAND for job in jobs), rows, verbatim)
 
 
-def _write(stream: Writable, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def _write(
+    stream: Writable, columns: Sequence[str], rows: Iterable[Sequence[object]], verbatim: bool
+) -> None:
+    """`verbatim` is for a copy that only Berth reads, in which names must come back as they were."""
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows(row[: len(columns)] for row in rows)
+    cells = (row[: len(columns)] for row in rows)
+    writer.writerows(cells if verbatim else (map(_guarded, row) for row in cells))
 
 
-def _text(value: str) -> str:
+def _guarded(cell: object) -> object:
     """A spreadsheet would run a cell that looks like a formula."""
-    return f"'{value}" if value.startswith(tuple("=+-@")) else value
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
 
 def _decimal(thousandths: int) -> str:

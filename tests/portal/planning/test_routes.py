@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from portal.models import Heartbeat
 from portal.planning.tasks import what_ifs
-from scheduling.models import UploadedTrace, WhatIf
+from scheduling.models import Node, UploadedTrace, WhatIf
 from scheduling.planning import what_ifs as service
 from tests.builders import settle
 from tests.portal.callers import rest, signed_in
@@ -64,6 +64,22 @@ def test_without_nodes_a_trace_runs_on_the_portal_s_own_at_its_list_prices(api, 
     what_ifs()
     before = api.get("/api/v1/what-ifs/").json()["results"][0]["result"]["before"]
     assert (before["longest_wait_s"], before["cost"]) == (0, "130.80")
+
+
+def test_a_node_whose_model_is_not_known_gives_a_trace_no_gpus(api, sacct):
+    Node.objects.filter(name="b-01").update(gpu_model=None)
+    trace = upload(api, sacct).json()
+    assert ask(api, trace=trace["id"]).status_code == 201
+    assert trace["gpus"] == 32
+
+
+def test_a_stored_trace_keeps_names_that_look_like_formulas(api, sacct):
+    trace = upload(api, sacct.replace(b"physics", b"@physics"), node_count=1).json()
+    ask(api, trace=trace["id"], quotas={"@physics": 8})
+    what_ifs()
+    done = WhatIf.objects.get()
+    assert (done.state, done.error) == ("succeeded", "")
+    assert "@physics" in [row["name"] for row in done.result["tenants"]]
 
 
 def test_cancelling_stops_a_replay_that_runs(api, asked, monkeypatch):
