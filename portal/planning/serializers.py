@@ -10,6 +10,7 @@ from portal.api.fields import MoneyField, StrictSerializer, texts, validated
 from scheduling.models import UploadedTrace, WhatIf
 from scheduling.planning.history import MOST_DAYS
 from scheduling.planning.traces import MOST_NODES
+from scheduling.planning.what_ifs import DEFAULT_DAYS
 from scheduling.replay.changes import NO_SCALING, Changes
 from scheduling.replay.trace import MOST_GPUS_A_NODE
 from scheduling.supply.presets import PRESETS
@@ -25,7 +26,7 @@ def _whole(least: int, most: int, help_text: str, **options: Any) -> serializers
 
 
 class DaysInput(serializers.Serializer[Any]):
-    days = serializers.IntegerField(min_value=1, max_value=MOST_DAYS, default=30)
+    days = serializers.IntegerField(min_value=1, max_value=MOST_DAYS, default=DEFAULT_DAYS)
 
 
 class ChangesInput(StrictSerializer):
@@ -52,7 +53,7 @@ class ChangesInput(StrictSerializer):
 
 class WhatIfInput(ChangesInput):
     trace = _whole(1, 2**63 - 1, "An uploaded trace. Without one, the portal's own history is replayed.")
-    days = _whole(1, MOST_DAYS, "Of history; 30 by default.")
+    days = _whole(1, MOST_DAYS, f"Of history; {DEFAULT_DAYS} by default.")
     target_p95_wait_s = _whole(0, 10**8, "Also finds the fewest nodes that meet this.")
     gpu_hour_cost = MoneyField(required=False, help_text="By default, each model's on-demand list price.")
 

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import audit_record
-from accounts.errors import Refusal
+from accounts.errors import Refusal, invalid
 from accounts.models import User
 from accounts.waking import wake
 from catalogue.models import Measure, Plan, Price
@@ -51,7 +51,7 @@ def what_if_create(
     gpu_hour_cost: int | None = None,
 ) -> WhatIf:
     if trace and days:
-        raise Refusal("invalid", "Give either a trace or days of history.", field="days")
+        raise invalid("days", "Give either a trace or days of history.")
     days = None if trace else days or DEFAULT_DAYS
     if days:
         period_of(days, timezone.now())
@@ -121,7 +121,6 @@ def list_rates(gpu_hour_cost: int | None = None) -> Rates:
 def what_ifs_run(alive: Callable[[], None] = lambda: None) -> None:
     """Runs those that wait, the oldest first. `alive` is called about once a second meanwhile."""
     while what_if := _claim():
-        mine = WhatIf.objects.filter(pk=what_if.pk, state=State.RUNNING, attempts=what_if.attempts)
         try:
             ending = {"state": State.SUCCEEDED, "progress": 1, "result": _run(what_if, alive)}
         except WithdrawnError:
@@ -131,7 +130,7 @@ def what_ifs_run(alive: Callable[[], None] = lambda: None) -> None:
         except Exception:
             logger.exception("%s failed.", what_if)
             ending = {"state": State.FAILED, "error": "The replay failed. The worker's log has the cause."}
-        mine.update(**ending, stage="", ended_at=timezone.now())
+        _still_claimed(what_if).update(**ending, stage="", ended_at=timezone.now())
 
 
 def _claim() -> WhatIf | None:
@@ -148,15 +147,19 @@ def _claim() -> WhatIf | None:
     return None
 
 
+def _still_claimed(what_if: WhatIf) -> QuerySet[WhatIf]:
+    """Its row, unless it was cancelled or another worker has taken it over."""
+    return WhatIf.objects.filter(pk=what_if.pk, state=State.RUNNING, attempts=what_if.attempts)
+
+
 def _run(what_if: WhatIf, alive: Callable[[], None]) -> dict[str, object]:
-    mine = WhatIf.objects.filter(pk=what_if.pk, state=State.RUNNING, attempts=what_if.attempts)
     reports_at = 0.0
 
     def report(stage: str, done: float = 0) -> None:
         nonlocal reports_at
         if time.monotonic() >= reports_at:
             alive()
-            if not mine.update(stage=stage, progress=done, heard_at=timezone.now()):
+            if not _still_claimed(what_if).update(stage=stage, progress=done, heard_at=timezone.now()):
                 raise WithdrawnError
             reports_at = time.monotonic() + REPORT_EVERY_S
 

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from accounts.errors import invalid
 from scheduling.engine import WHOLE, Node, Organisation, Project, Quota, Snapshot
 from scheduling.engine.snapshot import HOUR, SCALED_DOWN
-from scheduling.replay.scenario import Part, Scaling, Scenario
+from scheduling.replay.scenario import Part, Scaling, Scenario, is_usable
 
 NO_SCALING = "off"
 
@@ -72,8 +72,7 @@ def nodes_of(snapshot: Snapshot, part: Part) -> list[Node]:
     return [
         node
         for node in snapshot.nodes
-        if node.pool == part.pool and part.model in (None, node.model) and node.cards
-        if node.closed in (None, SCALED_DOWN)
+        if node.pool == part.pool and part.model in (None, node.model) and node.cards and is_usable(node)
     ]
 
 

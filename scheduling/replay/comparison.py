@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from scheduling.engine import WHOLE, Request
-from scheduling.engine.snapshot import HOUR, SCALED_DOWN
+from scheduling.engine.snapshot import HOUR
 from scheduling.replay.changes import Changes, changed, nodes_of, part_named, resized
 from scheduling.replay.playback import Outcome, play
-from scheduling.replay.scenario import Scenario
+from scheduling.replay.scenario import Scenario, is_usable
 
 CYCLE_S = 2
 TIMELINE_POINTS = 96
@@ -68,9 +68,7 @@ class Reading:
                 if node := nodes.get(seat.node):
                     used.append((start, end, len(seat.cards) * seat.share / WHOLE, node.model))
                     there += used[-1:] * (node.pool in rented)
-        usable = [
-            node for node in nodes.values() if node.closed in (None, SCALED_DOWN) and node.pool not in rented
-        ]
+        usable = [node for node in nodes.values() if is_usable(node) and node.pool not in rented]
         lasting = [node for node in usable if node.pool not in scenario.scalings]
         for scaler in outcome.scalers:
             lasting += sorted(

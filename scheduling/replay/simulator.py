@@ -98,18 +98,11 @@ def fill(trace: Trace, policy: Policy, progress: Progress = lambda done: None) -
 class Replayer:
     """A timed replay. Between `steps`, a caller may inspect or change `simulation`."""
 
-    def __init__(
-        self,
-        trace: Trace,
-        snapshot: Snapshot,
-        requests: Sequence[Request] | None = None,
-        *,
-        between_events: bool = False,
-    ) -> None:
+    def __init__(self, trace: Trace, snapshot: Snapshot) -> None:
         self._trace = trace
-        self._requests = sorted(requests or requests_of(trace), key=lambda request: request.submitted_at)
+        self._requests = sorted(requests_of(trace), key=lambda request: request.submitted_at)
         self.simulation = Simulation(
-            snapshot, self._requests[0].submitted_at, self._end_of, between_events=between_events
+            snapshot, self._requests[0].submitted_at, self._end_of, between_events=False
         )
         self.refused: dict[int, Reason] = {}
 
