@@ -30,8 +30,8 @@ class Limits:
     def __init__(self, placed: Placed = tuple, now: datetime | None = None) -> None:
         now = now or timezone.now()
         self._now_s = to_seconds(now)
-        self._budgets = list(Budget.objects.filter(hard=True))
-        stops = Bundle.objects.filter(hard_stop=True, starts_at__lte=now, ends_at__gt=now)
+        self._budgets = list(Budget.objects.filter(hard=True).order_by("slug"))
+        stops = Bundle.objects.filter(hard_stop=True, starts_at__lte=now, ends_at__gt=now).order_by()
         self._limited = {budget.organisation_id for budget in self._budgets}
         self._limited.update(stops.values_list("organisation", flat=True))
         if not self._limited:

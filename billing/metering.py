@@ -70,6 +70,8 @@ def order_costs(order_ids: Iterable[int], now: datetime | None = None) -> dict[i
     """What each order has cost so far, to the second. An order that has cost nothing reads 0."""
     order_ids, now = list(order_ids), now or timezone.now()
     costs: dict[int, int] = defaultdict(int)
+    if not order_ids:
+        return costs
     # Meters first: a line written between the two queries is then left out of the second.
     running = {meter.pk: meter for meter in Meter.objects.filter(order_id__in=order_ids, is_settled=False)}
     posted = LedgerLine.objects.filter(order_id__in=order_ids).values_list("order_id", "meter_id")

@@ -25,6 +25,7 @@ from gunicorn.app.base import BaseApplication
 
 from portal.celery import app
 from portal.database import require_migrated
+from portal.heap import heap_settle
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ def serve(
     get_resolver().check()
     app.loader.import_default_modules()
     connections.close_all()
+    heap_settle()
     _supervise([Child(name, target) for name, target in parts.items()])
 
 

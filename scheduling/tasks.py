@@ -12,8 +12,8 @@ from scheduling.cycle.run import cycle_run
 from scheduling.models import BackendName, Lifecycle, Placement, Pool
 
 # Under a stream of wake-ups, work is gathered for this long, since much of a run's cost is fixed.
-CYCLE_SPACING_S = 0.2
-PASS_SPACING_S = 0.3
+CYCLE_SPACING_S = 0.3
+PASS_SPACING_S = 0.5
 
 _next_starts: dict[str, float] = {}
 _claiming = threading.Lock()

@@ -86,4 +86,4 @@ class Singleton(models.Model):
 
     @classmethod
     def current(cls) -> Self:
-        return cls._default_manager.filter(pk=1).first() or cls()
+        return next(iter(cls._default_manager.all()), None) or cls()

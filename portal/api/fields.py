@@ -1,9 +1,10 @@
 """Serializer parts that keep the API's conventions."""
 
+import threading
 from collections.abc import Mapping
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -11,7 +12,10 @@ from rest_framework import serializers
 from accounts.units import from_thousandths, to_gib
 from catalogue.money import money_text, to_millionths
 
+Kind = TypeVar("Kind", bound=serializers.BaseSerializer[Any])
+
 MOST_UNKNOWN = 10
+_this_thread = threading.local()
 
 
 class StrictSerializer(serializers.Serializer[Any]):
@@ -29,6 +33,14 @@ class StrictSerializer(serializers.Serializer[Any]):
 def _unknown(name: str, known: list[str]) -> str:
     close = get_close_matches(name, known, n=1)
     return f"There is no such field. Did you mean {close[0]}?" if close else "There is no such field."
+
+
+def reused(serializer: type[Kind]) -> Kind:
+    """This thread's own, because building a serializer's fields takes longer than using them."""
+    made = vars(_this_thread).setdefault("serializers", {})
+    if serializer not in made:
+        made[serializer] = serializer(context={})
+    return made[serializer]
 
 
 def validated(serializer: type[serializers.BaseSerializer[Any]], data: Any, **options: Any) -> Any:

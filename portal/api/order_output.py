@@ -10,7 +10,7 @@ from rest_framework import serializers
 from accounts.models import Project
 from billing.metering import order_costs
 from catalogue.money import money_text
-from portal.api.fields import GibField, MoneyField, ThousandthsField, texts
+from portal.api.fields import GibField, MoneyField, ThousandthsField, reused, texts
 from scheduling.models import Order, OrderEvent, Pool, Revision
 from scheduling.wording import sentence
 
@@ -100,8 +100,9 @@ def order_documents(orders: Iterable[Order]) -> Any:
     """In a number of queries that does not depend on how many there are."""
     orders = list(orders)
     prefetch_related_objects(orders, "attachments")
-    costs = order_costs([order.pk for order in orders])
-    return OrderSerializer(orders, many=True, context={"costs": costs}).data
+    serializer = reused(OrderSerializer)
+    serializer.context["costs"] = order_costs([order.pk for order in orders if order.started_at])
+    return [serializer.to_representation(order) for order in orders]
 
 
 class EventSerializer(serializers.ModelSerializer[OrderEvent]):

@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
 from portal.api.access import caller
-from portal.api.fields import StrictSerializer, validated
+from portal.api.fields import StrictSerializer, reused, validated
 from portal.api.order_filters import OrderFilter
 from portal.api.order_input import OrderInput, ProgramInput, SweepInput, order_request
 from portal.api.order_output import (
@@ -95,7 +95,7 @@ class Orders(GenericViewSet[Order]):
     def create(self, request: Request) -> Response:
         order = order_submit(
             user=caller(request),
-            request=order_request(validated(OrderInput, request.data)),
+            request=order_request(reused(OrderInput).run_validation(request.data)),
             idempotency_key=request.headers.get(KEY.name, ""),
         )
         response = Response(order_documents([order])[0], 201)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduling.backends.interface import Backend, Ending, Observation
@@ -14,6 +15,10 @@ SLEEP = re.compile(r"(?:(?:ba)?sh -c )?sleep (\d{1,9}(?:\.\d+)?)")
 
 
 class SimulatedBackend(Backend):
+    def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
+        read = ("pool", "started_at", "stop_requested_at", "order__command", "order__time_limit_s")
+        return placements.select_related(None).select_related("order").only(*read)
+
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
         now = timezone.now()
         return [_observe(placement, now) for placement in placements]

@@ -1,13 +1,13 @@
 """The first step of a cycle: end what is due. Each run is handled in a transaction of its own."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from scheduling.backends.interface import Blame, Ending, Observation
-from scheduling.models import PLACED, Allocation, Health, Node, Order, Placement, Policy, State
+from scheduling.models import Allocation, Health, Node, Order, Placement, Policy, State
 from scheduling.orders.actions import order_end
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.leases import lease_renew
@@ -38,14 +38,14 @@ def deadlines_enforce(now: datetime) -> None:
     _end_orphaned_replicas()
 
 
-def _each(runs: Iterable[Placement], step: Callable[[Placement, datetime], object], now: datetime) -> None:
-    for run in runs:
+def _each(runs: QuerySet[Placement], step: Callable[[Placement, datetime], object], now: datetime) -> None:
+    for run in runs.values_list("pk", flat=True):
         try:
-            with runs_changing(run.pk) as locked:
-                if not (placement := locked[run.pk]).released_at:
+            with runs_changing(run) as locked:
+                if not (placement := locked[run]).released_at:
                     step(placement, now)
         except Exception:
-            logger.exception("%s is due, but could not be handled; the next cycle tries again.", run)
+            logger.exception("Run %s is due, but could not be handled; the next cycle tries again.", run)
 
 
 def _expire(placement: Placement, now: datetime) -> None:
@@ -62,13 +62,12 @@ def _withdraw(placement: Placement, now: datetime) -> None:
 
 
 def _fail_over(now: datetime) -> None:
-    lost = set(Node.objects.filter(health=Health.UNHEALTHY).values_list("pk", flat=True))
+    lost = dict(Node.objects.filter(health=Health.UNHEALTHY).order_by().values_list("pk", "pool"))
     movable = Placement.objects.live().filter(abandoned=False, order__kind__in=MOVABLE_KINDS)
     if lost:
-        seated = movable.filter(pool__in=Node.objects.filter(health=Health.UNHEALTHY).values("pool")).only(
-            "seats", "order"
-        )
-        _each([run for run in seated if any(seat["node_id"] in lost for seat in run.seats)], _leave_node, now)
+        seated = movable.filter(pool__in=set(lost.values())).values_list("pk", "seats")
+        stranded = [run for run, seats in seated if any(seat["node_id"] in lost for seat in seats)]
+        _each(movable.filter(pk__in=stranded), _leave_node, now)
     on_failed_cards = Allocation.objects.filter(device__health=Health.UNHEALTHY).values("placement")
     _each(movable.filter(pk__in=on_failed_cards, stop_requested_at=None), _leave_card, now)
 
@@ -91,9 +90,9 @@ def _leave_node(placement: Placement, now: datetime) -> None:
 
 def _end_orphaned_replicas() -> None:
     extras = Order.objects.filter(
-        state__in=(State.QUEUED, *PLACED), kind__in=COMPUTING_KINDS, parent__ended_at__isnull=False
+        state__in=(State.QUEUED, State.STARTING, State.RUNNING), kind__in=COMPUTING_KINDS, parent__ended_at__isnull=False
     )
-    for order in extras.exclude(state=State.STOPPING):
+    for order in extras.only("pk"):
         order_end(
             order=order, state=State.CANCELLED, reason={"code": "note", "message": "Its service has ended."}
         )

@@ -1,10 +1,11 @@
 """Reads the rows that the engine needs. The cost follows live work, not history."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
+
+from django.db.models import Count
 
 from accounts.models import Organisation, Project
 from accounts.units import WHOLE
@@ -232,9 +233,11 @@ def _without_abandoned(nodes: Sequence[engine.Node]) -> Sequence[engine.Node]:
 
 
 def _arrivals() -> list[engine.Arrival]:
-    recent = Order.objects.values_list("gpus", "cpus", "memory_mib", "gpu_model__name")[:ARRIVALS_REMEMBERED]
+    recent = Order.objects.filter(pk__in=Order.objects.values("pk")[:ARRIVALS_REMEMBERED])
+    size = ("gpus", "cpus", "memory_mib", "gpu_model__name")
+    sizes = recent.values_list(*size).annotate(Count("pk"))
     return [
         engine.Arrival(gpus, cpus, memory_mib, (model,) if model else (), orders)
-        for (gpus, cpus, memory_mib, model), orders in Counter(recent).items()
+        for gpus, cpus, memory_mib, model, orders in sizes.order_by(*size)
         if gpus or cpus or memory_mib
     ]

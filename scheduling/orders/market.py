@@ -95,7 +95,7 @@ class Market:
     @cached_property
     def _models_of_services(self) -> dict[int, set[str]]:
         models = defaultdict(set)
-        for service, name in Service.objects.exclude(gpu_models=None).values_list("pk", "gpu_models__name"):
+        for service, name in Service.gpu_models.through.objects.values_list("service", "gpumodel__name"):
             models[service].add(name)
         return dict(models)
 
