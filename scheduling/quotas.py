@@ -35,15 +35,13 @@ def runs_by_scope(runs: QuerySet[Placement]) -> Counter[Scope]:
     return by_scope(scopes.annotate(gpus=Sum(F("order__gpus") * F("order__replicas"))))
 
 
-def quota_usage(quotas: Iterable[Quota], *, stopping: bool = True) -> dict[int, int]:
-    """The GPUs in use under each quota, by its id, in one query."""
+def quota_usage(quotas: Iterable[Quota]) -> dict[int, int]:
+    """By each quota's id, the GPUs of the runs under it that have not been asked to stop."""
     quotas = list(quotas)
     runs = Placement.objects.live().filter(
         abandoned=False, order__project__organisation__in={quota.organisation_id for quota in quotas}
     )
-    if not stopping:
-        runs = runs.filter(stop_requested_at=None)
-    totals = runs_by_scope(runs)
+    totals = runs_by_scope(runs.filter(stop_requested_at=None))
     return {quota.pk: totals[scope_of(quota)] for quota in quotas}
 
 

@@ -1,6 +1,9 @@
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
+from django.core.cache import caches
+from redis import ConnectionError as RedisDown
 
 pytest_plugins = ["tests.services.fixtures", "tests.billing.flushing"]
 
@@ -18,3 +21,20 @@ def halls(db):
     from tests.builders import Halls
 
     return Halls()
+
+
+@pytest.fixture
+def redis_down(monkeypatch):
+    """Inside it, the cache fails as Redis's does when the server is gone."""
+
+    def fail(*args, **kwargs):
+        raise RedisDown("Connection refused.")
+
+    @contextmanager
+    def down():
+        with monkeypatch.context() as patch:
+            for name in ("add", "get", "set", "delete"):
+                patch.setattr(type(caches["default"]), name, fail)
+            yield
+
+    return down

@@ -40,6 +40,10 @@ class User(AbstractUser):
         return self.memberships.filter(role="admin").exists()
 
     @property
+    def keeps_books(self) -> bool:
+        return self.is_finance or self.is_operator
+
+    @property
     def is_narrowed(self) -> bool:
         return self.most_action < Action.MANAGE or self.only_project is not None
 

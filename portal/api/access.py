@@ -60,4 +60,4 @@ class IsFinance(BasePermission):
     message = "This route is for finance staff and operators."
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        return caller(request).is_finance or caller(request).is_operator
+        return caller(request).keeps_books

@@ -8,7 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from accounts.errors import Refusal, invalid
+from accounts.errors import Refusal
+from accounts.idempotency import key_reused, require_usable_key
 from accounts.models import ApiToken, KeptAnswer
 from accounts.tokens import token_authenticate
 from portal.api.access import ONLY_ASK, bearer_secret
@@ -55,15 +56,12 @@ def _token_of(request: HttpRequest) -> ApiToken | None:
 
 
 def _claim(token: ApiToken, key: str, request: HttpRequest) -> KeptAnswer:
-    if len(key) > 255 or not key.isprintable():
-        raise invalid("idempotency_key", "An idempotency key is text of at most 255 characters.")
+    require_usable_key(key)
     digest = _digest(request)
     KeptAnswer.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
     kept, is_new = KeptAnswer.objects.get_or_create(token=token, key=key, defaults={"request_digest": digest})
     if kept.request_digest != digest:
-        raise Refusal(
-            "idempotency_key_reused", "This idempotency key was used for another request.", status=422
-        )
+        raise key_reused()
     if not is_new and not kept.status:
         message = "The first request with this key is not answered yet. Try again, or read what it did."
         raise Refusal("idempotency_key_in_use", message, status=409)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -11,10 +10,10 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 
 from accounts.errors import Refusal
+from accounts.text import UNSTORABLE
 
 MAX_DEPTH = 32
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -21,17 +21,13 @@ from billing.summary import Books
 FILTERS = ("organisation", "project", "cost_centre")
 
 
-def keeps_books(user: User) -> bool:
-    return user.is_finance or user.is_operator
-
-
 def export_action(user: User) -> Action:
     """Any member sees costs. Files and statements are for finance and for a tenant's admins."""
-    return Action.VIEW if keeps_books(user) else Action.MANAGE
+    return Action.VIEW if user.keeps_books else Action.MANAGE
 
 
 def may_export(user: User) -> bool:
-    return keeps_books(user) or Project.objects.for_user(user, Action.MANAGE).exists()
+    return user.keeps_books or Project.objects.for_user(user, Action.MANAGE).exists()
 
 
 def project_paths(projects: QuerySet[Project]) -> list[str]:
@@ -47,7 +43,7 @@ def owner_names(user: User, action: Action) -> list[str]:
 def owner_named(user: User, name: str) -> Tenant:
     """A tenant whose money this person manages."""
     owner = tenant_named(user, name, field="owner")
-    if not (keeps_books(user) or manages(user, owner)):
+    if not (user.keeps_books or manages(user, owner)):
         raise forbidden(f"You are not an admin of {name}.")
     return owner
 

@@ -6,18 +6,18 @@ from accounts.errors import forbidden
 from accounts.models import Action, User
 from billing.contracts import budget_delete, budget_save
 from billing.models import Budget
-from portal.finance.access import keeps_books, owner_named
+from portal.finance.access import owner_named
 
 
 def editable_budgets(user: User) -> QuerySet[Budget]:
-    if keeps_books(user):
+    if user.keeps_books:
         return Budget.objects.for_user(user)
     return Budget.objects.for_user(user, Action.MANAGE).filter(set_by_tenant=True)
 
 
 def budget_create(*, user: User, budget: Budget, owner: str) -> Budget:
     budget.owner = owner_named(user, owner)
-    budget.set_by_tenant = not keeps_books(user)
+    budget.set_by_tenant = not user.keeps_books
     budget_save(actor=user, budget=budget)
     return budget
 

@@ -9,7 +9,7 @@ from billing.models import Item
 from billing.months import Month
 from billing.spend import Overview
 from billing.summary import plan_of
-from portal.finance.access import items_for, keeps_books
+from portal.finance.access import items_for
 
 GROUPS: dict[str, Callable[[Item], str]] = {
     "project": lambda item: item.project_path or item.organisation_slug,
@@ -26,7 +26,7 @@ class Group(NamedTuple):
 
 def overview_for(user: User, month: Month, owner: str = "") -> Overview:
     """`owner` is an organisation or a project. Without one, it is all that the user may see."""
-    if keeps_books(user) and not owner:
+    if user.keeps_books and not owner:
         return Overview(month)
     return Overview(month, items_for(user, {"project" if "/" in owner else "organisation": owner}))
 

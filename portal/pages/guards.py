@@ -36,6 +36,4 @@ def _guard(allows: Callable[[User], bool], message: str) -> Callable[[View], Vie
 
 
 operator_required = _guard(lambda user: user.is_operator, "This page is for operators.")
-finance_required = _guard(
-    lambda user: user.is_finance or user.is_operator, "This page is for finance staff and operators."
-)
+finance_required = _guard(lambda user: user.keeps_books, "This page is for finance staff and operators.")

@@ -17,7 +17,7 @@ def anyone(user: User) -> bool:
 
 
 def finance(user: User) -> bool:
-    return user.is_finance or user.is_operator
+    return user.keeps_books
 
 
 def operator(user: User) -> bool:

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from accounts.errors import Refusal
 from accounts.models import Action
+from accounts.text import storable
 from portal.pages.forms import refusals_on
 from portal.pages.guards import PageRequest, operator_required
 from portal.pages.paging import paginate
@@ -124,5 +125,5 @@ def approve(request: PageRequest, pk: int) -> HttpResponse:
 @operator_required
 @require_POST
 def reject(request: PageRequest, pk: int) -> HttpResponse:
-    note = request.POST.get("note", "").replace("\0", "")
+    note = storable(request.POST.get("note", ""))
     return redirect(reservation_reject(actor=request.user, reservation=_reservation(request, pk), note=note))

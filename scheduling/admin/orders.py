@@ -12,6 +12,7 @@ from django.utils.formats import date_format
 from django.utils.html import format_html_join
 
 from accounts.admin.base import NOTHING, ReadOnlyAdmin, badge, operator
+from accounts.text import storable
 from accounts.units import from_thousandths
 from scheduling.admin.estate import pool_label
 from scheduling.models import Order, OrderEvent, Placement, State
@@ -108,7 +109,7 @@ class OrderAdmin(ReadOnlyAdmin):
     def reject(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
         if "confirmed" not in request.POST:
             return self.confirmation(request, list(orders), "Reject", "Their owners are told.", asks_why=True)
-        note = request.POST.get("note", "").replace("\0", "")
+        note = storable(request.POST.get("note", ""))
         self._act(request, orders, "rejected", partial(order_reject, note=note))
         return None
 

@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.admin.base import AuditedAdmin, badge, operator
+from accounts.text import storable
 from scheduling.models import HoldState, MaintenanceWindow, Repeat, Reservation
 from scheduling.reservations.booking import reservation_approve, reservation_book, reservation_reject
 from scheduling.reservations.changing import reservation_cancel, reservation_change
@@ -119,7 +120,7 @@ class ReservationAdmin(AuditedAdmin):
     ) -> HttpResponse | None:
         if "confirmed" not in request.POST:
             return self.confirmation(request, rows, title, effect, asks_why=True)
-        note = request.POST.get("note", "").replace("\0", "")
+        note = storable(request.POST.get("note", ""))
         self.for_each(
             request, rows, done, lambda row: service(actor=operator(request), reservation=row, note=note)
         )

@@ -4,11 +4,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest
 from django.urls import reverse
 
-from accounts.admin.base import AuditedAdmin, operator
+from accounts.admin.base import AuditedAdmin, SingletonAdmin, operator
 from accounts.admin.units import thousandths_field
 from accounts.errors import invalid
 from accounts.units import from_thousandths
@@ -67,11 +66,7 @@ class QuotaAdmin(AuditedAdmin):
 
 
 @admin.register(Policy)
-class PolicyAdmin(AuditedAdmin):
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        Policy.objects.get_or_create(pk=1)
-        return redirect("admin:scheduling_policy_change", 1)
-
+class PolicyAdmin(SingletonAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         sections: dict[str, list[str]] = {heading: [] for heading in POLICY_SECTIONS}
         for field in self.opts.concrete_fields:
@@ -81,9 +76,3 @@ class PolicyAdmin(AuditedAdmin):
                 )
                 sections[heading].append(field.name)
         return [(heading, {"fields": names}) for heading, names in sections.items() if names]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False

@@ -90,7 +90,9 @@ def _leave_node(placement: Placement, now: datetime) -> None:
 
 def _end_orphaned_replicas() -> None:
     extras = Order.objects.filter(
-        state__in=(State.QUEUED, State.STARTING, State.RUNNING), kind__in=COMPUTING_KINDS, parent__ended_at__isnull=False
+        state__in=(State.QUEUED, State.STARTING, State.RUNNING),
+        kind__in=COMPUTING_KINDS,
+        parent__ended_at__isnull=False,
     )
     for order in extras.only("pk"):
         order_end(

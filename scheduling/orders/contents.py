@@ -8,6 +8,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
 from accounts.errors import Refusal, invalid
+from accounts.text import UNSTORABLE
 from billing.consumption import require_cost_tags
 from catalogue.models import Kind
 from scheduling.models import Order
@@ -25,7 +26,6 @@ RESERVED_VARIABLES = (
 )
 LONGEST_TEXT = 64 * 1024
 MOST_PORTS = 20
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def check_contents(order: Order) -> None:

@@ -52,9 +52,12 @@ def outcome_of(placement: Placement, ending: Ending) -> tuple[State, StoredReaso
     }
 
 
+def backoff_after(failures: int) -> int:
+    return min(FIRST_BACKOFF_S * 2 ** (failures - 1), LONGEST_BACKOFF_S)
+
+
 def _back_off(order: Order, failures: int) -> None:
-    seconds = min(FIRST_BACKOFF_S * 2 ** (failures - 1), LONGEST_BACKOFF_S)
-    order.not_before = timezone.now() + timedelta(seconds=seconds)
+    order.not_before = timezone.now() + timedelta(seconds=backoff_after(failures))
 
 
 def _count_against(node_id: int, cause: str, policy: Policy) -> None:

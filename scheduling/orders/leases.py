@@ -43,7 +43,7 @@ def _obstacle(placement: Placement, now: datetime) -> dict[str, Any] | None:
             Q(gpu_model=None) | Q(gpu_model=placement.gpu_model),
         )
     )
-    used = quota_usage(quotas, stopping=False)
+    used = quota_usage(quotas)
     for quota in quotas:
         if quota.gpus is not None and used[quota.pk] > quota.gpus:
             return {

@@ -16,6 +16,11 @@ from scheduling.models import Order, Policy, Quota, State
 MINUTE = timedelta(minutes=1)
 
 
+def lock_orders_of(organisation_id: int) -> None:
+    """For whatever counts an organisation's orders and then adds to them."""
+    lock(f"orders of organisation {organisation_id}")
+
+
 def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
     """For new orders of one project and size, in the transaction that saves them. A quote is not `saving`."""
     first, budget = orders[0], Policy.current().pending_budget
@@ -28,7 +33,7 @@ def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
     if not budget and not any(asked.values()):
         return
     if saving:
-        lock(f"orders of organisation {first.project.organisation_id}")
+        lock_orders_of(first.project.organisation_id)
     if budget:
         _require_pending_budget(orders, budget)
     above = Quota.objects.filter(

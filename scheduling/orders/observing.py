@@ -9,6 +9,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from accounts.notifications import notify, operators
+from accounts.text import storable
 from accounts.waking import wake
 from scheduling.backends.interface import Blame, Ending, Observation
 from scheduling.models import Placement, State
@@ -55,16 +56,12 @@ def _news(observations: Sequence[Observation]) -> Iterator[Observation]:
         )
 
 
-def _storable(text: str) -> str:
-    return text.replace("\0", "").encode(errors="replace").decode()
-
-
 def _details(placement: Placement, seen: Observation) -> dict[str, object]:
     reported = {
-        "note": _storable(seen.note[:LONGEST_NOTE]) or None,
-        "teardown_error": _storable(seen.teardown_error[:LONGEST_NOTE]) or None,
+        "note": storable(seen.note[:LONGEST_NOTE]) or None,
+        "teardown_error": storable(seen.teardown_error[:LONGEST_NOTE]) or None,
         "endpoints": seen.endpoints,
-        "log_tail": seen.log_tail and _storable(seen.log_tail[-LONGEST_LOG_TAIL:]),
+        "log_tail": seen.log_tail and storable(seen.log_tail[-LONGEST_LOG_TAIL:]),
     }
     return {name: value for name, value in reported.items() if value not in (None, getattr(placement, name))}
 

@@ -12,6 +12,7 @@ from django.db import transaction
 
 from accounts.audit import audit_record
 from accounts.errors import Refusal, invalid
+from accounts.idempotency import key_reused, require_usable_key
 from accounts.locking import lock
 from accounts.models import User
 from accounts.notifications import admins_of, notify, operators
@@ -28,13 +29,6 @@ from scheduling.orders.transitions import locked
 
 MOST_VARIANTS = 1000
 VARIED = ("name", "image", "command", "env")
-
-
-def order_draft(*, user: User, request: OrderRequest) -> Order:
-    """The order that `request` would make, admitted but not saved."""
-    order = draft_of(user, request).order
-    order_admit(order)
-    return order
 
 
 def order_submit(*, user: User, request: OrderRequest, idempotency_key: str = "") -> Order:
@@ -54,8 +48,7 @@ def sweep_submit(
 def _submit(
     user: User, request: OrderRequest, variants: Sequence[Mapping[str, Any]] | None, key: str
 ) -> list[Order]:
-    if len(key) > 255 or not key.isprintable():
-        raise invalid("idempotency_key", "An idempotency key is text of at most 255 characters.")
+    require_usable_key(key)
     digest = hashlib.sha256(
         json.dumps([asdict(request), variants], sort_keys=True, default=float).encode()
     ).hexdigest()
@@ -82,9 +75,7 @@ def _made_with(user: User, key: str, digest: str) -> list[Order]:
     orders = Order.objects.for_user(user).filter(created_by=user)
     first = orders.filter(pk__in=used).first()
     if first is None or first.request_digest != digest:
-        raise Refusal(
-            "idempotency_key_reused", "This idempotency key was used for another request.", status=422
-        )
+        raise key_reused()
     return list(orders.filter(sweep=first.sweep).order_by("pk")) if first.sweep else [first]
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.core.cache import cache
 from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
+from accounts.caching import recalled, remember
 from accounts.units import WHOLE
 from scheduling.models import Order, Placement, ScaleUp, State
 from scheduling.replay.comparison import SIZES, nearest_rank, size_of
@@ -84,11 +84,11 @@ def _sample(rows: QuerySet[Any], first: int | None, last: int | None, one_in: in
 def recent_profile(days: int) -> Profile:
     """One that is estimated from a sample is kept for a while: it moves slowly, and is costly to read."""
     key = f"workload-profile:{days}:{timezone.get_current_timezone_name()}"
-    profile: Profile | None = cache.get(key)
+    profile: Profile | None = recalled(key)
     if profile is None:
         profile = workload_profile(days, timezone.now())
         if profile.one_in > 1:
-            cache.set(key, profile, KEPT_S)
+            remember(key, profile, KEPT_S)
     return profile
 
 

@@ -14,7 +14,7 @@ from scheduling import engine
 from scheduling.cycle.snapshot import NOT_FOR_THE_ENGINE
 from scheduling.engine.durations import Durations
 from scheduling.models import Order, OrderEvent, Placement, State
-from scheduling.orders.failures import FIRST_BACKOFF_S, LONGEST_BACKOFF_S
+from scheduling.orders.failures import backoff_after
 from scheduling.orders.market import Market, shape_of
 from scheduling.replay.scenario import LONGEST_LAG_S, Demand, noticed_at
 
@@ -141,11 +141,7 @@ class Record:
                     continue
                 yield stint
                 freed_at, failures = self.freed_at(step), failures + (not was_preempted(step))
-                backoff_s = (
-                    0
-                    if was_preempted(step)
-                    else min(FIRST_BACKOFF_S * 2 ** (failures - 1), LONGEST_BACKOFF_S)
-                )
+                backoff_s = 0 if was_preempted(step) else backoff_after(failures)
                 stint = (
                     Stint(order, freed_at, backoff_s) if freed_at and step.outcome == State.QUEUED else None
                 )

@@ -1,6 +1,5 @@
 """Where a quote's forecast comes from: made on the spot while that is quick, and else kept by a worker."""
 
-import gc
 import hashlib
 import hmac
 import pickle
@@ -20,6 +19,7 @@ from scheduling.cycle.budgets import Budgets
 from scheduling.cycle.nodes import fleet_now
 from scheduling.cycle.snapshot import queued_orders, requests_of, snapshot_build
 from scheduling.engine import Forecast
+from scheduling.engine.cycle import collector_paused
 from scheduling.models import Node, Order, OrderEvent
 from scheduling.models.forecasts import KeptForecast
 from scheduling.orders.market import Market
@@ -122,11 +122,9 @@ def _stored_since(known: Kept | None) -> Kept | None:
     sealed = bytes(row.sealed)
     if not hmac.compare_digest(sealed[:SEAL_BYTES], _seal(sealed[SEAL_BYTES:])):
         return None
-    gc.disable()  # the collector would walk the growing heap again and again
     try:
-        forecast = pickle.loads(sealed[SEAL_BYTES:])
+        with collector_paused():
+            forecast = pickle.loads(sealed[SEAL_BYTES:])
     except (AttributeError, ImportError, TypeError):  # another version of Berth wrote it
         return None
-    finally:
-        gc.enable()
     return Kept(forecast, row.built_at, timedelta(milliseconds=row.build_ms), row.fingerprint)

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from accounts.audit import audit_record, audit_state
 from accounts.errors import Refusal, forbidden, invalid
+from accounts.idempotency import key_reused, require_usable_key
 from accounts.locking import CAPACITY, lock
 from accounts.models import Action, User
 from accounts.notifications import notify, operators
@@ -168,15 +169,12 @@ def budget_check(reservations: list[Reservation], now: datetime, *, paid_gpu_s: 
 
 
 def _booked_with(actor: User, key: str, digest: str) -> list[Reservation]:
-    if len(key) > 255 or not key.isprintable():
-        raise invalid("idempotency_key", "An idempotency key is text of at most 255 characters.")
+    require_usable_key(key)
     rows = (
         list(Reservation.objects.filter(created_by=actor, idempotency_key=key).order_by("pk")) if key else []
     )
     if rows and rows[0].request_digest != digest:
-        raise Refusal(
-            "idempotency_key_reused", "This idempotency key was used for another request.", status=422
-        )
+        raise key_reused()
     return rows
 
 

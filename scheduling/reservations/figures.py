@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from math import prod
 from typing import NamedTuple
 
-from django.core.cache import cache
 from django.db.models import Count, DurationField, ExpressionWrapper, F, Min, Q, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce, Greatest, Least
 
+from accounts.caching import recalled, remember
 from accounts.models import Project, User
 from accounts.units import WHOLE
 from scheduling.models import Placement, Policy, Pool, Reservation
@@ -107,7 +107,11 @@ def _kept_run_hours(now: datetime) -> RunHours:
     """A long history is slow to add up, so its sums are shared for a while."""
     if not Placement.objects.order_by()[LONG_HISTORY:].exists():
         return _run_hours(now)
-    return RunHours(*cache.get_or_set("run-hours", lambda: tuple(_run_hours(now)), KEPT_S) or _run_hours(now))
+    if kept := recalled("run-hours"):
+        return RunHours(*kept)
+    hours = _run_hours(now)
+    remember("run-hours", tuple(hours), KEPT_S)
+    return hours
 
 
 def _run_hours(now: datetime) -> RunHours:

@@ -9,6 +9,7 @@ from accounts.units import WHOLE
 from scheduling import engine
 from scheduling.cycle.snapshot import snapshot_build
 from scheduling.engine.ceilings import Span, peak, term_end
+from scheduling.engine.snapshot import SCALED_DOWN
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HOLDING, HoldState
 from scheduling.orders.market import tenant_bounds
@@ -38,7 +39,8 @@ class Planner:
         self._site_of = {pool.id: pool.site for pool in self._snapshot.pools}
         self._sizes: Counter[tuple[int, str]] = Counter()
         for node in self._snapshot.nodes:
-            self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
+            if node.closed != SCALED_DOWN:
+                self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
 
     def find(self, terms: Terms, window: Window, changing: Reservation | None = None) -> Found:
         """Raises what is in the way, with the earliest window that fits."""

@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor, audit_record
 from accounts.errors import Refusal, forbidden, invalid
-from accounts.locking import lock
 from accounts.models import User
 from accounts.notifications import admins_of, notify, operators
 from accounts.waking import wake
@@ -21,7 +20,7 @@ from scheduling.models import ENDED, Attachment, Order, OrderEvent, ReplicaScali
 from scheduling.models.supply import UNDER_WAY
 from scheduling.orders.actions import can_approve, order_end, require_right
 from scheduling.orders.admission import order_admit
-from scheduling.orders.limits import require_room
+from scheduling.orders.limits import lock_orders_of, require_room
 from scheduling.orders.transitions import locked, order_note, wrong_state
 from scheduling.supply.presets import LOOKAHEAD_S
 from scheduling.supply.queue_depth import Depth, queue_depth
@@ -105,7 +104,7 @@ def service_scale(scaling_id: int) -> None:
     except SourceError as error:
         fault = str(error)
     with transaction.atomic():
-        lock(f"orders of organisation {scaling.order.project.organisation_id}")
+        lock_orders_of(scaling.order.project.organisation_id)
         order = locked(scaling.order_id)
         # Another worker may have acted on a reading of its own meanwhile.
         if scaling := rows.filter(polled_at=scaling.polled_at, metric=scaling.metric).first():

@@ -20,7 +20,7 @@ from catalogue.models import GpuModel, Measure, Plan, Price, Site
 from catalogue.pricing import price_set, price_withdraw
 from portal.api.access import caller
 from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
-from portal.finance.access import keeps_books, owner_named
+from portal.finance.access import owner_named
 from portal.finance.budgets import budget_create, budget_remove, budget_update
 from portal.finance.commitments import (
     commitment_approve,
@@ -147,7 +147,7 @@ class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generi
         return Response(self.get_serializer(row).data, status=status)
 
     def require_finance(self) -> None:
-        if not keeps_books(caller(self.request)):
+        if not caller(self.request).keeps_books:
             raise forbidden("This is for finance staff and operators.")
 
 

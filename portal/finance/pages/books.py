@@ -31,7 +31,6 @@ from catalogue.money import MILLION, divide
 from portal.finance.access import (
     download,
     export_action,
-    keeps_books,
     owner_named,
     owner_names,
 )
@@ -176,7 +175,7 @@ def ledger(request: PageRequest) -> HttpResponse:
         "rows": rows,
         "month": month,
         "total": lines.aggregate(total=Sum("amount"))["total"],
-        "may_credit": keeps_books(request.user),
+        "may_credit": request.user.keeps_books,
     }
     return render(request, "finance/ledger.html", context)
 

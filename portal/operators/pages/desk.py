@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.errors import invalid
+from accounts.text import storable
 from billing.models import Commitment
 from catalogue.models import GpuModel, Plan
 from portal.finance.commitments import commitment_approve, commitment_reject
@@ -85,7 +86,7 @@ def decide(request: PageRequest, kind: str, pk: int) -> HttpResponse:
                 way.approve(**arguments)
                 messages.success(request, f"{row} is approved.")
             case "reject":
-                way.reject(**arguments, note=request.POST.get("note", "")[:LONGEST_NOTE].replace("\0", ""))
+                way.reject(**arguments, note=storable(request.POST.get("note", "")[:LONGEST_NOTE]))
                 messages.success(request, f"{row} is rejected.")
             case _:
                 raise invalid("verdict", "Approve it, or reject it.")

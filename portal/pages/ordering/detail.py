@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.errors import Refusal
 from accounts.models import Action
+from accounts.text import storable
 from billing.metering import order_costs
 from catalogue.models import Kind
 from portal.api.orders import kubeconfig_file
@@ -130,9 +131,7 @@ def press(request: PageRequest, pk: int, button: str) -> HttpResponse:
 def reject(request: PageRequest, pk: int) -> HttpResponse:
     order = _order(request, pk)
     with refusals_told(request):
-        actions.order_reject(
-            actor=request.user, order=order, note=request.POST.get("note", "").replace("\0", "")
-        )
+        actions.order_reject(actor=request.user, order=order, note=storable(request.POST.get("note", "")))
     return redirect(order)
 
 

@@ -1,9 +1,7 @@
 import runpy
-from contextlib import contextmanager
 
 import pytest
-from django.core.cache import cache, caches
-from redis import ConnectionError as RedisDown
+from django.core.cache import cache
 
 from portal.signin import settings as signin_settings
 
@@ -27,20 +25,3 @@ def configure(settings, monkeypatch):
                 setattr(settings, name, value)
 
     return apply
-
-
-@pytest.fixture
-def redis_down(monkeypatch):
-    """Inside it, the cache fails as Redis's does when the server is gone."""
-
-    def fail(*args, **kwargs):
-        raise RedisDown("Connection refused.")
-
-    @contextmanager
-    def down():
-        with monkeypatch.context() as patch:
-            for name in ("add", "get", "set", "delete"):
-                patch.setattr(type(caches["default"]), name, fail)
-            yield
-
-    return down

@@ -7,6 +7,7 @@ from django.db import IntegrityError, transaction
 from accounts.audit import audit_state
 from billing.models import Budget
 from scheduling.models import HeldDevice, Reservation
+from scheduling.models.supply import NodeGroup
 from scheduling.reservations.booking import (
     reservation_approve,
     reservation_book,
@@ -115,6 +116,15 @@ def test_holds_leave_the_minimum_standing_pool_and_keep_the_lead_time(halls):
     with refused("hold_cap"):
         book(halls, gpus=11)
     book(halls, gpus=10)
+
+
+def test_the_cap_counts_no_node_that_a_pool_could_only_grow_by(halls):
+    size = {"gpu_model": halls.l40s, "gpus": 4, "cpus": 64, "memory_gib": 512}
+    NodeGroup.objects.create(pool=halls.pool_a, min_nodes=2, max_nodes=8, **size)
+    book(halls, gpu_model="L40S", gpus=4)
+
+    with refused("hold_cap"):
+        book(halls, gpu_model="L40S", gpus=1)
 
 
 def test_a_hard_budget_needs_room_for_the_whole_window(halls):

@@ -4,10 +4,12 @@ import pytest
 from django.core.cache.backends.locmem import LocMemCache
 from django.db.models import Sum
 
+from accounts import caching
 from billing.models import Commitment, LedgerLine
 from billing.tasks import meter
 from scheduling import events
 from scheduling.models import Node
+from scheduling.planning.profile import recent_profile
 from scheduling.reservations import figures
 from scheduling.reservations.changing import reservation_cancel, reservation_change
 from scheduling.reservations.figures import pool_figures, project_show_ups
@@ -152,7 +154,7 @@ def test_waste_counts_unused_held_hours_and_idle_hours(halls, clock):
 
 def test_the_hours_of_a_long_history_are_kept_and_stay_consistent(halls, clock, monkeypatch):
     monkeypatch.setattr(figures, "LONG_HISTORY", 0)
-    monkeypatch.setattr(figures, "cache", LocMemCache("figures", {}))
+    monkeypatch.setattr(caching, "cache", LocMemCache("figures", {}))
     settle(halls.order(reservation=book(halls, 0, 4).pk, gpus=2))
     run_for(clock, HOUR)
     first = pool_figures(halls.vision_dev, at(0))
@@ -161,6 +163,18 @@ def test_the_hours_of_a_long_history_are_kept_and_stay_consistent(halls, clock, 
     assert pool_figures(halls.vision_dev, at(0)) == first
     clock.shift(HOUR - 300)
     assert [row.unused_held_hours for row in pool_figures(halls.vision_dev, at(0))] == [0, 12]
+
+
+def test_figures_that_are_kept_are_worked_out_again_while_redis_is_down(
+    halls, clock, monkeypatch, redis_down
+):
+    settle(halls.order(reservation=book(halls, 0, 4).pk, gpus=2))
+    run_for(clock, HOUR)
+    expected = pool_figures(halls.vision_dev, at(0)), recent_profile(7)
+    monkeypatch.setattr(figures, "LONG_HISTORY", 0)
+
+    with redis_down():
+        assert (pool_figures(halls.vision_dev, at(0)), recent_profile(7)) == expected
 
 
 def test_the_timeline_shows_others_only_as_totals(halls):

@@ -1,0 +1,14 @@
+"""What every holder of an idempotency key refuses."""
+
+from accounts.errors import Refusal, invalid
+
+LONGEST_KEY = 255
+
+
+def require_usable_key(key: str) -> None:
+    if len(key) > LONGEST_KEY or not key.isprintable():
+        raise invalid("idempotency_key", f"An idempotency key is text of at most {LONGEST_KEY} characters.")
+
+
+def key_reused() -> Refusal:
+    return Refusal("idempotency_key_reused", "This idempotency key was used for another request.", status=422)
