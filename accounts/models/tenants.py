@@ -38,6 +38,10 @@ class ProjectQuerySet(TenantQuerySet["Project"]):
         organisation, _, project = path.partition("/")
         return self.filter(organisation__slug=organisation, slug=project).select_related("organisation")
 
+    def paths(self) -> list[str]:
+        """An operator has every project, which is too many to load as models."""
+        return list(map("/".join, self.values_list("organisation__slug", "slug")))
+
 
 class Project(models.Model):
     TENANT_PATHS = ("organisation", "pk")

@@ -30,14 +30,10 @@ def may_export(user: User) -> bool:
     return user.keeps_books or Project.objects.for_user(user, Action.MANAGE).exists()
 
 
-def project_paths(projects: QuerySet[Project]) -> list[str]:
-    return list(map("/".join, projects.values_list("organisation__slug", "slug")))
-
-
 def owner_names(user: User, action: Action) -> list[str]:
     """As `research` and `research/vision`."""
     slugs = Organisation.objects.for_user(user, action).values_list("slug", flat=True)
-    return sorted([*slugs, *project_paths(Project.objects.for_user(user, action).order_by())])
+    return sorted([*slugs, *Project.objects.for_user(user, action).order_by().paths()])
 
 
 def owner_named(user: User, name: str) -> Tenant:

@@ -60,7 +60,7 @@ def project_usage(request: PageRequest) -> HttpResponse:
         lately = GpuUse.objects.for_user(request.user).order_by("-pk").values("project")[:1]
         project = projects.filter(pk__in=lately).first() or projects.first()
     context: dict[str, Any] = {
-        "projects": projects,
+        "paths": projects.paths(),
         "project": project,
         "periods": PERIODS,
         "hours": _hours(request),

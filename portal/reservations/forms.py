@@ -43,10 +43,8 @@ class PlaceForm(forms.Form):
         )
         self.offer("gpu_model", sorted({(model, model) for _, _, model in places}))
         self.offer("site", [("", "Any site"), *sorted({(slug, name) for slug, name, _ in places})])
-        # An operator has every project, which is too many to load as models.
         projects = Project.objects.for_user(user, Action.ORDER).filter(is_active=True)
-        paths = map("/".join, projects.values_list("organisation__slug", "slug"))
-        self.offer("project", [(path, path) for path in paths])
+        self.offer("project", [(path, path) for path in projects.paths()])
 
     def offer(self, name: str, choices: list[tuple[str, str]]) -> None:
         if isinstance(field := self.fields.get(name), forms.ChoiceField):

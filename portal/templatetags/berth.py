@@ -1,6 +1,8 @@
 """The design system's tags and filters."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from html import escape
 from typing import Any
 
 from django import template
@@ -8,6 +10,7 @@ from django.forms import BoundField, Select
 from django.templatetags.static import static
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from accounts.units import from_thousandths, to_gib
 from catalogue.money import from_millionths, money_text, round_to_cents
@@ -134,6 +137,18 @@ def control(field: BoundField) -> str:
     if field.widget_type == "checkbox":
         style = "form-check-input"
     return field.as_widget(attrs={"class": f"{style} {widget.attrs.get('class', '')}".strip()})
+
+
+@register.filter
+def options(names: Iterable[str], selected: str = "") -> SafeString:
+    """A template's loop is too slow for a thousand projects."""
+    chosen = escape(selected)
+    return mark_safe(
+        "".join(
+            f'<option value="{name}"{" selected" if name == chosen else ""}>{name}</option>'
+            for name in map(escape, names)
+        )
+    )
 
 
 @register.inclusion_tag("partials/empty.html")

@@ -151,7 +151,7 @@ def _write(
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(columns)
     cells = (row[: len(columns)] for row in rows)
-    writer.writerows(cells if verbatim else (map(_guarded, row) for row in cells))
+    writer.writerows(cells if verbatim else ([*map(_guarded, row)] for row in cells))
 
 
 def _guarded(cell: object) -> object:

@@ -19,7 +19,6 @@ from billing.units import HOUR_S
 from catalogue.fields import MillionthsField
 from catalogue.models import GpuModel, Site
 from catalogue.money import MILLION
-from portal.finance.access import project_paths
 from portal.finance.choices import names_offer
 from portal.finance.commitments import (
     commitment_approve,
@@ -49,7 +48,7 @@ class RequestForm(forms.Form):
     def __init__(self, user: User, data: Any, initial: dict[str, str]) -> None:
         super().__init__(data, initial=initial)
         projects = Project.objects.for_user(user, Action.MANAGE).filter(is_active=True)
-        names_offer(self.fields["project"], project_paths(projects))
+        names_offer(self.fields["project"], projects.paths())
         owned = Node.objects.filter(pool__in=Pool.objects.for_user(user).in_use().filter(burst=False))
         places = owned.exclude(gpu_model=None).values_list(
             "gpu_model__name", "pool__site__slug", "pool__site__name"

@@ -142,7 +142,7 @@ class OrderForm(forms.Form):
         projects = Project.objects.for_user(user, Action.ORDER).filter(
             is_active=True, organisation__services=self.service
         )
-        paths = [f"{owner}/{slug}" for owner, slug in projects.values_list("organisation__slug", "slug")]
+        paths = projects.paths()
         if not paths:
             message = (
                 f"You have no project that may order {self.service.name}. Ask your organisation's admin."

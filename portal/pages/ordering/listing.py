@@ -47,10 +47,8 @@ def orders(request: PageRequest) -> HttpResponse:
     # A search reads every row, so it is run once, and not again for the count.
     page = paginate(request, list(ids[:MOST_FOUND]) if request.GET.get("q") else ids, ROWS)
     rows = with_costs(for_listing(Order.objects.filter(pk__in=list(page))))
-    paths = Project.objects.for_user(request.user).values_list("organisation__slug", "slug")[
-        :PROJECTS_OFFERED
-    ]
-    projects = {*map("/".join, paths), request.GET.get("project", "")} - {""}
+    paths = Project.objects.for_user(request.user)[:PROJECTS_OFFERED].paths()
+    projects = {*paths, request.GET.get("project", "")} - {""}
     may_act = Project.objects.for_user(request.user, Action.ORDER).exists()
     context: dict[str, Any] = {
         "page": page,
