@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--waiting", type=int, default=2000, help="orders, and pods for kube-scheduler")
     parser.add_argument("--history", type=int, default=100_000, help="past orders; then ten times as many")
     parser.add_argument("--rate", type=int, default=20, help="orders a second")
-    parser.add_argument("--seconds", type=int, default=30, help="how long they arrive, for each history")
+    parser.add_argument("--seconds", type=int, default=60, help="how long they arrive, for each history")
     parser.add_argument("--on-cluster", action="store_true", help="measure latency on the control plane too")
     parser.add_argument("--only", choices=("rates", "latency"))
     sizes = parser.parse_args(argv)
