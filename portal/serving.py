@@ -34,6 +34,8 @@ ROLES = ("web", "worker", "beat")
 # Back ends mostly wait for the network, and a pool occupies one thread at most.
 THREADS_OF_QUEUES = {"cycle": 1, "backends": 32, "celery": 4, "planning": 1}
 WEB_THREADS = 8
+# Longer than proxies and clients keep an idle connection: a request sent as the server hangs up is lost.
+KEEP_ALIVE_S = 130
 STOP_GRACE_S = 8
 EARLY_EXIT_S = 10
 EARLY_EXITS_ALLOWED = 5
@@ -72,6 +74,7 @@ class WebServer(BaseApplication):
             "worker_class": "gthread",
             "threads": WEB_THREADS,
             "timeout": 120,
+            "keepalive": KEEP_ALIVE_S,
             "graceful_timeout": STOP_GRACE_S - 3,
             "loglevel": "warning",
             "control_socket_disable": True,

@@ -1,7 +1,10 @@
 import os
 import signal
 import socket
+import time
+from contextlib import closing
 from datetime import UTC, datetime
+from http.client import HTTPConnection
 from pathlib import Path
 
 from portal.serving import THREADS_OF_QUEUES
@@ -51,6 +54,17 @@ def test_parts_that_die_are_started_again_and_none_outlives_the_whole(portal):
     parts = children(server.popen.pid)
     server.popen.kill()
     wait_until(lambda: not any(map(is_running, parts)), "the parts to stop")
+
+
+def test_a_connection_that_a_proxy_keeps_idle_still_takes_a_request(portal):
+    portal.serve("--only", "web", "--web-workers", 1)
+    with closing(HTTPConnection("127.0.0.1", portal.port)) as connection:
+        for idle_s in (0, 4):  # Left to itself, gunicorn hangs up after 2 s.
+            time.sleep(idle_s)
+            connection.request("GET", "/healthz")
+            with connection.getresponse() as response:
+                response.read()
+                assert (response.status, response.will_close) == (200, False)
 
 
 def test_serve_names_what_keeps_it_from_starting(portal):
