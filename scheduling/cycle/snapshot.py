@@ -233,7 +233,11 @@ def _without_abandoned(nodes: Sequence[engine.Node]) -> Sequence[engine.Node]:
 
 
 def _arrivals() -> list[engine.Arrival]:
-    recent = Order.objects.filter(pk__in=Order.objects.values("pk")[:ARRIVALS_REMEMBERED])
+    # A range of ids: given a subquery, PostgreSQL may choose to read the whole table.
+    newest_forgotten = (
+        Order.objects.order_by("-pk").values_list("pk", flat=True)[ARRIVALS_REMEMBERED:].first()
+    )
+    recent = Order.objects.filter(pk__gt=newest_forgotten or 0)
     size = ("gpus", "cpus", "memory_mib", "gpu_model__name")
     sizes = recent.values_list(*size).annotate(Count("pk"))
     return [

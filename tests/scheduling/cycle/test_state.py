@@ -5,8 +5,9 @@ from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from accounts.units import WHOLE
 from billing.models import Meter
-from scheduling.cycle import nodes
+from scheduling.cycle import nodes, snapshot
 from scheduling.cycle.run import cycle_run
 from scheduling.cycle.snapshot import snapshot_build
 from scheduling.models import Allocation, Device, EngineMemory, Node, Order
@@ -80,6 +81,15 @@ def test_a_queues_age_counts_from_its_last_start_and_is_forgotten_with_it(halls,
     order_cancel(actor=halls.vision_dev, order=orders[2])
     settle()
     assert EngineMemory.current().last_starts == {}
+
+
+@pytest.mark.parametrize(("remembered", "sizes"), [(3, [(2, 2), (4, 1)]), (4, [(1, 1), (2, 2), (4, 1)])])
+def test_the_engine_is_told_the_sizes_of_the_newest_orders(halls, monkeypatch, remembered, sizes):
+    monkeypatch.setattr(snapshot, "ARRIVALS_REMEMBERED", remembered)
+    for gpus in (1, 2, 4, 2):
+        halls.order(gpu_model=H100, gpus=gpus)
+    arrivals = snapshot_build(timezone.now()).arrivals
+    assert [(arrival.gpus // WHOLE, arrival.orders) for arrival in arrivals] == sizes
 
 
 def test_past_use_decides_who_gets_the_next_free_card(halls, clock):
