@@ -6,7 +6,9 @@ in the database.
 
 For latency, orders that each run for 5 s arrive over REST at a fixed rate, and are timed from when each was due to be
 sent until its placement can be read. They are started, ended and charged meanwhile, on a simulated pool of the same
-size, because a control plane takes much of a small machine. `--on-cluster` runs them as pods instead.
+size, because a control plane takes much of a small machine. `--on-cluster` runs them as pods instead. Each
+history has its own database, and they take turns (short, long, long, short), so that a machine whose speed drifts
+favours neither.
 """
 
 import argparse
@@ -17,6 +19,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from statistics import median, quantiles
+
+import psycopg
 
 from benchmarks.history import history_multiply
 from benchmarks.report import Report
@@ -40,7 +44,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--waiting", type=int, default=2000, help="orders, and pods for kube-scheduler")
     parser.add_argument("--history", type=int, default=100_000, help="past orders; then ten times as many")
     parser.add_argument("--rate", type=int, default=20, help="orders a second")
-    parser.add_argument("--seconds", type=int, default=60, help="how long they arrive, for each history")
+    parser.add_argument("--seconds", type=int, default=60, help="how long they arrive, in each turn")
     parser.add_argument("--on-cluster", action="store_true", help="measure latency on the control plane too")
     parser.add_argument("--only", choices=("rates", "latency"))
     sizes = parser.parse_args(argv)
@@ -80,11 +84,19 @@ def report_rates(report: Report, rig: Rig, plane: ControlPlane, sizes: argparse.
 def report_latency(report: Report, rig: Rig, sizes: argparse.Namespace) -> None:
     rig.portal.serve()
     submit_sweeps(rig, 10)  # what the history is copied from
-    shorter = latencies_with(rig, sizes.history, sizes.rate, sizes.seconds)
+    stop_when_idle(rig)
+    short, long = (database_with(rig, history) for history in (sizes.history, 10 * sizes.history))
+    latencies: dict[str, list[float]] = {short: [], long: []}
+    for database in (short, long, long, short):
+        rig.portal.environment["DATABASE_URL"] = database
+        rig.redis.flush()
+        rig.portal.serve()
+        latencies[database] += latencies_under_load(rig, sizes.rate, sizes.seconds)
+        stop_when_idle(rig)
+    shorter, longer = latencies.values()
     past = f"{sizes.history:,} past orders"
     report.figure(f"order to placed with {past}, median", median(shorter), "s")
     report.at_most(f"order to placed with {past}, p95", p95(shorter), 1, "s")
-    longer = latencies_with(rig, 10 * sizes.history, sizes.rate, sizes.seconds)
     report.figure("with ten times that history, median", median(longer), "s")
     report.at_most("with ten times that history, p95", p95(longer), 1.2 * p95(shorter), "s")
 
@@ -154,13 +166,21 @@ def berth_rates(rig: Rig, plane: ControlPlane, nodes: int, count: int) -> tuple[
     return count / (committed - began), count / (binding_times(plane, count)[-1] - began)
 
 
-def latencies_with(rig: Rig, history: int, rate: int, seconds: int) -> list[float]:
-    wait_until(lambda: not rig.live_orders(), "earlier orders to end", PATIENCE_S, every=1)
+def stop_when_idle(rig: Rig) -> None:
+    wait_until(lambda: not rig.live_orders(), "the orders to end", PATIENCE_S, every=1)
     rig.portal.server.stop()
-    with rig.connect() as database:
+
+
+def database_with(rig: Rig, history: int) -> str:
+    """The URL of a copy of the portal's database, with that many past orders."""
+    url = rig.postgres.create_database(copy_of=rig.portal.environment["DATABASE_URL"])
+    with psycopg.connect(url, autocommit=True) as database:
         history_multiply(database, history)
         database.execute("CHECKPOINT")
-    rig.portal.serve()
+    return url
+
+
+def latencies_under_load(rig: Rig, rate: int, seconds: int) -> list[float]:
     placed_at: dict[int, float] = {}
     done = threading.Event()
     threading.Thread(target=watch_placements, args=[rig, placed_at, done], daemon=True).start()

@@ -24,11 +24,11 @@ class Postgres:
     url: str
     process: Process
 
-    def create_database(self) -> str:
-        """The URL of a new, empty database."""
+    def create_database(self, copy_of: str = "template1") -> str:
+        """The URL of a new database: empty, unless given the URL of one that nobody is connected to."""
         name = f"berth_{secrets.token_hex(4)}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]}")
         return f"{self.url.rpartition('/')[0]}/{name}"
 
     def restart(self) -> None:
