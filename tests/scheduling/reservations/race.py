@@ -51,6 +51,7 @@ def customer(halls, number, barrier, outcomes, *, locked):
 def main(locked):
     call_command("migrate", verbosity=0)
     halls, fork = Halls(), multiprocessing.get_context("fork")
+    halls.vision_quota.delete()  # or it, and not the cap, would refuse some, by who comes first
     connection.close()
     barrier, outcomes = fork.Barrier(PROCESSES), fork.SimpleQueue()
     customers = [
