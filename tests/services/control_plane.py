@@ -204,6 +204,7 @@ class ControlPlane:
             "kube-api-qps": 1000,
             "kube-api-burst": 1000,
             "pvclaimbinder-sync-period": "1s",
+            "resource-quota-sync-period": "20s",  # A count that an outage left wrong would stay for 5 min.
         }
         self._start("kube-controller-manager", flags)
 

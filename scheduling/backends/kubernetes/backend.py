@@ -16,6 +16,7 @@ from scheduling.backends.kubernetes.agenda import Entry
 from scheduling.backends.kubernetes.api import RefusedError
 from scheduling.backends.kubernetes.cluster import Cluster, connect
 from scheduling.backends.kubernetes.inventory import Survey
+from scheduling.backends.kubernetes.namespaces import is_quota_refusal
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.policies import cluster_guardrails
 from scheduling.backends.kubernetes.runs import Run, namespace_of, runs_of
@@ -131,6 +132,9 @@ class KubernetesBackend(Backend):
             return run.seen()
 
     def _refused(self, run: Run, error: RefusedError) -> Observation:
+        if is_quota_refusal(error) and not (run.placement.must_stop or run.placement.started_at):
+            # Berth admitted it under the same quota. The cluster's count lags, by minutes after an outage.
+            return run.seen(note="It waits for the cluster to count the project's quota as free.")
         # The namespace or Berth's rights in it may have been removed, so all is applied again.
         self.cluster.forget(f"/{run.namespace}/")
         if not self.scene.has_namespace(run.namespace) and (

@@ -8,7 +8,7 @@ from django.db.models import F, Min, Q, Sum
 from accounts.models import Project
 from accounts.units import WHOLE
 from scheduling.backends.kubernetes import names
-from scheduling.backends.kubernetes.api import Json, manifest
+from scheduling.backends.kubernetes.api import Json, RefusedError, manifest
 from scheduling.backends.kubernetes.rbac import RBAC, namespace_role
 from scheduling.backends.kubernetes.scene import Scene
 from scheduling.models import Placement, Quota
@@ -41,6 +41,11 @@ def guarded_namespace(scene: Scene, name: str, quota: Json, labels: Json, annota
 
 def resource_quota(namespace: str, hard: Json) -> Json:
     return manifest("ResourceQuota", "berth", namespace, spec={"hard": {k: str(v) for k, v in hard.items()}})
+
+
+def is_quota_refusal(error: RefusedError) -> bool:
+    """Whether the ResourceQuota above refused, and not one of the site's own."""
+    return any(f"{words} quota: berth," in str(error) for words in ("exceeded", "status unknown for"))
 
 
 def network_policy(

@@ -7,13 +7,14 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import Notification
+from accounts.units import WHOLE
 from billing.models import Meter
 from scheduling.backends.kubernetes import teardown
 from scheduling.backends.kubernetes.cluster import disconnect
 from scheduling.backends.kubernetes.policies import admission_policy, rule
 from scheduling.backends.sync import pool_sync
 from scheduling.cycle.run import cycle_run
-from scheduling.models import GRACE_S, Allocation, Order, Policy, Secret
+from scheduling.models import GRACE_S, Allocation, Order, Policy, Quota, Secret
 from scheduling.orders.actions import order_cancel
 from scheduling.orders.secrets import secret_set
 from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, path_of, plain_pod, told
@@ -157,6 +158,21 @@ def test_work_that_stays_pending_is_withdrawn(rig):
     rig.reach(order, "stopping")
     rig.kubelet.stuck_nodes = set()
     assert "did not start in time" in told(rig.rerun(order))
+
+
+def test_work_waits_for_a_cluster_that_still_counts_gpus_against_the_project(rig):
+    set_policy(max_start_attempts=1)
+    Quota.objects.filter(project=rig.halls.vision).update(gpu_model=None, gpus=8 * WHOLE)
+    rig.add_nodes("n1")
+    rig.reach(rig.order(command=["sleep", "0"]), "succeeded")
+    pods, counted = f"/api/v1/namespaces/{rig.namespace}/pods", plain_pod("counted", 8, schedulerName="none")
+    rig.until(lambda: rig.plane.admin.post(pods, json=counted).is_success, "the quota to be free")
+    rig.until(lambda: rig.objects("resourcequotas")[0]["status"]["used"]["requests.nvidia.com/gpu"] == "8")
+
+    order = rig.order()
+    rig.until(lambda: "quota" in told(order), "the cluster to refuse it")
+    rig.plane.delete(f"{pods}/counted")
+    assert rig.reach(order, "running").placements.count() == 1
 
 
 def silence(rig, node):
