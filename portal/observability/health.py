@@ -18,12 +18,16 @@ def worker_silences() -> dict[str, timedelta | None]:
     return {queue: now - heard[queue] if queue in heard else None for queue in settings.BERTH_WATCHED_QUEUES}
 
 
+def database_down() -> JsonResponse:
+    return JsonResponse({"status": "the database does not answer"}, status=503)
+
+
 @never_cache
 def healthz(request: HttpRequest, with_workers: bool = True) -> JsonResponse:
     try:
         silences = worker_silences()
     except (DatabaseError, InterfaceError):
-        return JsonResponse({"status": "the database does not answer"}, status=503)
+        return database_down()
     if not with_workers:
         return JsonResponse({"status": "ok"})
     workers = {
