@@ -32,7 +32,7 @@ class Draft:
 
 
 def draft_of(user: User, request: OrderRequest) -> Draft:
-    project = _project(user, request.project)
+    project = project_to_order_for(user, request.project)
     service = Service.objects.approved_for(project.organisation).filter(slug=request.service).first()
     if service is None:
         message = f"The service {request.service[:63]} is not approved for {project.organisation.name}."
@@ -68,11 +68,11 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
     return Draft(order, _attachments(order, request))
 
 
-def _project(user: User, path: str) -> Project:
+def project_to_order_for(user: User, path: str) -> Project:
     if project := Project.objects.for_user(user, Action.ORDER).at_path(path).first():
         return project
     if Project.objects.for_user(user).at_path(path).exists():
-        raise forbidden(f"Your role in {path} does not allow ordering.")
+        raise forbidden(f"Your role in {path} does not allow ordering or booking.")
     message = f"You have no project {path[:130]}. A project is written as organisation/project."
     raise Refusal("not_found", message, field="project", status=404)
 

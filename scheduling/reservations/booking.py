@@ -16,10 +16,11 @@ from billing.limits import Limits, budget_sentence
 from scheduling.events import reservation_announce
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import HoldState, ReservationSeries
+from scheduling.orders.drafting import project_to_order_for
 from scheduling.reservations.holding import cards_assign, charge_update, hold_close, tell_holders
 from scheduling.reservations.planner import Found, Planner
 from scheduling.reservations.request import HoldRequest
-from scheduling.reservations.terms import Place, consumption_of, project_to_book, terms_of
+from scheduling.reservations.terms import Place, consumption_of, terms_of
 from scheduling.reservations.windows import (
     Window,
     free_until,
@@ -38,7 +39,7 @@ from scheduling.reservations.windows import (
 def reservation_book(*, actor: User, request: HoldRequest, idempotency_key: str = "") -> list[Reservation]:
     """One hold, or all of a series or none of it. Repeating a key returns what it booked."""
     lock(CAPACITY)
-    project, policy, now = project_to_book(actor, request.project), Policy.current(), whole_now()
+    project, policy, now = project_to_order_for(actor, request.project), Policy.current(), whole_now()
     digest = hashlib.sha256(repr(request).encode()).hexdigest()
     if earlier := _booked_with(actor, idempotency_key, digest):
         return earlier
@@ -93,7 +94,7 @@ def reservation_book(*, actor: User, request: HoldRequest, idempotency_key: str 
 
 def window_find(*, user: User, request: HoldRequest, step_s: int = 1) -> Found | None:
     """The earliest window as long as the request's, from its start on. It changes nothing."""
-    project, now = project_to_book(user, request.project), whole_now()
+    project, now = project_to_order_for(user, request.project), whole_now()
     window, terms = window_of(request.starts_at, request.ends_at), terms_of(project, request)
     planner = Planner(now)
     if too_long := length_refusal(window, (), planner.policy):

@@ -9,9 +9,10 @@ from billing.models import Charge
 from billing.pricebook import PriceBook
 from catalogue.money import divide
 from scheduling.models import Policy, Reservation
+from scheduling.orders.drafting import project_to_order_for
 from scheduling.reservations.booking import needs_approval, windows_of
 from scheduling.reservations.request import HoldRequest
-from scheduling.reservations.terms import Place, consumption_of, project_to_book, terms_of
+from scheduling.reservations.terms import Place, consumption_of, terms_of
 from scheduling.reservations.windows import Window, free_until, whole_now
 
 
@@ -40,7 +41,7 @@ def hold_preview(*, user: User, request: HoldRequest) -> Preview:
     """The price of a hold or a series at today's rates. Whether it fits is found out by booking it."""
     policy, now = Policy.current(), whole_now()
     windows = windows_of(request, user, policy, now)
-    terms = terms_of(project_to_book(user, request.project), request)
+    terms = terms_of(project_to_order_for(user, request.project), request)
     least, most = (
         0 if terms.commitment else sum(_cost(place.hourly_price * terms.gpus, window) for window in windows)
         for place in (terms.places[0], terms.places[-1])

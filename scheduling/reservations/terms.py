@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from accounts.errors import Refusal, forbidden, invalid
-from accounts.models import Action, Project, User
+from accounts.errors import Refusal, invalid
+from accounts.models import Project
 from accounts.units import WHOLE
 from billing.consumption import Consumption
 from billing.models import Commitment
@@ -30,15 +30,6 @@ class Terms:
     places: tuple[Place, ...]  # the cheapest first
     workloads: tuple[str, ...]  # the first that a pool with room takes is used
     commitment: Commitment | None = None
-
-
-def project_to_book(user: User, path: str) -> Project:
-    project = Project.objects.for_user(user).at_path(path).first()
-    if project is None:
-        raise Refusal("not_found", f"You have no project {path}.", field="project", status=404)
-    if not Project.objects.for_user(user, Action.ORDER).filter(pk=project.pk).exists():
-        raise forbidden(f"A viewer of {project} cannot book for it.")
-    return project
 
 
 def consumption_of(project: Project, place: Place, gpus: int, commitment: Commitment | None) -> Consumption:
