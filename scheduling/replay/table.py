@@ -11,6 +11,7 @@ from pathlib import Path
 
 MOST_BYTES = 256 * 2**20
 MOST_TITLE_LINES = 100
+MARKDOWN_FENCE = "```"
 LARGEST_NUMBER = 10**12
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[,.]000", re.ASCII)
@@ -115,7 +116,7 @@ def read_rows(source: str, text: str, required: Sequence[str]) -> Iterator[Row]:
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
-            if not any(cells) or reader.line_num <= skipped:
+            if not any(cells) or cells == [MARKDOWN_FENCE] or reader.line_num <= skipped:
                 continue
             if not header:
                 header = _header(source, reader.line_num, cells, required)

@@ -16,6 +16,7 @@ SAVED = {
     "quoted decimal commas": CLEAN.replace("0.5", '"0,5"').encode(),
     "a separator hint": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
     "a title": ("Jobs, May\n\n" + CLEAN.replace(",", ";")).encode(),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n".encode(),
     "capitals": CLEAN.replace(HEADER, HEADER.upper()).encode(),
     "empty rows": ("\n,,,\n" + CLEAN.replace("\n", "\n\n,,,,,,,,,\n")).encode(),
     "spaces and empty columns": CLEAN.replace(",", " , ").replace("\n", ",,\n").encode(),
