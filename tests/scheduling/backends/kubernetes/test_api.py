@@ -14,6 +14,7 @@ from scheduling.backends.kubernetes import api as api_module
 from scheduling.backends.kubernetes.api import Api, RefusedError
 from scheduling.backends.kubernetes.cluster import disconnect
 from scheduling.backends.kubernetes.mirror import Mirror
+from scheduling.backends.kubernetes.namespaces import is_quota_refusal
 from scheduling.backends.sync import pool_sync
 from scheduling.models import Pool
 from tests.builders import settle
@@ -130,3 +131,15 @@ def test_a_cluster_that_cannot_be_used_says_why_and_holds_up_no_other_pool(halls
     assert fault in halls.pool_a.fault
     assert "secret-token" not in halls.pool_a.fault
     assert (waiting.state, waiting.reason["code"], running.state) == ("queued", "unreachable", "running")
+
+
+@pytest.mark.parametrize(
+    ("cause", "is_ours"),
+    [
+        ("exceeded quota: berth, requested: pods=1", True),
+        ("status unknown for quota: berth, resources: pods", True),
+        ("exceeded quota: berth-site, requested: pods=1", False),
+    ],
+)
+def test_only_berths_own_quota_is_waited_for(cause, is_ours):
+    assert is_quota_refusal(RefusedError(403, f'pods "a" is forbidden: {cause}')) == is_ours
