@@ -68,6 +68,8 @@ def commitment_request(
 ) -> Commitment:
     if not manages(user, project):
         raise forbidden(f"Only an admin of {project} can request a commitment.")
+    if not project.is_active:
+        raise invalid("project", f"{project} is archived.")
     if ends_at <= timezone.now() or ends_at - starts_at > LONGEST_TERM:
         raise invalid("ends_at", "A term ends in the future, and lasts at most ten years.")
     organisation = project.organisation

@@ -3,7 +3,7 @@ from rest_framework.routers import SimpleRouter
 
 from portal.finance.api import books as books_api
 from portal.finance.api import contracts as contracts_api
-from portal.finance.pages import books, budgets, commitments, costs
+from portal.finance.pages import books, budgets, bundles, commitments, costs, prices
 
 pages: list[URLPattern | URLResolver] = [
     path("finance/", books.finance, name="finance"),
@@ -13,7 +13,10 @@ pages: list[URLPattern | URLResolver] = [
     path("statements/<period>/<slug:slug>/", books.statement, name="statement"),
     path("costs/", costs.costs, name="costs"),
     path("costs/ledger/", books.ledger, name="ledger"),
-    path("prices/", costs.prices, name="prices"),
+    path("prices/", prices.prices, name="prices"),
+    path("prices/new/", prices.new, name="price-new"),
+    path("prices/<int:pk>/withdraw/", prices.withdraw, name="price-withdraw"),
+    path("commitments/bundles/new/", bundles.sell, name="bundle-new"),
     path("commitments/", commitments.commitments, name="commitments"),
     path("commitments/new/", commitments.new, name="commitment-new"),
     path("commitments/<int:pk>/", commitments.detail, name="commitment"),

@@ -17,6 +17,8 @@ from rest_framework.exceptions import ValidationError as BodyError
 from accounts.errors import Refusal
 from portal.api.problems import field_errors
 
+LOCAL_TIME = "%Y-%m-%dT%H:%M"
+
 
 class Renderer(TemplatesSetting):
     form_template_name = "forms/form.html"
@@ -43,6 +45,11 @@ def _select(widget: dict[str, Any]) -> SafeString:
     return format_html(
         '<select name="{}"{}>{}</select>', widget["name"], flatatt(widget["attrs"]), mark_safe("".join(parts))
     )
+
+
+def time_field(label: str, **options: Any) -> forms.DateTimeField:
+    widget = forms.DateTimeInput(format=LOCAL_TIME, attrs={"type": "datetime-local"})
+    return forms.DateTimeField(label=label, widget=widget, **options)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from accounts.models import Action, Project, User
 from billing.models import Commitment
+from portal.pages.forms import LOCAL_TIME, time_field
 from scheduling.models import Pool, Reservation
 from scheduling.models.reservations import Repeat
 from scheduling.reservations.request import HoldRequest
@@ -13,17 +14,11 @@ from scheduling.reservations.terms import MOST_GPUS
 from scheduling.reservations.timeline import installed_cards
 from scheduling.reservations.windows import MOST_OCCURRENCES, in_utc
 
-LOCAL_TIME = "%Y-%m-%dT%H:%M"
 FILLING_IN = timedelta(minutes=15)  # a start that was now when the form opened still means now
 
 
 def local_text(moment: datetime) -> str:
     return timezone.localtime(moment).strftime(LOCAL_TIME)
-
-
-def _time_field(label: str, **options: Any) -> forms.DateTimeField:
-    widget = forms.DateTimeInput(format=LOCAL_TIME, attrs={"type": "datetime-local"})
-    return forms.DateTimeField(label=label, widget=widget, **options)
 
 
 class PlaceForm(forms.Form):
@@ -54,7 +49,7 @@ class PlaceForm(forms.Form):
 class SearchForm(PlaceForm):
     project = forms.ChoiceField()
     hours = forms.FloatField(min_value=0.1, max_value=1_000_000, initial=8)
-    after = _time_field("Not before", required=False)
+    after = time_field("Not before", required=False)
 
     def request(self) -> HoldRequest:
         data = dict(self.cleaned_data)
@@ -64,8 +59,8 @@ class SearchForm(PlaceForm):
 
 
 class WindowForm(PlaceForm):
-    starts_at = _time_field("From")
-    ends_at = _time_field("Until")
+    starts_at = time_field("From")
+    ends_at = time_field("Until")
     name = forms.CharField(max_length=100, required=False, help_text="Only your project sees it.")
 
 

@@ -13,15 +13,14 @@ from rest_framework.response import Response
 from accounts.errors import forbidden
 from accounts.models import Organisation, Project
 from billing.budgets import budget_uses
-from billing.contracts import bundle_save
 from billing.models import Budget, Bundle, Commitment
 from billing.spend import bundle_hours_left, commitment_uses
 from catalogue.models import GpuModel, Measure, Plan, Price, Site
 from catalogue.pricing import price_set, price_withdraw
 from portal.api.access import caller
 from portal.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
-from portal.finance.access import owner_named
 from portal.finance.budgets import budget_create, budget_remove, budget_update
+from portal.finance.bundles import bundle_sell
 from portal.finance.commitments import (
     commitment_approve,
     commitment_reject,
@@ -215,10 +214,9 @@ class Bundles(Readable):
     @extend_schema(summary="Sell an hour bundle, which is billed at once")
     def create(self, request: Request) -> Response:
         self.require_finance()
-        user, values = caller(request), validated(BundleFields, request.data)
-        bundle = Bundle(**values | {"owner": owner_named(user, values["owner"])})
-        bundle_save(actor=user, bundle=bundle)
-        return self.answer(bundle, 201)
+        values = validated(BundleFields, request.data)
+        owner = values.pop("owner")
+        return self.answer(bundle_sell(user=caller(request), bundle=Bundle(**values), owner=owner), 201)
 
 
 @_reading("budgets", "a budget")

@@ -1,4 +1,4 @@
-"""What a tenant spends, and the prices that it pays."""
+"""What a tenant spends."""
 
 from collections import Counter
 from typing import Any
@@ -15,7 +15,7 @@ from billing.months import to_moment, to_seconds
 from billing.spend import Overview, forecast, is_steady
 from billing.summary import Books
 from billing.totals import month_days
-from catalogue.models import GPU_MEASURES, Kind, Price
+from catalogue.models import Kind
 from catalogue.money import MILLION, divide
 from portal.finance.access import export_action, may_export, owner_names
 from portal.finance.overview import GROUPS, groups_of, overview_for
@@ -106,17 +106,3 @@ def costs(request: PageRequest) -> HttpResponse:
         "statements": [(each, books.statements.get(each.pk)) for each in organisations],
     }
     return render(request, "finance/costs.html", context)
-
-
-@login_required
-def prices(request: PageRequest) -> HttpResponse:
-    now = timezone.now()
-    visible = Price.objects.for_user(request.user).select_related("gpu_model", "site", "organisation")
-    in_force = {price.pk for price in visible.in_force(now)}
-    history = request.GET.get("history") == "1"
-    rows = [
-        (price, "upcoming" if price.valid_from > now else "active" if price.pk in in_force else "past")
-        for price in sorted(visible, key=lambda price: price.meter not in GPU_MEASURES)
-    ]
-    context = {"rows": [row for row in rows if history or row[1] != "past"], "history": history}
-    return render(request, "finance/prices.html", context)

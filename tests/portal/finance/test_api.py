@@ -178,6 +178,13 @@ def test_only_a_projects_admin_requests_and_withdraws_within_its_residency(halls
     assert Commitment.objects.binding().count() == 1
 
 
+def test_an_archived_project_cannot_request_a_commitment(halls):
+    halls.language.is_active = False
+    halls.language.save()
+    status, refusal = post(halls.language_dev, "commitments", **term())
+    assert (status, refusal["detail"]) == (400, "research/language is archived.")
+
+
 def test_a_negotiated_price_is_set_by_finance_and_hidden_from_other_tenants(halls):
     price = {"gpu_model": H100, "plan": "on-demand", "organisation": "research", "rate": "3.10"}
     assert post(halls.language_dev, "prices", **price)[0] == 403
@@ -193,6 +200,8 @@ def test_finance_sells_a_bundle(halls):
     bundle |= {"starts_at": later(0), "ends_at": later(HOUR)}
     assert post(halls.language_dev, "bundles", **bundle)[0] == 403
     assert post(halls.finance, "bundles", **bundle | {"ends_at": later(-1)})[0] == 400
+    expired = {"starts_at": later(-2 * HOUR), "ends_at": later(-HOUR)}
+    assert post(halls.finance, "bundles", **bundle | expired)[1]["field"] == "ends_at"
     assert post(halls.finance, "bundles", **bundle)[1]["gpu_hours_left"] == "100.00"
     assert post(halls.finance, "bundles", **bundle)[0] == 400
     assert (billed(), len(listed(halls.vision_dev, "bundles")), listed(halls.imaging_dev, "bundles")) == (

@@ -150,6 +150,39 @@ def test_a_projects_page_leads_to_a_budget_for_that_project(halls):
     assert '<option value="research/vision" selected>' in text(client, address)
 
 
+def test_finance_sets_a_price_in_its_own_time_zone_and_withdraws_it_before_it_starts(halls):
+    halls.finance.time_zone = "Europe/Berlin"
+    halls.finance.save()
+    client, before = signed_in(halls.finance), Price.objects.count()
+    address = link(text(client, "/prices/"), "<svg.*?</svg>Set a price")
+    form = {"meter": "gpu", "plan": "on-demand", "rate": "3.10", "valid_from": "2027-05-01T00:00"}
+    assert "Prices of GPUs name a model" in client.post(address, form).text
+    assert client.post(address, form | {"gpu_model": halls.h100.pk}).status_code == 302
+    assert Price.objects.get(rate=3_100_000).valid_from == utc(2027, 4, 30, 22)
+
+    (withdraw,) = re.findall(r"/prices/\d+/withdraw/", text(client, "/prices/"))
+    assert withdraw not in text(signed_in(halls.vision_dev), "/prices/")
+    client.post(withdraw)
+    refused = client.post(f"/prices/{Price.objects.first().pk}/withdraw/", follow=True)
+    assert "has been in force" in refused.text
+    assert Price.objects.count() == before
+
+
+def test_a_bundle_is_sold_only_as_it_was_shown_and_only_once(halls):
+    client = signed_in(halls.finance)
+    address = link(text(client, "/commitments/"), "Sell a bundle")
+    form = {"owner": "clinic", "slug": "pilot", "gpu_model": halls.h100.pk, "gpu_hours": 100, "rate": "2.5"}
+    form["ends_at"] = "2027-09-01T00:00"
+    shown = client.post(address, form).text
+    assert "250.00" in shown
+    form["seen"] = re.search(r'name="seen" value="([^"]+)"', shown)[1]
+    for change in ({"gpu_hours": 1000}, {"owner": "research"}, {"ends_at": "2020-01-01T00:00"}):
+        assert client.post(address, form | change).status_code == 200
+    assert not Bundle.objects.exists()
+    assert [client.post(address, form).status_code for _ in range(2)] == [302, 200]
+    assert billed() == 250
+
+
 def test_a_credit_form_that_is_sent_twice_credits_once(halls):
     form = {"owner": "clinic", "amount": "25", "reason": "Outage", "key": uuid.uuid4()}
     for _ in range(2):

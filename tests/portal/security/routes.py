@@ -224,6 +224,9 @@ statement money PERIOD research
 finance books
 month-close books PERIOD
 credit books
+price-new books
+price-withdraw books PRICE
+bundle-new books
 api-costs user
 api-statements user
 api-export user PERIOD lines

@@ -1,0 +1,84 @@
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from accounts.models import Organisation
+from catalogue.fields import MillionthsField
+from catalogue.models import GPU_MEASURES, GpuModel, Measure, Plan, Price, Site
+from catalogue.pricing import price_set, price_withdraw
+from portal.pages.forms import refusals_on, refusals_told, time_field
+from portal.pages.guards import PageRequest, finance_required
+
+
+class PriceForm(forms.Form):
+    meter = forms.ChoiceField(label="For each", choices=Measure.choices)
+    gpu_model = forms.ModelChoiceField(
+        GpuModel.objects.all(), label="GPU model", required=False, empty_label="None"
+    )
+    plan = forms.ChoiceField(
+        choices=[*Plan.choices, ("", "All, if it is not for GPUs")],
+        required=False,
+        initial=Plan.ON_DEMAND,
+        help_text="Committed is the rate offered for new commitments.",
+    )
+    rate = MillionthsField(label="Price", required=False, help_text="Empty ends a negotiated rate.")
+    valid_from = time_field(
+        "From", required=False, help_text="Empty is now. A time in the past corrects what was charged since."
+    )
+    site = forms.ModelChoiceField(Site.objects.all(), required=False, empty_label="All")
+    organisation = forms.ModelChoiceField(
+        Organisation.objects.all(), label="For", required=False, empty_label="Everyone"
+    )
+    mig_profile = forms.CharField(
+        label="MIG profile", required=False, help_text="For a slice's own price. Such as 1g.10gb."
+    )
+    burst_pool = forms.CharField(required=False, help_text="For a rented pool's own price.")
+
+
+@login_required
+def prices(request: PageRequest) -> HttpResponse:
+    now = timezone.now()
+    visible = Price.objects.for_user(request.user).select_related("gpu_model", "site", "organisation")
+    in_force = {price.pk for price in visible.in_force(now)}
+    history = request.GET.get("history") == "1"
+    rows = [
+        (price, "upcoming" if price.valid_from > now else "active" if price.pk in in_force else "past")
+        for price in sorted(visible, key=lambda price: price.meter not in GPU_MEASURES)
+    ]
+    context = {"rows": [row for row in rows if history or row[1] != "past"], "history": history}
+    return render(request, "finance/prices.html", context)
+
+
+@finance_required
+def new(request: PageRequest) -> HttpResponse:
+    form = PriceForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            price, is_new = price_set(actor=request.user, **form.cleaned_data)
+            messages.success(
+                request, f"{'The price is set' if is_new else 'That is the price already'}: {price}."
+            )
+            return redirect("prices")
+    context = {
+        "form": form,
+        "heading": "Set a price",
+        "about": "It holds until the next one for the same thing. Once in force, it stays in the history.",
+        "button": "Set price",
+        "back": reverse("prices"),
+    }
+    return render(request, "finance/form.html", context)
+
+
+@require_POST
+@finance_required
+def withdraw(request: PageRequest, pk: int) -> HttpResponse:
+    price = get_object_or_404(Price.objects.for_user(request.user), pk=pk)
+    with refusals_told(request):
+        price_withdraw(actor=request.user, price=price)
+        messages.success(request, f"The price is withdrawn: {price}.")
+    return redirect("prices")
