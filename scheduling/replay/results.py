@@ -24,6 +24,7 @@ class Waits:
 
 
 def percentile(values: Sequence[float], fraction: float) -> float:
+    """Rounds the rank down, as the public traces' checker does, so that the two agree."""
     return sorted(values)[int(fraction * (len(values) - 1))] if values else 0
 
 
