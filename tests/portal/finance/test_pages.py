@@ -181,6 +181,8 @@ def test_a_bundle_is_sold_only_as_it_was_shown_and_only_once(halls):
     assert not Bundle.objects.exists()
     assert [client.post(address, form).status_code for _ in range(2)] == [302, 200]
     assert billed() == 250
+    listed = text(client, "/commitments/")
+    assert re.search(r'>0\.0 of 100<svg[^>]*><rect width="0\.0%".*\s*<td class="num">100\.0<', listed)
 
 
 def test_a_credit_form_that_is_sent_twice_credits_once(halls):
