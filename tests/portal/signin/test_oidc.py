@@ -1,8 +1,10 @@
 """Against a real provider, which checks the client's secret, the redirect address and PKCE."""
 
 import socket
+import uuid
 
 import pytest
+from allauth.socialaccount.internal import jwtkit
 from django.test import Client
 
 from accounts.invitations import invitation_send
@@ -163,6 +165,23 @@ def test_a_wrong_client_secret_is_a_clear_page(provider, configure):
     assert who(log_in(provider, "kim"))
     configure(BERTH_OIDC_CLIENT_SECRET="wrong")
     assert "did not confirm this login" in log_in(provider, "kim").response.text
+
+
+def test_without_redis_a_token_that_has_no_jti_still_logs_in(provider, redis_down):
+    provider.set_person("max", "vision")
+    with redis_down():
+        assert who(log_in(provider, "max")).username == "max@example.org"
+
+
+def test_without_redis_a_token_whose_jti_cannot_be_remembered_is_refused(provider, redis_down, monkeypatch):
+    verify = jwtkit.verify_jti  # Glewlwyd's ID tokens have no jti, so one is added before the check
+    monkeypatch.setattr(jwtkit, "verify_jti", lambda claims: verify(claims | {"jti": str(uuid.uuid4())}))
+    provider.set_person("ned", "vision")
+    with redis_down():
+        refused = log_in(provider, "ned")
+    assert (refused.response.status_code, who(refused)) == (503, None)
+    assert "cannot check logins just now" in refused.response.text
+    assert who(log_in(provider, "ned"))
 
 
 def test_a_provider_that_is_down_is_a_clear_page(db, configure):
