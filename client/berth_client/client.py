@@ -1,9 +1,7 @@
-"""The SDK's `Client`: orders, reservations, quotas and costs."""
+"""The SDK's `Client`: orders, secrets, volumes, quotas and costs."""
 
 import time
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import IO, Any, Self, Unpack
@@ -21,20 +19,20 @@ from berth_client.models import (
     Outlook,
     Quota,
     Quote,
-    Reservation,
     Secret,
     Storage,
     User,
-    Window,
 )
 from berth_client.named_services import Endpoint, NamedServices
+from berth_client.parts import given, new_key, route_of
 from berth_client.patience import MAX_OUTAGE_S, is_passing, patiently
-from berth_client.requests import HoldChanges, HoldFields, OrderFields, Variant
+from berth_client.requests import OrderFields, Variant
+from berth_client.reservations import Reservations
 
 FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
 
 
-class Client(Files, Inside):
+class Client(Files, Inside, Reservations):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(
@@ -92,9 +90,6 @@ class Client(Files, Inside):
     def _only_service(self, kind: str) -> str:
         return _only("service", [row["slug"] for row in self.items("services/") if row["kind"] == kind])
 
-    def _with_project(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return _given(fields) | {"project": fields.get("project") or self.project}
-
     def _order_body(self, fields: OrderFields) -> dict[str, Any]:
         body = self._with_project(fields) | {"service": fields.get("service") or self._job_service}
         if is_folder(body.get("upload")):
@@ -108,7 +103,7 @@ class Client(Files, Inside):
     def order(self, *, idempotency_key: str | None = None, **fields: Unpack[OrderFields]) -> Order:
         """Without a `service`, the only job service is used. Retries repeat one key, so they make one order."""
         body = self._order_body(fields)
-        return Order.read(self._portal.json("POST", "orders/", body, key=idempotency_key or _new_key()))
+        return Order.read(self._portal.json("POST", "orders/", body, key=idempotency_key or new_key()))
 
     def sweep(
         self,
@@ -119,31 +114,31 @@ class Client(Files, Inside):
     ) -> list[Order]:
         """A job for each variant, all or none."""
         body = self._order_body(fields) | {"variants": variants}
-        made = self._portal.json("POST", "sweeps/", body, key=idempotency_key or _new_key())
+        made = self._portal.json("POST", "sweeps/", body, key=idempotency_key or new_key())
         return [Order.read(row) for row in made["results"]]
 
     def get(self, order: Order | int) -> Order:
-        return Order.read(self._portal.json("GET", _route(order)))
+        return Order.read(self._portal.json("GET", route_of(order)))
 
     def orders(self, **filters: Any) -> Iterator[Order]:
         """Newest first. The filters are those of `GET orders/`, such as `state="live"`."""
         return map(Order.read, self.items("orders/", **filters))
 
     def cancel(self, order: Order | int) -> Order:
-        return Order.read(self._portal.json("POST", f"{_route(order)}cancel/", repeatable=True))
+        return Order.read(self._portal.json("POST", f"{route_of(order)}cancel/", repeatable=True))
 
     def stop(self, order: Order | int) -> Order:
         """A notebook, container or virtual machine gives its GPUs back, and keeps its volumes."""
-        return Order.read(self._portal.json("POST", f"{_route(order)}stop/"))
+        return Order.read(self._portal.json("POST", f"{route_of(order)}stop/"))
 
     def resume(self, order: Order | int) -> Order:
-        return Order.read(self._portal.json("POST", f"{_route(order)}resume/"))
+        return Order.read(self._portal.json("POST", f"{route_of(order)}resume/"))
 
     def explain(self, order: Order | int) -> Explanation:
-        return Explanation.read(self._portal.json("GET", f"{_route(order)}explanation/"))
+        return Explanation.read(self._portal.json("GET", f"{route_of(order)}explanation/"))
 
     def outlook(self, order: Order | int) -> Outlook:
-        return Outlook.read(self._portal.json("GET", f"{_route(order)}outlook/"))
+        return Outlook.read(self._portal.json("GET", f"{route_of(order)}outlook/"))
 
     def wait(
         self,
@@ -212,7 +207,7 @@ class Client(Files, Inside):
         deadline, state = None, None
         while True:
             try:
-                for batch in batches(self._portal, f"{_route(order)}log/", query | {"cursor": cursor}):
+                for batch in batches(self._portal, f"{route_of(order)}log/", query | {"cursor": cursor}):
                     if progress and batch.state != state:
                         progress(self.get(order))
                         state = batch.state
@@ -237,72 +232,18 @@ class Client(Files, Inside):
 
     def endpoints(self, order: Order | int) -> list[Endpoint]:
         """Those of a running order. Each `url` takes this client's token, or a named service's key."""
-        return list(map(Endpoint.read, self._portal.json("GET", f"{_route(order)}connection/")["endpoints"]))
+        return list(
+            map(Endpoint.read, self._portal.json("GET", f"{route_of(order)}connection/")["endpoints"])
+        )
 
     def browser_link(self, order: Order | int, *, port: int | None = None) -> str:
         """It logs a browser in to a port, by default the order's first. It works once, for a minute."""
-        body = _given({"port": port})
-        return str(self._portal.json("POST", f"{_route(order)}open/", body, repeatable=True)["url"])
+        body = given({"port": port})
+        return str(self._portal.json("POST", f"{route_of(order)}open/", body, repeatable=True)["url"])
 
     @property
     def named_services(self) -> NamedServices:
         return NamedServices(self._portal, lambda: self.project)
-
-    def reserve(self, *, idempotency_key: str | None = None, **fields: Unpack[HoldFields]) -> Reservation:
-        """Of a series, the first reservation. A time without a zone is local."""
-        body = self._with_project(fields)
-        return Reservation.read(
-            self._portal.json("POST", "reservations/", body, key=idempotency_key or _new_key())
-        )
-
-    def earliest_window(
-        self,
-        *,
-        gpus: int,
-        duration: timedelta,
-        after: datetime | None = None,
-        project: str | None = None,
-        site: str | None = None,
-        gpu_model: str | None = None,
-        commitment: str | None = None,
-    ) -> Window:
-        wish = {"gpus": gpus, "duration_s": round(duration.total_seconds()), "after": after}
-        where = {
-            "project": project or self.project,
-            "site": site,
-            "gpu_model": gpu_model,
-            "commitment": commitment,
-        }
-        return Window.read(self._portal.json("GET", "reservations/earliest/", query=wish | where))
-
-    def reservation(self, reservation: Reservation | int) -> Reservation:
-        return Reservation.read(self._portal.json("GET", _route(reservation, "reservations")))
-
-    def reservations(self, **filters: Any) -> Iterator[Reservation]:
-        return map(Reservation.read, self.items("reservations/", **filters))
-
-    def change_reservation(
-        self, reservation: Reservation | int, **changes: Unpack[HoldChanges]
-    ) -> Reservation:
-        return Reservation.read(
-            self._portal.json("PATCH", _route(reservation, "reservations"), _given(changes))
-        )
-
-    def preview_reservation_change(
-        self, reservation: Reservation | int, **changes: Unpack[HoldChanges]
-    ) -> list[str]:
-        """What `change_reservation` would cost, as sentences. It changes nothing."""
-        route = f"{_route(reservation, 'reservations')}preview/"
-        return list(self._portal.json("POST", route, _given(changes), repeatable=True)["effects"])
-
-    def cancel_reservation(self, reservation: Reservation | int, *, later_too: bool = False) -> Reservation:
-        route = f"{_route(reservation, 'reservations')}cancel/"
-        return Reservation.read(self._portal.json("POST", route, {"later_too": later_too}, repeatable=True))
-
-    def waive_no_show(self, reservation: Reservation | int, *, note: str = "") -> Reservation:
-        """For operators: takes its whole charge off the bill."""
-        route = f"{_route(reservation, 'reservations')}waive/"
-        return Reservation.read(self._portal.json("POST", route, {"note": note}, repeatable=True))
 
     def secrets(self, *, project: str | None = None) -> Iterator[Secret]:
         return map(Secret.read, self.items("secrets/", project=project))
@@ -369,7 +310,7 @@ class Client(Files, Inside):
     def _settled_route(self, volume: Order | int) -> str:
         """A deletion takes a moment."""
         found = self._volume(volume)
-        return _route(self.wait(found, timeout_s=120) if found.state == "stopping" else found)
+        return route_of(self.wait(found, timeout_s=120) if found.state == "stopping" else found)
 
     def quotas(self) -> Iterator[Quota]:
         return map(Quota.read, self.items("quotas/"))
@@ -397,18 +338,6 @@ class Client(Files, Inside):
         """Streams one of a month's CSV files: `summary`, `lines`, `focus` or `journal`."""
         route = f"chargeback/{quote(period, safe='')}/{quote(name.removesuffix('.csv'), safe='')}.csv"
         self._portal.download(route, filters, into)
-
-
-def _route(row: Order | Reservation | int, collection: str = "orders") -> str:
-    return f"{collection}/{row.id if isinstance(row, Order | Reservation) else int(row)}/"
-
-
-def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _new_key() -> str:
-    return str(uuid.uuid4())
 
 
 def _only(what: str, names: list[str]) -> str:

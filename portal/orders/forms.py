@@ -1,18 +1,29 @@
 """The order form. It has the fields of its service's kind, and offers only what the project may order."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.utils.html import format_html, format_html_join
 
 from accounts.models import Action, Project, User
 from catalogue.models import Kind, Plan, Service, Site
 from common.errors import Refusal
 from portal.orders import fields as parsed
-from portal.web.tags.berth import duration, rate
+from portal.orders.choices import (
+    Choices,
+    amount_field,
+    card,
+    cards_field,
+    count_field,
+    located,
+    lowest_price,
+    mount_field,
+    name_of,
+    with_any,
+)
+from portal.web.tags.berth import duration
 from scheduling.engine import mig_profiles
 from scheduling.inventory.fleet import fleet_now
 from scheduling.models import BeyondCommitment, MountAccess, Order, Pool, Reservation, Secret, State, Topology
@@ -21,8 +32,6 @@ from scheduling.orders.eligibility import Offer, offers
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.mounts import mounts_offered
 from scheduling.orders.sizing import HOME_GIB
-
-Choices = list[tuple[str, str]]
 
 PLAN_NOTES = {
     Plan.ON_DEMAND: "Never preempted",
@@ -46,37 +55,15 @@ VOLUME = "volume_"
 MOUNT = "mount_"
 
 
-def _cards(label: str) -> forms.ChoiceField:
-    return forms.ChoiceField(label=label, required=False, widget=forms.RadioSelect)
-
-
-def _amount(label: str, help_text: str = "") -> forms.DecimalField:
-    return forms.DecimalField(label=label, required=False, min_value=0, max_value=10**6, help_text=help_text)
-
-
-def _count(label: str, help_text: str = "") -> forms.IntegerField:
-    return forms.IntegerField(label=label, required=False, min_value=0, help_text=help_text)
-
-
-def _mount_path(what: str, example: str) -> forms.CharField:
-    widget = forms.TextInput({"placeholder": f"Not mounted; or a path such as {example}"})
-    return forms.CharField(label=f"Mount {what}", required=False, widget=widget)
-
-
-def _card(title: object, *notes: str) -> str:
-    lines = format_html_join("", '<span class="choice-note">{}</span>', ((note,) for note in notes if note))
-    return format_html('<span class="fw-medium">{}</span>{}', title, lines)
-
-
 class OrderForm(forms.Form):
     project = forms.ChoiceField()
     name = forms.CharField(required=False, max_length=100)
 
     reservation = forms.ChoiceField(required=False)
-    site = _cards("Location")
+    site = cards_field("Location")
     pool = forms.ChoiceField(required=False, help_text="Orders that use it can run only in its pool.")
-    gpu_model = _cards("GPU model")
-    plan = _cards("Plan")
+    gpu_model = cards_field("GPU model")
+    plan = cards_field("Plan")
     beyond_commitment = forms.ChoiceField(
         label="When the commitment is full", required=False, choices=BeyondCommitment.choices
     )
@@ -84,10 +71,10 @@ class OrderForm(forms.Form):
         label="MIG slice", required=False, help_text="A slice takes the place of the GPUs below."
     )
 
-    size = _cards("Size")
-    gpus = _amount("GPUs", "Below 1 is a time-sliced share of a card.")
-    replicas = _count("Replicas", "All start together, or none does.")
-    storage_gib = _count("Storage (GiB)")
+    size = cards_field("Size")
+    gpus = amount_field("GPUs", "Below 1 is a time-sliced share of a card.")
+    replicas = count_field("Replicas", "All start together, or none does.")
+    storage_gib = count_field("Storage (GiB)")
     time_limit_s = parsed.DurationField(label="Time limit")
 
     image = forms.CharField(required=False, max_length=500)
@@ -114,13 +101,13 @@ class OrderForm(forms.Form):
     registry_credential = forms.ChoiceField(required=False)
     network = forms.ChoiceField(label="Private network", required=False)
 
-    cpus = _amount("CPUs a replica")
-    memory_gib = _amount("Memory a replica (GiB)")
-    min_gpu_memory_gib = _amount("Least GPU memory (GiB)")
+    cpus = amount_field("CPUs a replica")
+    memory_gib = amount_field("Memory a replica (GiB)")
+    min_gpu_memory_gib = amount_field("Least GPU memory (GiB)")
     cuda_version = forms.CharField(label="CUDA version that it needs", required=False, max_length=10)
-    rdma = _count("RDMA devices a replica")
+    rdma = count_field("RDMA devices a replica")
     topology = forms.ChoiceField(label="NVLink and one fabric", required=False, choices=Topology.choices)
-    max_retries = _count("Retries after an error")
+    max_retries = count_field("Retries after an error")
     whole_node = forms.BooleanField(label="Each replica has a node to itself", required=False)
     burst = forms.BooleanField(label="May run on rented capacity", required=False)
     cost_tags = parsed.PairsField(rows=2, help_text="NAME=value, for the chargeback files.")
@@ -173,7 +160,7 @@ class OrderForm(forms.Form):
 
     def _keep_chosen(self, name: str, choices: Choices, chosen: list[str]) -> None:
         """What is chosen but not on offer stays among the choices, or the browser would send another."""
-        gone = {value: _name_of(name, value) for value in chosen if value not in dict(choices)}
+        gone = {value: name_of(name, value) for value in chosen if value not in dict(choices)}
         marked = [(value, f"{label} (not available)") for value, label in gone.items()]
         self.fields[name].choices = [*choices, *marked]  # type: ignore[attr-defined]
         if gone:
@@ -212,8 +199,8 @@ class OrderForm(forms.Form):
                 if (offer.site, offer.gpu_model) == (reservation.site, reservation.gpu_model)
             ]
 
-        sites = {offer.site.slug: _card(offer.site.name, offer.site.country) for offer in left}
-        if site := self._offer("site", _with_any(sites, "Any location"), follows=bool(reservation)):
+        sites = {offer.site.slug: card(offer.site.name, offer.site.country) for offer in left}
+        if site := self._offer("site", with_any(sites, "Any location"), follows=bool(reservation)):
             left = [offer for offer in left if offer.site.slug == site]
 
         if "pool" in self.fields:
@@ -221,16 +208,16 @@ class OrderForm(forms.Form):
 
         models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
         cards = {
-            name: _card(name, f"{model.memory_gib} GiB", _price(o for o in left if o.gpu_model == model))
+            name: card(name, f"{model.memory_gib} GiB", lowest_price(o for o in left if o.gpu_model == model))
             for name, model in sorted(models.items())
         }
         self.site_shown = self.answers.get("site", "")
         has_moved = bool(reservation) or self.answers.get("site_shown", self.site_shown) != self.site_shown
-        if chosen := self._offer("gpu_model", _with_any(cards, "Any model"), follows=has_moved):
+        if chosen := self._offer("gpu_model", with_any(cards, "Any model"), follows=has_moved):
             left = [offer for offer in left if str(offer.gpu_model) == chosen]
 
         plans = [
-            (plan.value, _card(plan.label, note, _price(offer for offer in left if offer.plan == plan)))
+            (plan.value, card(plan.label, note, lowest_price(offer for offer in left if offer.plan == plan)))
             for plan, note in PLAN_NOTES.items()
             if any(offer.plan == plan for offer in left)
         ]
@@ -269,13 +256,13 @@ class OrderForm(forms.Form):
         service = self.service
         sizes = sorted(service.sizes.items(), key=lambda item: (item[1]["gpus"], item[1]["cpus"]))
         note = "{gpus} GPU, {cpus} CPUs, {memory_gib} GiB"
-        self._offer("size", [(name, _card(name, note.format(**size))) for name, size in sizes])
+        self._offer("size", [(name, card(name, note.format(**size))) for name, size in sizes])
         if "size" in self.fields:
             self._drop("gpus", "cpus", "memory_gib")
         if service.max_replicas == 1:
             self._drop_unless_asked("replicas", f"{service.name} has one replica at most.", usual="1")
         if service.gpus and "gpus" in self.fields:
-            self.fields["gpus"] = _cards("GPUs a replica" if "replicas" in self.fields else "GPUs")
+            self.fields["gpus"] = cards_field("GPUs a replica" if "replicas" in self.fields else "GPUs")
             self.answers.setdefault("gpus", f"{service.gpus[0]:g}")
             self._offer("gpus", [(f"{gpus:g}", f"{gpus:g}") for gpus in sorted(service.gpus)])
         defaults = {
@@ -317,20 +304,20 @@ class OrderForm(forms.Form):
         usable = Order.objects.filter(
             project=project, kind__in=(Kind.VOLUME, Kind.NETWORK), state__in=(State.STARTING, State.RUNNING)
         ).select_related("placement__pool__site")
-        networks = [(str(order.pk), _located(order)) for order in usable if order.kind == Kind.NETWORK]
+        networks = [(str(order.pk), located(order)) for order in usable if order.kind == Kind.NETWORK]
         self._offer("network", [("", "None"), *networks])
         for order in usable:
             if order.kind == Kind.VOLUME and "volumes" in KINDS[self.service.kind].fields:
-                self.fields[f"{VOLUME}{order.pk}"] = _mount_path(_located(order), "/data")
+                self.fields[f"{VOLUME}{order.pk}"] = mount_field(located(order), "/data")
         if "mounts" in KINDS[self.service.kind].fields:
             for name, access in mounts_offered(project).items():
-                self.fields[f"{MOUNT}{name}"] = _mount_path(
+                self.fields[f"{MOUNT}{name}"] = mount_field(
                     f"{name}, {MountAccess(access).label}", f"/{name}"
                 )
         for name, path in self.answers.items():
             if name.startswith((VOLUME, MOUNT)) and path and name not in self.fields:
                 what = name[:100].replace("_", " ", 1).removeprefix("mount ")
-                self.fields[name] = _mount_path(f"{what} (not available)", "/data")
+                self.fields[name] = mount_field(f"{what} (not available)", "/data")
                 self.gone[name] = "It is gone, or not this project's. Empty the path to order without it."
         if any(name.startswith(VOLUME) for name in self.gone):
             for pk in project.orders.restorable().values_list("pk", flat=True):
@@ -384,26 +371,6 @@ class OrderForm(forms.Form):
     def uses_more(self) -> bool:
         names = [name for name in (*PARTS["more"], *PARTS["extras"]) if name in self.fields]
         return any(self.answers.get(name) not in (None, "", Topology.PREFERRED) for name in names)
-
-
-def _name_of(field: str, value: str) -> str:
-    if field == "plan" and value in Plan.values:
-        return str(Plan(value).label)
-    return f"{field.capitalize()} {value[:100]}" if field in ("reservation", "network") else value[:100]
-
-
-def _with_any(cards: dict[str, str], label: str) -> Choices:
-    return [*([("", _card(label, "Cheapest that can start"))] if len(cards) > 1 else []), *cards.items()]
-
-
-def _price(among: Iterable[Offer]) -> str:
-    prices = {offer.price for offer in among if offer.gpu_model and offer.price is not None}
-    return f"{'From ' if len(prices) > 1 else ''}{rate(min(prices))} a GPU-hour" if prices else ""
-
-
-def _located(order: Order) -> str:
-    pool = order.placement and order.placement.pool
-    return f"{order}, in pool {pool} at {pool.site.name}" if pool else str(order)
 
 
 def answers_from(body: Mapping[str, Any], earlier: QueryDict | None = None) -> QueryDict:

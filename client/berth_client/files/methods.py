@@ -4,12 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from berth_client.models import Download, Order, Progress, Result, Upload
-
-if TYPE_CHECKING:
-    from berth_client.transport import Transport
+from berth_client.parts import Part, route_of
 
 UPLOAD_ID = re.compile("[0-9a-f]{32}")
 Tell = Callable[[Progress], object]
@@ -24,17 +21,7 @@ def is_folder(upload: object) -> bool:
     return isinstance(upload, os.PathLike) or (isinstance(upload, str) and not UPLOAD_ID.fullmatch(upload))
 
 
-def _route(order: Order | int) -> str:
-    return f"orders/{order.id if isinstance(order, Order) else int(order)}/"
-
-
-class Files:
-    _portal: "Transport"
-
-    @property
-    def project(self) -> str:
-        raise NotImplementedError
-
+class Files(Part):
     def upload(
         self, folder: str | os.PathLike[str], *, project: str | None = None, progress: Tell = _silent
     ) -> Upload:
@@ -45,7 +32,8 @@ class Files:
 
     def results(self, order: Order | int, *, attempt: int | None = None) -> Iterator[Result]:
         return map(
-            Result.read, self._portal.pages(f"{_route(order)}results/", {"attempt": attempt, "limit": 10_000})
+            Result.read,
+            self._portal.pages(f"{route_of(order)}results/", {"attempt": attempt, "limit": 10_000}),
         )
 
     def download(
@@ -61,7 +49,7 @@ class Files:
         from berth_client.files.downloading import download
 
         query = {"path": path, "attempt": attempt}
-        return download(self._portal, f"{_route(order)}results/archive/", query, Path(folder), progress)
+        return download(self._portal, f"{route_of(order)}results/archive/", query, Path(folder), progress)
 
     def copy_to(
         self,
@@ -76,7 +64,7 @@ class Files:
         from berth_client.files.copying import copy_to
 
         query = {"path": path, "replica": replica}
-        copy_to(self._portal, f"{_route(order)}files/", query, os.fspath(source), progress)
+        copy_to(self._portal, f"{route_of(order)}files/", query, os.fspath(source), progress)
 
     def copy_from(
         self,
@@ -90,4 +78,4 @@ class Files:
         from berth_client.files.copying import copy_from
 
         query = {"path": path, "replica": replica}
-        return copy_from(self._portal, f"{_route(order)}files/", query, os.fspath(target), progress)
+        return copy_from(self._portal, f"{route_of(order)}files/", query, os.fspath(target), progress)
