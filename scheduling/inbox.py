@@ -122,7 +122,7 @@ def _unpriced() -> QuerySet[GpuModel]:
 
 def _overdue() -> QuerySet[Order]:
     before = timezone.now() - timedelta(hours=models.Policy.current().max_wait_hours)
-    waiting = Order.objects.filter(state=State.QUEUED, queued_at__lt=before, reservation=None)
+    waiting = Order.objects.in_queue().filter(queued_at__lt=before, reservation=None)
     oldest = list(waiting.order_by("queued_at").values_list("pk", flat=True)[: SHOWN + 1])
     return Order.objects.filter(pk__in=oldest).select_related("project__organisation").order_by("queued_at")
 

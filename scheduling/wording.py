@@ -15,6 +15,8 @@ FIXED = {
     "stopped": "It was stopped, and can be resumed.",
     "resumed": "It was resumed.",
     "restored": "It was restored.",
+    "paused": "It is paused, and joins the queue when it is released.",
+    "eligible": "It has joined the queue.",
     "purged": "Its data was purged.",
     "overstays": "It has reached its time limit, and stays for as long as an order uses it.",
     "unreachable": "The pool's cluster does not answer.",
@@ -268,6 +270,20 @@ def _updated(reason: Reason) -> str:
     return f"{text} It changes {', '.join(reason['variables'])}." if reason.get("variables") else text
 
 
+def _awaited(order_or_sweep: int | str) -> str:
+    return f"order {order_or_sweep}" if isinstance(order_or_sweep, int) else f"sweep {order_or_sweep}"
+
+
+def _dependency(reason: Reason) -> str:
+    if "failed" in reason:
+        return f"It was to follow {_awaited(reason['failed'])}, which did not succeed."
+    names = list(map(_awaited, reason["after"]))
+    if more := reason["count"] - len(names):
+        names.append(f"{more:,} more")
+    listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    return f"It joins the queue once {listed} {'have' if len(names) > 1 else 'has'} succeeded."
+
+
 def _exit(reason: Reason) -> str:
     return "It failed." if reason["exit_code"] is None else f"It exited with code {reason['exit_code']}."
 
@@ -280,6 +296,8 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "reserved": _reserved,
     "too_large": _too_large,
     "exit": _exit,
+    "dependency": _dependency,
+    "not_before": lambda reason: f"It joins the queue at {_time(reason['at'])}.",
     "budget": _budget,
     "residency": lambda reason: (
         f"The organisation's work must stay in {reason['zones']}, and what it asks for is not there."

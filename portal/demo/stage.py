@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounts.models import Membership, User
 from portal.demo.clock import Clock
 from scheduling.cycle.run import cycle_run
-from scheduling.models import Order, Placement, State
+from scheduling.models import Order, Placement
 from scheduling.orders.evidence import Cause, Ending, Observation
 from scheduling.orders.observing import observation_record
 from scheduling.orders.request import OrderRequest
@@ -69,5 +69,5 @@ class Stage:
     def _exit(self, run: int, exit_code: int) -> None:
         ending = Ending(timezone.now(), Cause.EXIT if exit_code else None, exit_code)
         observation_record(Observation(run, ending=ending, gone=True))
-        if Order.objects.filter(state=State.QUEUED).exists():
+        if Order.objects.in_queue().exists():
             self.schedule()

@@ -11,7 +11,7 @@ from common.units import WHOLE
 from portal.web.api.base import OWNED
 from scheduling.limits.quotas import quota_uses
 from scheduling.limits.resources import resources_in_use
-from scheduling.models import Order, QuotaRequest, State
+from scheduling.models import Order, QuotaRequest
 from scheduling.reservations.availability import Availability, availability_for
 
 # The engine's notes may speak of the estate, and the rest means nothing to a reader.
@@ -64,7 +64,7 @@ class RequestFacts:
 
 def facts_of(request: QuotaRequest, reader: User) -> RequestFacts:
     quota = request.quota
-    orders = Order.objects.filter(project__organisation=quota.organisation_id, state=State.QUEUED)
+    orders = Order.objects.in_queue().filter(project__organisation=quota.organisation_id)
     waiting = (orders.filter(project=quota.project_id) if quota.project_id else orders).count()
     if request.resource != QuotaRequest.Resource.GPUS:
         return RequestFacts(resources_in_use(quota)[request.resource], waiting, [])

@@ -1,4 +1,4 @@
-"""Writes the engine's decisions. An order that was cancelled meanwhile is left as it is."""
+"""Writes the engine's decisions. An order that was cancelled or paused meanwhile is left as it is."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -38,13 +38,13 @@ def evictions_commit(evictions: Sequence[engine.Eviction]) -> None:
                 evicted_for=eviction.order,
             )
     if askers := {eviction.order for eviction in evictions if eviction.order}:
-        Order.objects.filter(pk__in=askers, state=State.QUEUED).update(claiming=True)
+        Order.objects.in_queue().filter(pk__in=askers).update(claiming=True)
 
 
 def starts_commit(starts: Sequence[engine.Start], orders: Mapping[int, Order], offerings: Offerings) -> None:
     for first in range(0, len(starts), BATCH):
         batch = starts[first : first + BATCH]
-        queued = Order.objects.filter(pk__in=[start.order for start in batch], state=State.QUEUED)
+        queued = Order.objects.in_queue().filter(pk__in=[start.order for start in batch])
         still_queued = set(queued.select_for_update(no_key=True).values_list("pk", flat=True))
         _place([start for start in batch if start.order in still_queued], orders, offerings)
     for pool in {start.pool for start in starts}:
@@ -158,13 +158,15 @@ def waits_commit(
             _explain([orders[order_id]], reason, {"boundaries": [reason], "passed_over": []}, rank=None)
     if ranks:
         with connection.cursor() as cursor:
-            cursor.executemany("UPDATE scheduling_order SET rank = %s WHERE id = %s AND state = %s", ranks)
+            cursor.executemany(
+                "UPDATE scheduling_order SET rank = %s WHERE id = %s AND state = %s AND deferred = ''", ranks
+            )
 
 
 def _explain(orders: list[Order], reason: StoredReason, explanation: dict[str, Any], **more: None) -> None:
     for first in range(0, len(orders), BATCH):
         batch = orders[first : first + BATCH]
-        queued = Order.objects.filter(pk__in=[order.pk for order in batch], state=State.QUEUED)
+        queued = Order.objects.in_queue().filter(pk__in=[order.pk for order in batch])
         queued.update(reason=reason, explanation=explanation, **more)
         OrderEvent.objects.bulk_create(
             OrderEvent(order_id=order.pk, to_state=State.QUEUED, actor=SYSTEM, reason=reason)

@@ -18,7 +18,6 @@ from scheduling.models import (
     Placement,
     Pool,
     Reservation,
-    State,
 )
 
 Equipment = Pool | Node | Device
@@ -155,7 +154,7 @@ def impact_of(targets: Sequence[Equipment]) -> Impact:
 
 def _stranded(pools: set[int]) -> QuerySet[Order]:
     """Read from the engine's last word on each pool, so that no rule is stated twice."""
-    queued = Order.objects.filter(state=State.QUEUED) if pools else Order.objects.none()
+    queued = Order.objects.in_queue() if pools else Order.objects.none()
     stranded = []
     for pk, verdicts in queued.order_by().values_list("pk", "explanation__passed_over"):
         possible = {verdict["pool"] for verdict in verdicts or () if verdict["code"] not in NEVER}

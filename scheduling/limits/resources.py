@@ -92,8 +92,8 @@ def orders_under(quota: Quota) -> OrderQuerySet:
 
 
 def resources_in_use(quota: Quota, states: Collection[str] = State.values) -> dict[str, float]:
-    """Of the orders in these states. A stopped order keeps its storage, but no CPUs."""
-    computing = Q(gpus=0) & ~Q(state=State.STOPPED)
+    """Of the orders in these states. A stopped or deferred order keeps its storage, but no CPUs."""
+    computing = Q(gpus=0, deferred="") & ~Q(state=State.STOPPED)
     # A notebook's home counts with the notebook until it is placed, and from then on as a volume.
     storing = Q(kind=Kind.VOLUME) | Q(kind=Kind.NOTEBOOK, has_home=False)
     orders = orders_under(quota).filter(state__in=states)

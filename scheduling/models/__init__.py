@@ -1,6 +1,7 @@
 """The models of the estate, orders, placements, reservations, quotas and the policy."""
 
 from scheduling.models.capabilities import HostAbilities
+from scheduling.models.chains import Chain, ChainState, Dependency
 from scheduling.models.claims import ClusterClaim
 from scheduling.models.estate import (
     NODE_LOST_AFTER,
@@ -26,6 +27,7 @@ from scheduling.models.orders import (
     RETENTION_DAYS,
     Attachment,
     BeyondCommitment,
+    Deferral,
     Order,
     OrderEvent,
     Revision,
@@ -47,6 +49,7 @@ from scheduling.models.reservations import (
     ReservationSeries,
     ReservationState,
 )
+from scheduling.models.schedules import Schedule, ScheduleRun
 from scheduling.models.secrets import Secret
 from scheduling.models.storage import StorageMark, StoredKind, StoredObject
 from scheduling.models.supply import IdleCost, NodeGroup, NodeGroupStatus, ReplicaScaling, ScaleUp

@@ -37,6 +37,14 @@ ENDED = tuple(state for state in State if state not in LIVE)
 RETENTION_DAYS = 7  # for which an ended volume can be restored
 
 
+class Deferral(models.TextChoices):
+    """What keeps a waiting order out of the queue. Each is also the code of its reason."""
+
+    PAUSED = "paused"
+    DEPENDENCY = "dependency"
+    NOT_BEFORE = "not_before"
+
+
 class Topology(models.TextChoices):
     PREFERRED = "preferred"
     REQUIRED = "required"
@@ -56,6 +64,10 @@ class OrderQuerySet(TenantQuerySet["Order"]):
 
     def live(self) -> Self:
         return self.filter(state__in=LIVE)
+
+    def in_queue(self) -> Self:
+        """The waiting orders that compete for room: all but the deferred ones."""
+        return self.filter(state=State.QUEUED, deferred="")
 
     def restorable(self) -> Self:
         return self.filter(purge_at__gt=timezone.now())
@@ -88,6 +100,7 @@ class Order(models.Model):
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_digest = models.CharField(max_length=64, blank=True)
     sweep = models.UUIDField(null=True, db_index=True, help_text="Shared by the variants of one request.")
+    chain = models.ForeignKey("scheduling.Chain", models.PROTECT, null=True, related_name="orders")
     parent = models.ForeignKey(
         "self",
         models.PROTECT,
@@ -134,6 +147,8 @@ class Order(models.Model):
     time_limit_s = models.PositiveIntegerField(null=True, help_text="Empty is open-ended.")
     max_retries = models.PositiveSmallIntegerField(default=0)
     cost_tags = models.JSONField(default=dict)
+    after = models.JSONField(default=list, help_text="The ids of orders and sweeps that must succeed first.")
+    not_before = models.DateTimeField(null=True, help_text="Its earliest start.")
 
     image = models.CharField(max_length=500, blank=True)
     command = models.JSONField(default=list)
@@ -166,7 +181,10 @@ class Order(models.Model):
         help_text="Its current or last run; none while it waits.",
     )
     queued_at = models.DateTimeField(default=timezone.now)
-    not_before = models.DateTimeField(null=True, help_text="The end of its backoff.")
+    paused = models.BooleanField(default=False, help_text="It waits until it is released.")
+    deferred = models.CharField(max_length=20, choices=Deferral, blank=True)
+    eligible_at = models.DateTimeField(null=True, help_text="When it last stopped being deferred.")
+    backoff_until = models.DateTimeField(null=True)
     claiming = models.BooleanField(default=False, help_text="Work was evicted for it.")
     avoid_nodes = models.JSONField(default=list)
     failed_starts = models.PositiveSmallIntegerField(default=0)
@@ -205,8 +223,21 @@ class Order(models.Model):
         return f"/orders/{self.pk}/"
 
     @property
+    def deferral(self) -> dict[str, Any] | None:
+        """Why it is kept out of the queue."""
+        if not self.deferred or self.state != State.QUEUED:
+            return None
+        if self.deferred == Deferral.DEPENDENCY:
+            return {"code": self.deferred, "after": self.after[:5], "count": len(self.after)}
+        if self.deferred == Deferral.NOT_BEFORE and self.not_before:
+            return {"code": self.deferred, "at": int(self.not_before.timestamp())}
+        return {"code": self.deferred}
+
+    @property
     def shown_reason(self) -> dict[str, Any] | None:
         """Each cycle gives every waiting order a reason, so one that still has none shows that no cycle has run."""
+        if deferral := self.deferral:
+            return deferral
         is_unseen = self.state == State.QUEUED and (not self.reason or self.reason["code"] in QUEUEING_CODES)
         return (
             {"code": "stalled"} if is_unseen and timezone.now() - self.queued_at > CYCLE_DUE else self.reason

@@ -108,7 +108,7 @@ def order_resume(*, actor: Actor, order: Order) -> Order:
     if order.state != State.STOPPED:
         raise wrong_state(order, "be resumed")
     order_admit(order)
-    order.failed_starts, order.not_before = 0, None
+    order.failed_starts, order.backoff_until = 0, None
     order_move(order, State.QUEUED, actor=actor, reason={"code": "resumed"})
     audit_record(actor=actor, action="resume", target=order)
     return order

@@ -15,7 +15,8 @@ def orders_announce(order_ids: Iterable[int]) -> None:
 def _order_events(order_ids: Iterable[int]) -> Iterator[Event]:
     orders = Order.objects.select_related("project__organisation", "service").defer("access_token")
     for _, order in sorted(orders.in_bulk(list(order_ids)).items()):
-        reason = order.reason and {"code": order.reason["code"], "message": sentence(order.reason)}
+        stored = order.deferral or order.reason
+        reason = stored and {"code": stored["code"], "message": sentence(stored)}
         text = f"{order} of {order.project}: {State(order.state).label.lower()}."
         data = {
             "id": order.pk,
@@ -23,6 +24,7 @@ def _order_events(order_ids: Iterable[int]) -> Iterator[Event]:
             "project": order.project.path,
             "service": order.service.slug,
             "sweep": order.sweep,
+            "chain": order.chain_id,
             "state": order.state,
             "reason": reason,
             "exit_code": order.exit_code,

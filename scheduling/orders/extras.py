@@ -11,8 +11,9 @@ from scheduling.orders.creating import orders_create
 # What an extra replica does not take over from its service.
 ITS_OWN = (
     *("id", "idempotency_key", "request_digest", "state", "reason", "explanation", "rank", "placement"),
-    *("not_before", "claiming", "avoid_nodes", "failed_starts", "retries", "preemptions", "replicas"),
+    *("backoff_until", "claiming", "avoid_nodes", "failed_starts", "retries", "preemptions", "replicas"),
     *("started_at", "ended_at", "exit_code", "created_at", "queued_at"),
+    *("after", "not_before", "paused", "deferred", "eligible_at"),
 )
 
 

@@ -108,7 +108,7 @@ def backoff_after(failures: int) -> int:
 
 
 def _back_off(order: Order, failures: int) -> None:
-    order.not_before = timezone.now() + timedelta(seconds=backoff_after(failures))
+    order.backoff_until = timezone.now() + timedelta(seconds=backoff_after(failures))
 
 
 def _count_against(node_id: int, facts: StoredReason) -> None:

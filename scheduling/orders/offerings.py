@@ -95,11 +95,12 @@ class Offerings(Inventory):
             bounds = self._bounds[key]
         else:
             bounds = self._bounds[key] = self._bounds_of(order, self.sellable(order))
-        if order.avoid_nodes and order.not_before and self.now < order.not_before + AVOIDANCE:
+        if order.avoid_nodes and order.backoff_until and self.now < order.backoff_until + AVOIDANCE:
             bounds = bounds._replace(avoid_nodes=bounds.avoid_nodes | frozenset(order.avoid_nodes))
         if (mounted_on := self.volume_nodes.allowed_now(order)) is not None:
             bounds = bounds._replace(avoid_nodes=bounds.avoid_nodes | self._nodes_but(order, mounted_on))
         beyond = fallback_plan(order)
+        waits_since = (order.eligible_at or order.created_at) if order.preemptions else order.queued_at
         return engine.Request(
             id=order.pk or 0,
             organisation=order.project.organisation_id,
@@ -107,13 +108,11 @@ class Offerings(Inventory):
             shape=shape_of(order),
             bounds=bounds,
             plan=engine.Plan(order.plan),
-            submitted_at=int(
-                order.created_at.timestamp() if order.preemptions else order.queued_at.timestamp()
-            ),
+            submitted_at=int(waits_since.timestamp()),
             limit_s=order.time_limit_s,
             reservation=order.reservation_id,
             beyond_commitment=engine.Plan(beyond) if beyond else None,
-            not_before=int(order.not_before.timestamp()) if order.not_before else 0,
+            not_before=int(order.backoff_until.timestamp()) if order.backoff_until else 0,
             last_start_at=last_start_at,
             claiming=order.claiming,
         )

@@ -39,7 +39,7 @@ def volume_restore(*, actor: Actor, order: Order) -> Order:
     _require_restorable(volume)
     Order.objects.filter(pk=volume.pk).update(purge_at=None, ended_at=None)
     volume.purge_at = volume.ended_at = None
-    volume.failed_starts, volume.not_before, volume.avoid_nodes = 0, None, []
+    volume.failed_starts, volume.backoff_until, volume.avoid_nodes = 0, None, []
     order_move(volume, State.QUEUED, actor=actor, reason={"code": "restored"})
     audit_record(actor=actor, action="restore", target=volume)
     return volume

@@ -24,7 +24,6 @@ from scheduling.models import (
     EngineMemory,
     Order,
     Policy,
-    State,
     Topology,
 )
 from scheduling.orders.offerings import Offerings
@@ -64,7 +63,7 @@ def snapshot_build(
 
 
 def queued_orders() -> list[Order]:
-    orders = list(Order.objects.filter(state=State.QUEUED).defer(*NOT_FOR_THE_ENGINE).order_by("pk"))
+    orders = list(Order.objects.in_queue().defer(*NOT_FOR_THE_ENGINE).order_by("pk"))
     if orders:
         projects = Project.objects.select_related("organisation").in_bulk(
             {order.project_id for order in orders}

@@ -30,7 +30,7 @@ ALLOWED: dict[str, set[State]] = {
     State.STOPPED: {State.QUEUED, State.CANCELLED, State.EXPIRED},
 }
 RESTORABLE = (State.CANCELLED, State.EXPIRED, State.FAILED)  # a volume is queued again from these
-PROGRESS = ("not_before", "avoid_nodes", "failed_starts", "retries", "started_at", "exit_code")
+PROGRESS = ("backoff_until", "avoid_nodes", "failed_starts", "retries", "started_at", "exit_code")
 
 
 def locked(order_id: int) -> Order:

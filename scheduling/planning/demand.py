@@ -27,7 +27,9 @@ COMPUTES = Q(gpus__gt=0) | Q(cpus__gt=0) | Q(memory_mib__gt=0)
 
 
 def orders_during(start: datetime, end: datetime) -> QuerySet[Order]:
-    return Order.objects.filter(COMPUTES, Q(ended_at=None) | Q(ended_at__gte=start), created_at__lte=end)
+    during = Order.objects.filter(COMPUTES, Q(ended_at=None) | Q(ended_at__gte=start), created_at__lte=end)
+    # One that was deferred all the while asked for nothing.
+    return during.exclude(~Q(deferred="") | Q(eligible_at__gt=end), started_at=None)
 
 
 def was_preempted(run: Placement) -> bool:
@@ -126,6 +128,8 @@ class Record:
             *self._moves[order.pk],
             *((run.placed_at, run) for run in runs),
         ]
+        if order.eligible_at and not (runs and runs[0].placed_at < order.eligible_at):
+            steps.insert(0, (order.eligible_at, State.QUEUED))
         recorded: RecordedRun | None = RecordedRun(order, order.created_at)
         failures = 0
         for at, step in sorted(steps, key=lambda step: step[0]):

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from common.times import epoch, moment_of
-from scheduling.models import Order, State
+from scheduling.models import Order
 from scheduling.quotes.keeping import forecast_at
 
 UNRANKED = 2**31  # after every rank: held back by a budget, or not yet seen by a cycle
@@ -39,7 +39,7 @@ class Cause:
 
 def queue() -> QuerySet[Order]:
     place = Coalesce("rank", F("pk") + Value(UNRANKED), output_field=Order._meta.pk)
-    return Order.objects.filter(state=State.QUEUED).annotate(place=place).order_by("place", "pk")
+    return Order.objects.in_queue().annotate(place=place).order_by("place", "pk")
 
 
 def waiting(ids: Iterable[int]) -> list[Waiting]:
@@ -68,6 +68,6 @@ def waiting(ids: Iterable[int]) -> list[Waiting]:
 
 def causes() -> list[Cause]:
     """What the queue waits for, the most wanted GPUs first."""
-    groups = Order.objects.filter(state=State.QUEUED).values_list(KT("reason__code"))
+    groups = Order.objects.in_queue().values_list(KT("reason__code"))
     sums = groups.annotate(Count("pk"), total=Sum(F("gpus") * F("replicas")), since=Min("queued_at"))
     return [Cause(*row) for row in sums.order_by("-total")]

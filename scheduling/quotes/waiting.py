@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from common.times import epoch, moment_of
 from scheduling.engine import Forecast
-from scheduling.models import Order, State
+from scheduling.models import Deferral, Order, State
 from scheduling.orders.offerings import Offerings
 from scheduling.quotes.keeping import forecast_at
 from scheduling.quotes.options import NEWCOMER
 from scheduling.quotes.remedies import remedies_for
 
-NO_START_IN_SIGHT = ("budget", "stalled")
+NO_START_IN_SIGHT = ("budget", "stalled", *Deferral.values)
 
 
 @dataclass(frozen=True)

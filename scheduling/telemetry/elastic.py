@@ -14,7 +14,7 @@ from common.waking import wake
 from scheduling.engine.snapshot import HOUR
 from scheduling.limits.quotas import quota_uses
 from scheduling.limits.resources import orders_under
-from scheduling.models import GpuUse, Placement, Policy, Quota, State
+from scheduling.models import GpuUse, Placement, Policy, Quota
 from scheduling.telemetry.sizing import elastic_ceiling
 
 # A quota is lowered only if this much of the time that its work ran was measured.
@@ -86,7 +86,7 @@ def _of_model(quota: Quota, path: str = "gpu_model") -> Q:
 
 def _waiting(quota: Quota) -> int:
     orders = orders_under(quota).filter(Q(gpu_model=None) | _of_model(quota) if quota.gpu_model_id else Q())
-    waiting = orders.filter(state=State.QUEUED, reservation=None)
+    waiting = orders.in_queue().filter(reservation=None)
     return int(waiting.aggregate(total=Sum(F("gpus") * F("replicas"), default=0))["total"])
 
 

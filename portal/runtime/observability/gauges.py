@@ -24,7 +24,6 @@ from scheduling.models import (
     Order,
     Placement,
     Pool,
-    State,
 )
 from scheduling.orders.activity import FINE_S
 
@@ -52,7 +51,7 @@ def _queue() -> Iterator[Metric]:
     yield _gauge(
         "orders", "Orders that have not ended.", "state", [(each.value, states.get(each, 0)) for each in LIVE]
     )
-    queued = Order.objects.filter(state=State.QUEUED).order_by()
+    queued = Order.objects.in_queue().order_by()
     reasons = queued.values_list("plan", "reason__code").annotate(Count("pk"))
     yield _gauge("queue_depth", "Waiting orders, by why they wait.", "plan reason", reasons)
     asked = queued.aggregate(asked=Sum(F("gpus") * F("replicas"), default=0), oldest=Min("queued_at"))

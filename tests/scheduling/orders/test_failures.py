@@ -52,7 +52,7 @@ def cost(order):
 def test_an_order_that_is_always_rejected_backs_off_lets_others_run_and_gives_up(halls, clock):
     order, waits = placed(halls.order(gpu_model="H100-80GB", gpus=8, replicas=2)), []
     while fail(order, Cause.REFUSED, detail="Denied.").state == "queued":
-        waits.append((order.not_before - timezone.now()).seconds)
+        waits.append((order.backoff_until - timezone.now()).seconds)
         behind = running(halls)
         assert (behind.state, placed(order).reason["code"]) == ("running", "backoff")
         fail(behind, None)
