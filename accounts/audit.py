@@ -11,7 +11,7 @@ from accounts.staleness import require_fresh
 Actor = User | str  # a person, or the name of a command or of Berth itself
 SYSTEM = "berth"
 # Environment variables are not secrets, but people put secrets in them.
-UNRECORDED = {"password", "digest", "env"}
+UNRECORDED = {"password", "digest", "env"} | {"ancestry", "moved_s"}  # the last two follow from `parent`
 
 
 def audit_state(row: models.Model) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dic
     for month in map(Month, range(min(first for first, _ in windows.values()), Month.at(now_s, zone) + 1)):
         for total in month_totals(month, zone):
             if (organisation := total.item.organisation_id) in organisations:
-                for project in {total.item.project_id, None}:
+                for project in (*total.item.lineage, None):
                     owned[organisation, project].append((month, total))
 
     def use_of(budget: Budget) -> BudgetUse:

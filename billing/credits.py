@@ -51,7 +51,9 @@ def credit_post(
         raise invalid("cause", f"Line {cause.pk} was not charged to {owner}.")
     ledger = Ledger()
     project = cause.item.project if cause else project
-    item = ledger.item(charge=Charge.CREDIT, **owner_fields(organisation, project))
+    # It goes to the projects that bore the charge, wherever the project has moved since.
+    bore = {"ancestry": cause.item.ancestry} if cause else {}
+    item = ledger.item(charge=Charge.CREDIT, **owner_fields(organisation, project) | bore)
     if line := replayed(f"credit:{key}", amount=-amount, item_id=item.pk):
         return line, False
     if cause:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import F, Max
 
 from accounts.models import Organisation, Project
+from accounts.models.tree import ancestry_of
 from billing.models import Bundle, BundleBalance, Charge, ClosedMonth, Item, LedgerLine, Meter
 from billing.months import Month, to_seconds
 from billing.rating import Due, Rater
@@ -49,6 +50,7 @@ def owner_fields(organisation: Organisation, project: Project | None) -> dict[st
         "organisation_name": organisation.name,
         "project_id": project.pk if project else None,
         "project_path": f"{organisation.slug}/{project.slug}" if project else "",
+        "ancestry": project.ancestry if project else "",
         "cost_centre": project.cost_centre if project else "",
     }
 
@@ -115,7 +117,8 @@ class Ledger:
         return self.item(
             charge=due.charge,
             meter=due.measure,
-            **owner_fields(meter.organisation, meter.project),
+            **owner_fields(meter.organisation, meter.project)
+            | {"ancestry": ancestry_of(self.rater.lineage(meter, due.start_s)[1:])},
             **({"service": meter.service.slug, "service_name": meter.service.name} if meter.service else {}),
             site=meter.site.slug,
             site_name=meter.site.name,
@@ -177,8 +180,8 @@ class Ledger:
             )
 
         left = due.quantity
-        for bundle in self.rater.bundles_for(meter) if due.measure in GPU_MEASURES else []:
-            if left and due.start_s in bundle.term_s:
+        for bundle in self.rater.bundles_for(meter, due.start_s) if due.measure in GPU_MEASURES else []:
+            if left:
                 drawn = bundle_drawn(bundle)
                 if (taken := min(left, bundle.gpu_hours * GPU_HOUR - drawn)) > 0:
                     left -= taken

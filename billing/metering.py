@@ -92,7 +92,9 @@ def order_costs(order_ids: Iterable[int], now: datetime | None = None) -> dict[i
     if not order_ids:
         return costs
     # Meters first: a line written between the two queries is then left out of the second.
-    running = {meter.pk: meter for meter in Meter.objects.filter(order_id__in=order_ids, is_settled=False)}
+    running = (
+        Meter.objects.filter(order_id__in=order_ids, is_settled=False).select_related("project").in_bulk()
+    )
     posted = LedgerLine.objects.filter(order_id__in=order_ids).values_list("order_id", "meter_id")
     for order_id, meter_id, cost, through_s in posted.annotate(Sum("effective"), Max("end_s")):
         costs[order_id or 0] += cost
@@ -157,7 +159,8 @@ def reservation_costs(
     now = now or timezone.now()
     rater = Rater(now)
     costs: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for meter in Meter.objects.filter(kind=Kind.HOLD, reservation_id__in=list(reservation_ids)):
+    holds = Meter.objects.filter(kind=Kind.HOLD, reservation_id__in=list(reservation_ids))
+    for meter in holds.select_related("project"):
         for due in rater.due(meter, meter.start_s, meter.until(to_seconds(now))):
             costs[meter.reservation_id or 0][due.charge] += due.amount
     return costs

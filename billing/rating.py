@@ -9,6 +9,8 @@ from itertools import pairwise
 
 from django.db.models import Q, QuerySet
 
+from accounts.models.tenants import ProjectMove
+from accounts.models.tree import lineage_of
 from billing.models import BillingSettings, Bundle, Charge, Commitment, Meter, Waiver
 from billing.months import Month
 from billing.pricebook import PriceBook, Rates, sizes
@@ -81,6 +83,7 @@ class Rater:
         self._whose = Q() if organisations is None else Q(organisation__in=organisations)
         self.prices = PriceBook(now)
         self.zone = BillingSettings.current().zone
+        self._moves: dict[int, list[ProjectMove]] = {}
 
     @cached_property
     def _terms(self) -> dict[int | None, list[Meter]]:
@@ -128,15 +131,32 @@ class Rater:
         )
         return amount, any(due.committed for due in dues)
 
-    def bundles_for(self, meter: Meter) -> list[Bundle]:
-        """The bundles that a run may draw on, the first to expire first."""
+    def lineage(self, meter: Meter, at_s: int) -> tuple[int, ...]:
+        """The projects that its charge for that second counts for: its own, and those that were above it then."""
+        if later := self._moves_after(meter, at_s):
+            return lineage_of(meter.project_id, later[0].ancestry)
+        return meter.project.lineage if meter.project else ()
+
+    def _moves_after(self, meter: Meter, at_s: int) -> list[ProjectMove]:
+        project = meter.project
+        if project is None or project.moved_s <= at_s:
+            return []
+        if project.pk not in self._moves:
+            self._moves[project.pk] = list(project.moves.all())
+        return [move for move in self._moves[project.pk] if move.at_s > at_s]
+
+    def bundles_for(self, meter: Meter, at_s: int) -> list[Bundle]:
+        """The bundles that a run may draw on at that second, the first to expire first."""
+        return [bundle for bundle in self._bundles_above(meter, at_s) if at_s in bundle.term_s]
+
+    def _bundles_above(self, meter: Meter, at_s: int) -> list[Bundle]:
         if meter.kind != Kind.RUN or meter.plan != Plan.ON_DEMAND or meter.burst_pool or meter.reservation_id:
             return []
         return [
             bundle
             for bundle in self._bundles[meter.organisation_id]
             if bundle.gpu_model_id == meter.gpu_model_id
-            and bundle.covers(meter.organisation_id, meter.project_id)
+            and bundle.covers(meter.organisation_id, self.lineage(meter, at_s))
         ]
 
     def _commitment_terms(self, meter: Meter) -> list[Meter]:
@@ -150,8 +170,11 @@ class Rater:
         cuts = self.prices.changes(meter, measure)
         for term in terms:
             cuts |= {term.start_s, term.end_s or 0}
-        for bundle in self.bundles_for(meter) if measure in GPU_MEASURES else []:
-            cuts |= {bundle.term_s.start, bundle.term_s.stop}
+        moves = [move.at_s for move in self._moves_after(meter, start_s)]
+        cuts.update(moves)
+        for since_s in (start_s, *moves) if measure in GPU_MEASURES else ():
+            for bundle in self._bundles_above(meter, since_s):
+                cuts |= {bundle.term_s.start, bundle.term_s.stop}
         month = Month.at(start_s, self.zone)
         while (month_end := month.end_s(self.zone)) < end_s:
             cuts.add(month_end)

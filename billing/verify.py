@@ -70,7 +70,7 @@ def _compare(meter_ids: list[int]) -> Iterator[tuple[Meter, str]]:
         posted[meter_id].append((items[item_id], quantity))
         billed[meter_id] += amount
         counts[meter_id] += count
-    for meter in Meter.objects.filter(pk__in=meter_ids):
+    for meter in Meter.objects.filter(pk__in=meter_ids).select_related("project"):
         through_s = meter.until(meter.end_s or 0 if meter.is_settled else meter.through_s)
         dues = list(rater.due(meter, meter.start_s, through_s))
         prepaid = sum(item.agreed_rate * quantity for item, quantity in posted[meter.pk] if item.bundle_id)

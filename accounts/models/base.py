@@ -9,6 +9,8 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Exists, Q
 
+from accounts.models.tree import Subtrees
+
 if TYPE_CHECKING:
     from accounts.models.users import User
 
@@ -51,7 +53,7 @@ class TenantQuerySet(models.QuerySet[Row]):
     """Rows that belong to a tenant. A model names the way to its owner in `TENANT_PATHS`.
 
     A row with no project belongs to its whole organisation: any member may view it, and only
-    members of the whole organisation may do more.
+    members of the whole organisation may do more. A role in a project holds in the projects below it.
     """
 
     def for_user(self, user: "User", action: Action = Action.VIEW) -> Self:
@@ -63,11 +65,13 @@ class TenantQuerySet(models.QuerySet[Row]):
         held = apps.get_model("accounts", "Membership").objects.filter(user=user, role__in=ROLES_FOR[action])
         whole, single = held.filter(project=None), held.exclude(project=None).values("project")
         if only := user.only_project:
-            held = held.filter(Q(project=None) | Q(project=only), organisation=only.organisation_id)
+            held = held.filter(
+                Q(project=None) | Q(project__in=only.lineage), organisation=only.organisation_id
+            )
             whole, single = held.none(), type(only).objects.filter(Exists(held), pk=only.pk).values("pk")
         allowed = Q(**{f"{organisation}__in": whole.values("organisation")})
         if project:
-            allowed |= Q(**{f"{project}__in": single})
+            allowed |= Q(**{f"{project}__in": Subtrees(single)})
         if action == Action.VIEW:
             shared = Q(**{f"{organisation}__in": held.values("organisation")})
             allowed |= shared & Q(**{f"{project}__isnull": True}) if project else shared

@@ -5,15 +5,19 @@ from typing import Any, Self
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from accounts.models.base import TenantQuerySet, names_field, slug_field
+from accounts.models.tree import MAX_DEPTH, ancestry_field, ancestry_of, lineage_of
 from accounts.models.users import User
+from common.times import epoch
 
 TAGS_HELP = "Its work runs only on pools that have all these compliance tags."
 ARCHIVED_HELP = (
     "An archived project takes no new orders. Its waiting orders and its reservations are cancelled;"
     " work that runs, and volumes, go on and are charged."
 )
+PARENT_HELP = "Its parent's quotas, budgets, contracts, tags and roles hold in it too."
 WEIGHT_HELP = "Its weight in fair share, against its siblings."
 
 
@@ -47,6 +51,14 @@ class ProjectQuerySet(TenantQuerySet["Project"]):
         organisation, _, project = path.partition("/")
         return self.filter(organisation__slug=organisation, slug=project).select_related("organisation")
 
+    def below(self, project: "Project") -> Self:
+        return self.filter(organisation=project.organisation_id, ancestry__contains=f"/{project.pk}/")
+
+    def subtree(self, project: "Project") -> Self:
+        """The project, and all that are below it."""
+        inside = Q(pk=project.pk) | Q(ancestry__contains=f"/{project.pk}/")
+        return self.filter(inside, organisation=project.organisation_id)
+
     def paths(self) -> list[str]:
         """An operator has every project, which is too many to load as models."""
         return list(map("/".join, self.values_list("organisation__slug", "slug")))
@@ -58,10 +70,18 @@ class Project(models.Model):
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="projects")
     slug = slug_field()
     name = models.CharField(max_length=200, blank=True)
+    parent = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="children", help_text=PARENT_HELP
+    )
+    ancestry = ancestry_field("The projects above it. Saving keeps it in step with `parent`.")
+    moved_s = models.BigIntegerField(default=0, editable=False, help_text="When its ancestry last changed.")
     cost_centre = models.CharField(max_length=100, blank=True)
     required_tags = names_field(TAGS_HELP)
     share_weight = models.PositiveIntegerField(default=1, help_text=WEIGHT_HELP)
     is_active = models.BooleanField("active", default=True, help_text=ARCHIVED_HELP)
+    ends_at = models.DateTimeField(
+        "ends", null=True, blank=True, help_text="It is archived then, with the projects below it."
+    )
     storage_limit_gib = models.PositiveIntegerField(
         "storage limit (GiB)",
         null=True,
@@ -84,9 +104,74 @@ class Project(models.Model):
     def __str__(self) -> str:
         return self.path
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Hold the capacity lock to give a project a parent, so that the tree changes in one place at a time."""
+        if kwargs.get("update_fields") and "parent" not in kwargs["update_fields"]:
+            return super().save(*args, **kwargs)
+        stored = Project.objects.filter(pk=self.pk).order_by().first() if self.pk else None
+        self.ancestry = ancestry_of(self._lineage_above())
+        if stored:
+            self.moved_s = stored.moved_s if stored.ancestry == self.ancestry else self._move_subtree(stored)
+        return super().save(*args, **kwargs)
+
     @property
     def path(self) -> str:
         return f"{self.organisation.slug}/{self.slug}"
+
+    @property
+    def lineage(self) -> tuple[int, ...]:
+        """Its id, then its parent's, and so on up. It takes no query."""
+        return lineage_of(self.pk, self.ancestry)
+
+    def ancestors(self) -> list["Project"]:
+        """From the top down."""
+        above = Project.objects.filter(pk__in=self.lineage[1:]).select_related("organisation")
+        return sorted(above, key=lambda project: len(project.lineage))
+
+    def clean(self) -> None:
+        if self.parent is None:
+            return
+        if self.parent.organisation_id != self.organisation_id:
+            raise ValidationError({"parent": f"{self.parent} belongs to another organisation."})
+        above = self._lineage_above()
+        if self.pk in above:
+            raise ValidationError({"parent": "A project cannot be below itself."})
+        below = Project.objects.below(self).order_by().values_list("pk", "ancestry") if self.pk else ()
+        levels = len(above) + 1 + max((lineage_of(*row).index(self.pk) for row in below), default=0)
+        if levels > MAX_DEPTH:
+            message = f"Projects go at most {MAX_DEPTH} levels deep, and this would make {levels}."
+            raise ValidationError({"parent": message})
+
+    def _lineage_above(self) -> tuple[int, ...]:
+        """As it is stored now: `self.parent` may have been read before it moved."""
+        if self.parent_id is None:
+            return ()
+        return lineage_of(*Project.objects.values_list("pk", "ancestry").get(pk=self.parent_id))
+
+    def _move_subtree(self, stored: "Project") -> int:
+        now_s, moved = epoch(timezone.now()), list(Project.objects.subtree(stored))
+        ProjectMove.objects.bulk_create(
+            ProjectMove(project=project, at_s=now_s, ancestry=project.ancestry) for project in moved
+        )
+        for project in moved:
+            kept = project.lineage[: project.lineage.index(self.pk)]
+            project.ancestry, project.moved_s = ancestry_of((*kept, *self.lineage)[1:]), now_s
+        Project.objects.bulk_update(moved, ["ancestry", "moved_s"], batch_size=200)
+        return now_s
+
+
+class ProjectMove(models.Model):
+    """Where a project was until it, or one above it, moved. Charges for earlier times stay there."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="moves")
+    at_s = models.BigIntegerField()
+    ancestry = ancestry_field("The projects that were above it.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"move of {self.project}"
 
 
 Tenant = Organisation | Project
@@ -100,9 +185,9 @@ def scope_of(tenant: Tenant) -> dict[str, Any]:
 
 
 def covering(tenant: Tenant) -> Q:
-    """The memberships that hold in all of a tenant."""
+    """The rows that hold in all of a tenant, such as memberships and quotas: its own, and those above it."""
     if isinstance(tenant, Project):
-        return Q(organisation=tenant.organisation_id, project=None) | Q(project=tenant)
+        return Q(organisation=tenant.organisation_id, project=None) | Q(project__in=tenant.lineage)
     return Q(organisation=tenant, project=None)
 
 
@@ -129,7 +214,7 @@ class Role(models.TextChoices):
 
 
 class Membership(models.Model):
-    """A role in one project or, with no project, in all of an organisation's."""
+    """A role in a project and those below it or, with no project, in all of an organisation's."""
 
     TENANT_PATHS = ("organisation", "project")
 

@@ -90,7 +90,7 @@ class ApiToken(models.Model):
         null=True,
         blank=True,
         related_name="+",
-        help_text="The only one it reaches.",
+        help_text="It reaches only this one, and those below it.",
     )
     prefix = models.CharField(max_length=16, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)

@@ -6,13 +6,12 @@ from typing import Self
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Q
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from accounts.models import Organisation, Project, TenantQuerySet, User
 from accounts.models.base import slug_field
-from accounts.models.tenants import require_own_project
+from accounts.models.tenants import covering, require_own_project
 from catalogue.models import GpuModel, Site
 from catalogue.models.prices import RATE_LIMITS
 from catalogue.money import MAX_AMOUNT, MILLION
@@ -56,8 +55,9 @@ class Owned(models.Model):
     def owner(self, tenant: Organisation | Project) -> None:
         self.organisation, self.project = split_owner(tenant)
 
-    def covers(self, organisation_id: int, project_id: int | None) -> bool:
-        return self.organisation_id == organisation_id and self.project_id in (None, project_id)
+    def covers(self, organisation_id: int, lineage: tuple[int, ...]) -> bool:
+        """Whether it holds for the project of that `Project.lineage`."""
+        return self.organisation_id == organisation_id and self.project_id in (None, *lineage)
 
 
 class Contract(Owned):
@@ -90,7 +90,7 @@ class CommitmentQuerySet(TenantQuerySet["Commitment"]):
         return self.filter(state=CommitmentState.APPROVED, ends_at__gt=now or timezone.now())
 
     def usable_by(self, project: Project) -> Self:
-        return self.filter(Q(project=None) | Q(project=project), organisation=project.organisation_id)
+        return self.filter(covering(project))
 
 
 class Commitment(Contract):

@@ -68,7 +68,7 @@ class Spending:
         self._dues: dict[tuple[Consumption, int], tuple[Meter, list[Due]]] = {}
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
         unsettled = Meter.objects.filter(is_settled=False, organisation__in=self.limited)
-        meters = list(unsettled.select_related("commitment"))
+        meters = list(unsettled.select_related("commitment", "project"))
         self.posted = budget_uses(budgets, now)
         self.windows.update({(one, self.posted[one.pk].since): self.posted[one.pk].used for one in budgets})
         for meter in meters:
@@ -100,7 +100,7 @@ class Spending:
         closed = [
             one
             for one in self._budgets[project.organisation_id]
-            if one.project_id in (None, project.pk)
+            if one.project_id in (None, *project.lineage)
             and budget_months(one, since_s, self._rater.zone)[0] != self.posted[one.pk].since
         ]
         uses = budget_uses(closed, since)
@@ -131,15 +131,14 @@ class Spending:
     def _cost(self, meter: Meter, dues: Iterable[Due], inside: Commitment | None = None) -> Cost:
         """GPUs `inside` a commitment add nothing to the budgets that count all of its term already."""
         cost = Cost()
-        budgets = [
-            one for one in self._budgets[meter.organisation_id] if one.project_id in (None, meter.project_id)
-        ]
         for due in dues:
+            owners = (*self._rater.lineage(meter, due.start_s), None)
+            budgets = [one for one in self._budgets[meter.organisation_id] if one.project_id in owners]
             gpus = due.quantity if due.measure in GPU_MEASURES else 0
             uncovered = self._draw(meter, due, cost) if gpus else 0
             amount = due.amount if uncovered == gpus else divide(due.rate * uncovered, GPU_HOUR)
             for budget in budgets:
-                if inside and due.committed and budget.project_id in (None, inside.project_id):
+                if inside and due.committed and budget.project_id in _from(inside.project_id, owners):
                     continue
                 first, _ = budget_months(budget, due.start_s, self._rater.zone)
                 cost.windows[budget, first] += (
@@ -150,7 +149,7 @@ class Spending:
     def _draw(self, meter: Meter, due: Due, cost: Cost) -> int:
         """Takes what it can from bundles, as the ledger will, and gives the rest."""
         rest = due.quantity
-        bundles = [bundle for bundle in self._rater.bundles_for(meter) if due.start_s in bundle.term_s]
+        bundles = self._rater.bundles_for(meter, due.start_s)
         for bundle in bundles:
             if bundle not in self._hours_left:
                 self._hours_left[bundle] = bundle.gpu_hours * GPU_HOUR - bundle_drawn(bundle)
@@ -195,6 +194,11 @@ def budget_figures(budgets: Collection[Budget]) -> dict[int, BudgetUse]:
         one.pk: replace(use, promised=spending.windows[one, use.since] - use.used)
         for one, use in uses.items()
     }
+
+
+def _from(project: int | None, owners: tuple[int | None, ...]) -> tuple[int | None, ...]:
+    """That owner, and those above it."""
+    return owners[owners.index(project) :] if project in owners else (None,)
 
 
 def _passed(used: Counter[Window], more: Counter[Window]) -> dict[str, Any] | None:

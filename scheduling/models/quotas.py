@@ -1,9 +1,10 @@
 """The model of a quota."""
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Coalesce
 
-from accounts.models import Organisation, Project, TenantQuerySet
+from accounts.models import Organisation, Project, TenantQuerySet, User
 from accounts.models.tenants import require_own_project
 from catalogue.models import GpuModel
 
@@ -12,6 +13,7 @@ class Quota(models.Model):
     """Limits on an organisation or one of its projects. An empty one does not limit.
 
     The engine holds running work under `gpus`. The others count every order that has not ended.
+    A `per_user` one limits each person there instead. With a `user`, its limits replace that default's for them.
     """
 
     TENANT_PATHS = ("organisation", "project")
@@ -26,6 +28,15 @@ class Quota(models.Model):
         related_name="+",
         verbose_name="GPU model",
         help_text="Empty counts all models.",
+    )
+    per_user = models.BooleanField(default=False, help_text="It limits each person there, not their sum.")
+    user = models.ForeignKey(
+        User,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Makes it an exception: for this person, its limits replace those of the per-user quota.",
     )
     gpus = models.PositiveBigIntegerField("GPUs (thousandths)", null=True, blank=True)
     elastic_gpus = models.PositiveBigIntegerField(
@@ -47,13 +58,18 @@ class Quota(models.Model):
                 "organisation",
                 Coalesce("project", 0, output_field=models.BigIntegerField()),
                 Coalesce("gpu_model", 0, output_field=models.BigIntegerField()),
+                "per_user",
+                Coalesce("user", 0, output_field=models.BigIntegerField()),
                 name="one_quota_a_scope",
                 violation_error_message="This tenant has a quota for that already.",
             )
         ]
 
     def __str__(self) -> str:
-        return f"{self.project or self.organisation}: {self.gpu_model or 'all models'}"
+        whose = f"{self.user} in " if self.user_id else "each person in " if self.per_user else ""
+        return f"{whose}{self.project or self.organisation}: {self.gpu_model or 'all models'}"
 
     def clean(self) -> None:
         require_own_project(self.project, self.organisation_id)
+        if self.user_id and not self.per_user:
+            raise ValidationError({"user": "Only a per-user quota has exceptions by name."})

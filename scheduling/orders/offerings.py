@@ -213,7 +213,7 @@ class Offerings(Inventory):
         usable = [
             row
             for row in self.commitments.values()
-            if row.covers(order.project.organisation_id, order.project_id)
+            if row.covers(order.project.organisation_id, order.project.lineage)
             and (row.site_id, row.gpu_model) == (pool.site_id, model)
         ]
         return min(usable, key=lambda row: (row.starts_at > self.now, row.project_id is None), default=None)

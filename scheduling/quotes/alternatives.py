@@ -78,7 +78,7 @@ def _places(asked: QuoteOption, quoter: Quoter) -> Iterator[Changes]:
 def _plans(asked: QuoteOption, quoter: Quoter) -> Iterator[Changes]:
     order = asked.order
     has_commitment = any(
-        row.covers(order.project.organisation_id, order.project_id)
+        row.covers(order.project.organisation_id, order.project.lineage)
         for row in quoter.offerings.commitments.values()
     )
     worth_trying = {

@@ -24,7 +24,8 @@ def window_cost(rater: Rater, held: Consumption, window: Window) -> int:
 def whole_costs(rows: Sequence[Reservation]) -> dict[int, int]:
     """Of one that awaits approval, what it would be. A commitment pays for those that draw on it."""
     rater, meters, costs = Rater(), defaultdict(list), {}
-    for meter in Meter.objects.filter(kind=Meter.Kind.HOLD, reservation_id__in=[row.pk for row in rows]):
+    holds = Meter.objects.filter(kind=Meter.Kind.HOLD, reservation_id__in=[row.pk for row in rows])
+    for meter in holds.select_related("project"):
         meters[meter.reservation_id].append(meter)
     waivers = Waiver.objects.filter(reservation_id__in=[row.pk for row in rows])
     waived = set(waivers.values_list("reservation_id", flat=True))
