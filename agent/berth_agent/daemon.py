@@ -52,7 +52,7 @@ class Daemon:
         self._line = Line(
             config, lambda: self._identity, Inside(Engine(config), owner, runtime.folders).serve
         )
-        self._host = host.describe(config) | {"volumes_gib": self._volumes.capacity_gib}
+        self._host = host.describe(config) | {"volumes_gib": self._volumes.capacity_gib, "owner": owner}
         self._known_inventory = ""
         self._reported: object = None
         self._report_at = 0.0

@@ -57,8 +57,9 @@ def host_holdings(pool: Pool, now: datetime) -> Holdings:
             holdings.unchecked.append(f"Host {agent.node.name} has not reported to this portal.")
             continue
         present[agent.node_id] = set(map(_placement_of, agent.reported_work))
+        owner = agent.inventory.get("owner") or agent.node_id
         holdings.unknown += [
-            UnknownWork(f"Container {key} on {agent.node.name}", f"podman rm -f berth-{agent.node_id}-{key}")
+            UnknownWork(f"Container {key} on {agent.node.name}", f"podman rm -f berth-{owner}-{key}")
             for key in unknown_among(agent.node_id, agent.reported_work)
         ]
     for machine in Machine.objects.filter(node__pool=pool).select_related("node"):

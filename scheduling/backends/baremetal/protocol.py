@@ -65,6 +65,7 @@ class Inventory(BaseModel):
     cuda_version: Word = ""
     # From protocol 3.
     publish_ports: bool = True
+    owner: Word = ""  # in its containers' names; by default its node's id
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

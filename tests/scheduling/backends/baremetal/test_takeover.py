@@ -9,7 +9,7 @@ from common.errors import Refusal
 from scheduling.backends.baremetal import machines
 from scheduling.backends.baremetal.leases import UNPROVEN, machine_clean
 from scheduling.backends.baremetal.logs import lines_record
-from scheduling.models import Machine
+from scheduling.models import Agent, Machine
 from scheduling.orders.actions import order_cancel
 from scheduling.takeover import differences_survey, take_over
 from tests.copies import Copy
@@ -100,3 +100,15 @@ def test_a_machine_that_may_have_changed_hands_is_erased_only_on_an_operators_wo
     machine_clean(actor="test", machine=machine)
     machines.machine_advance(machine.pk)
     assert steps == ["shut-down"]
+
+
+def test_the_removal_command_has_the_name_that_the_agent_gave_the_container(fleet):
+    host = fleet.add("n1", gpus=4)
+    fleet.run()
+    agent = Agent.objects.get(node_id=host.id)
+    agent.inventory["owner"], agent.reported_work = "local0a1b2c3d", ["999-0"]
+    agent.save()
+
+    [pool] = differences_survey().pools
+
+    assert [work.removal for work in pool.holdings.unknown] == ["podman rm -f berth-local0a1b2c3d-999-0"]
