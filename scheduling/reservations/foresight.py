@@ -36,11 +36,12 @@ def _next_cycles(stops: list[Stop]) -> None:
     for at, stopped in by_time.items():
         orders = sorted(stopped, key=lambda order: order.pk)
         placed = _placed_again(orders, max(at, now))
+        key = [order.pk for order in orders]  # where they go may change, but not which are stopped
         if moving := [order for order in orders if order.pk in placed]:
-            effect(f"Stopped and queued again, with room elsewhere: {named(moving)}.", key="")
+            effect(f"Stopped and queued again, with room elsewhere: {named(moving)}.", key=key)
         if waiting := [order for order in orders if order.pk not in placed]:
             text = f"Stopped with nowhere to go, so waiting until there is room: {named(waiting)}."
-            effect(text, warning=True, key="")
+            effect(text, warning=True, key=key)
 
 
 def _placed_again(orders: list[Order], at: datetime) -> set[int | None]:

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_http_methods
 from rest_framework.exceptions import ValidationError
 
 from common.errors import Refusal
+from common.previews import previewed
 from portal.fleet.api.fleet import OperationInput
 from portal.fleet.naming import targets_named
 from portal.web.api.fields import validated
@@ -16,6 +17,8 @@ from portal.web.guards import PageRequest, operator_required
 from scheduling.inventory.impact import Equipment, impact_of
 from scheduling.models import Device, Node, Pool
 from scheduling.operations import OPERATIONS, RETIRE, equipment_operate, operation_preview
+
+CHANGED = "Nothing was done: it would now affect other work than the page showed. If work keeps arriving, cordon first."
 
 
 def _page_of(targets: list[Equipment]) -> str:
@@ -41,7 +44,11 @@ def operate(request: PageRequest) -> HttpResponse:
     targets = targets_named(operation, **{key: body[key] for key in named})
     if request.method == "POST":
         with refusals_told(request):
-            changed = equipment_operate(actor=request.user, operation=operation, targets=targets)
+            with previewed(request.POST.get("confirmed", "")) as tried:
+                changed = equipment_operate(actor=request.user, operation=operation, targets=targets)
+            if not tried.is_made:
+                messages.warning(request, CHANGED)
+                return redirect(request.get_full_path())
             what = targets[0] if len(targets) == changed == 1 else f"{changed:,} of {len(targets):,} changed"
             messages.success(request, f"{operation.name.capitalize()}: {what}.")
         return redirect(_page_of(targets))

@@ -188,3 +188,17 @@ def test_a_quota_cannot_go_below_a_commitment(halls, api, pages):
 
     assert (answer.status_code, answer.json()["code"]) == (409, "quota")
     assert "below the 8" in pages.post(f"/fleet/quotas/{halls.research_quota.pk}/", {"gpus": "7"}).text
+
+
+def test_maintenance_stops_no_work_that_its_page_did_not_show(halls, pages):
+    address = "/fleet/operate/?operation=maintain&pool=a-l40s"
+    (shown,) = settle(halls.order(halls.imaging))
+    confirmed = {"confirmed": pages.get(address).context["preview"].digest}
+    (later,) = settle(halls.order(halls.imaging))
+
+    page = pages.post(address, confirmed, follow=True)
+
+    assert "Nothing was done" in page.text
+    assert [order.state for order in settle(shown, later)] == ["running", "running"]
+    pages.post(address, {"confirmed": page.context["preview"].digest})
+    assert Pool.objects.get(slug="a-l40s").lifecycle == "maintenance"
