@@ -153,6 +153,11 @@ class Order(Document):
     ended_at: datetime | None
 
     @property
+    def gpu_models(self) -> list[str]:
+        """If it takes any of several. `placement` says which it got."""
+        return list(self.raw.get("gpu_models", ()))
+
+    @property
     def results(self) -> Results | None:
         """What its last run kept."""
         return _read(Results, self.raw.get("results"))
@@ -194,9 +199,25 @@ class Alternative(Offer):
 
 
 @dataclass(frozen=True)
+class ModelQuote(Document):
+    gpu_model: str
+    hourly_price: Decimal | None
+    max_cost: Decimal | None
+    estimated_start: datetime | None
+    site: str | None
+    reason: Reason | None
+    refusal: Reason | None  # why it could never run on this model
+
+
+@dataclass(frozen=True)
 class Quote(Offer):
     needs_approval: bool
     alternatives: list[Alternative]
+
+    @property
+    def gpu_models(self) -> list[ModelQuote]:
+        """Each of the order's `gpu_models` by itself, the cheapest first."""
+        return [ModelQuote.read(row) for row in self.raw.get("gpu_models", ())]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class OrderFields(Variant, total=False):
     site: str | None
     pool: str | None
     gpu_model: str | None
+    gpu_models: list[str] | None
     reservation: int | None
     burst: bool | None
     replicas: int | None

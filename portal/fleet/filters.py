@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from catalogue.models import Plan
 from portal.web.api.filtering import ProjectFilter
 from scheduling.models import Allocation, Device, Health, Lifecycle, Node, Order
+from scheduling.models.orders import OrderQuerySet
 
 IN_USE = Q(Exists(Allocation.objects.filter(device__node=OuterRef("pk")))) | Q(foreign_gpus__gt=0)
 FAILED_CARD = Exists(Device.objects.filter(node=OuterRef("pk"), present=True, health=Health.UNHEALTHY))
@@ -53,12 +54,15 @@ class QueueFilter(filters.FilterSet):
     reason = filters.CharFilter(method="because", max_length=50, help_text="A reason's code.")
     organisation = filters.CharFilter("project__organisation__slug")
     project = ProjectFilter()
-    gpu_model = filters.CharFilter("gpu_model__name")
+    gpu_model = filters.CharFilter(method="naming", help_text="Also orders that list it among several.")
     plan = filters.ChoiceFilter(choices=Plan.choices)
 
     class Meta:
         model = Order
         fields: list[str] = []
+
+    def naming(self, orders: OrderQuerySet, name: str, model: str) -> OrderQuerySet:
+        return orders.naming(model)
 
     def because(self, orders: QuerySet[Order], name: str, code: str) -> QuerySet[Order]:
         return orders.filter(reason__code=code)

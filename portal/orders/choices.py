@@ -41,8 +41,9 @@ def name_of(field: str, value: str) -> str:
     return f"{field.capitalize()} {value[:100]}" if field in ("reservation", "network") else value[:100]
 
 
-def with_any(cards: dict[str, str], label: str) -> Choices:
-    return [*([("", card(label, "Cheapest that can start"))] if len(cards) > 1 else []), *cards.items()]
+def with_any(cards: dict[str, str], label: str, *, always: bool = False) -> Choices:
+    anything = [("", card(label, "Cheapest that can start"))] if always or len(cards) > 1 else []
+    return [*anything, *cards.items()]
 
 
 def lowest_price(among: Iterable[Offer]) -> str:

@@ -40,7 +40,16 @@ PLAN_NOTES = {
 }
 # The parts whose choices follow from other answers, and are sent again when they change.
 LIVE_PARTS = {
-    "where": ("reservation", "site", "pool", "gpu_model", "plan", "beyond_commitment", "mig_profile"),
+    "where": (
+        "reservation",
+        "site",
+        "pool",
+        "gpu_model",
+        "gpu_models",
+        "plan",
+        "beyond_commitment",
+        "mig_profile",
+    ),
     "resources": ("secrets", "registry_credential", "network"),
 }
 PARTS = {
@@ -63,6 +72,12 @@ class OrderForm(forms.Form):
     site = cards_field("Location")
     pool = forms.ChoiceField(required=False, help_text="Orders that use it can run only in its pool.")
     gpu_model = cards_field("GPU model")
+    gpu_models = forms.MultipleChoiceField(
+        label="Only these models",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick none to take any.",
+    )
     plan = cards_field("Plan")
     beyond_commitment = forms.ChoiceField(
         label="When the commitment is full", required=False, choices=BeyondCommitment.choices
@@ -206,15 +221,9 @@ class OrderForm(forms.Form):
         if "pool" in self.fields:
             self._offer_pools(project, {offer.site for offer in left})
 
-        models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
-        cards = {
-            name: card(name, f"{model.memory_gib} GiB", lowest_price(o for o in left if o.gpu_model == model))
-            for name, model in sorted(models.items())
-        }
         self.site_shown = self.answers.get("site", "")
         has_moved = bool(reservation) or self.answers.get("site_shown", self.site_shown) != self.site_shown
-        if chosen := self._offer("gpu_model", with_any(cards, "Any model"), follows=has_moved):
-            left = [offer for offer in left if str(offer.gpu_model) == chosen]
+        left = self._offer_models(left, has_moved)
 
         plans = [
             (plan.value, card(plan.label, note, lowest_price(offer for offer in left if offer.plan == plan)))
@@ -228,6 +237,27 @@ class OrderForm(forms.Form):
         self._offer("mig_profile", [("", "None: whole GPUs"), *((name, name) for name in self._slices(left))])
         if not project.organisation.allow_burst:
             self._drop_unless_asked("burst", "Your organisation may not use rented capacity. Untick it.")
+
+    def _offer_models(self, left: list[Offer], has_moved: bool) -> list[Offer]:
+        """Returns the offers of the model, or of the several, that are chosen."""
+        models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
+        cards = {
+            name: card(name, f"{model.memory_gib} GiB", lowest_price(o for o in left if o.gpu_model == model))
+            for name, model in sorted(models.items())
+        }
+        listed = self.answers.getlist("gpu_models") if "gpu_models" in self.fields else []
+        if chosen := self._offer(
+            "gpu_model", with_any(cards, "Any model", always=bool(listed)), follows=has_moved
+        ):
+            self._drop("gpu_models")
+            return [offer for offer in left if str(offer.gpu_model) == chosen]
+        if not listed and len(models) < 3:
+            self._drop("gpu_models")
+        if "gpu_models" in self.fields:
+            self._keep_chosen("gpu_models", [(name, name) for name in cards], listed)
+            if models.keys() & listed:  # one that is on offer is enough
+                self.gone.pop("gpu_models", None)
+        return [offer for offer in left if str(offer.gpu_model) in listed] or left
 
     def _offer_pools(self, project: Project, sites: set[Site]) -> None:
         models = {pk: ", ".join(sorted(names - {""})) for pk, names in fleet_now().models_of_pools.items()}
@@ -381,7 +411,7 @@ def answers_from(body: Mapping[str, Any], earlier: QueryDict | None = None) -> Q
             answers.update({f"{VOLUME}{volume}": path for path, volume in (value or {}).items()})
         elif name == "mounts":
             answers.update({f"{MOUNT}{mount}": path for path, mount in (value or {}).items()})
-        elif name == "secrets":
+        elif name in ("secrets", "gpu_models"):
             answers.setlist(name, value or [])
         elif value is None or value is False:
             answers[name] = ""

@@ -55,10 +55,14 @@ class OrderAdmin(ReadOnlyAdmin):
     inlines = [History]
     fieldsets = [
         (None, {"fields": ["status", "why", "project", "created_by", "created_at"]}),
-        ("Request", {"fields": ["service", "plan", "site", "gpu_model", "gpu_count", "replicas", "image"]}),
+        ("Request", {"fields": ["service", "plan", "site", "model_asked", "gpu_count", "replicas", "image"]}),
         ("Run", {"fields": ["in_pool", "assignments", "started_at", "ended_at", "exit_code", "preemptions"]}),
         ("Files", {"fields": ["upload", "inputs", "outputs", "results", "purge_at"]}),
     ]
+
+    @admin.display(description="GPU model")
+    def model_asked(self, order: Order) -> str:
+        return order.models_text or "Any"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Order]:
         related = ("project__organisation", "placement__pool")

@@ -1,5 +1,6 @@
 """Orders. Sizes are per replica, with GPUs and CPUs in thousandths."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -78,6 +79,14 @@ class OrderQuerySet(TenantQuerySet["Order"]):
         ids = Order.objects.live().filter(kind=Kind.VOLUME).order_by().values("pk")
         return self.filter(pk__in=ids.union(Order.objects.restorable().order_by().values("pk")))
 
+    def naming(self, model: str) -> Self:
+        """Those that ask for this GPU model, alone or among several."""
+        # SQLite cannot look into a JSON list, and stores it with escapes where PostgreSQL has none.
+        among = [
+            Q(gpu_models__icontains=json.dumps(model, ensure_ascii=escaped)) for escaped in (True, False)
+        ]
+        return self.filter(Q(gpu_model__name=model) | among[0] | among[1])
+
     def with_details(self) -> Self:
         return self.select_related(
             "project__organisation",
@@ -118,6 +127,9 @@ class Order(models.Model):
     )
     site = models.ForeignKey(Site, models.PROTECT, null=True, related_name="+")
     gpu_model = models.ForeignKey(GpuModel, models.PROTECT, null=True, related_name="+")
+    gpu_models = models.JSONField(
+        "GPU models", default=list, help_text="Several names, in place of one model. Any of them will do."
+    )
     reservation = models.ForeignKey(
         "scheduling.Reservation", models.PROTECT, null=True, related_name="orders"
     )
@@ -258,6 +270,15 @@ class Order(models.Model):
     @property
     def has_files(self) -> bool:
         return bool(self.upload or self.inputs or self.outputs)
+
+    @property
+    def model_names(self) -> tuple[str, ...]:
+        """The GPU models that it asks for. With none, any will do."""
+        return (self.gpu_model.name,) if self.gpu_model else tuple(self.gpu_models)
+
+    @property
+    def models_text(self) -> str:
+        return " or ".join(self.model_names)
 
     @property
     def total_gpus(self) -> int:

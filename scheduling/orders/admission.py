@@ -47,8 +47,11 @@ def order_admit(
     # Placed orders may end early, so an order that only they stand in the way of waits instead.
     spending = Spending([order.project.organisation_id], offerings.now, placed=False)
     refusals = [spending.refusal(option.consumption, allowed_seconds(order)) for option in priced]
-    if all(refusals) and refusals[0]:
-        raise refusal_of(refusals[0])
+    if unpaid := next(filter(None, refusals), None):
+        # One model may be within its quota and another within its budget, and neither within both.
+        paid = [option for option, refusal in zip(priced, refusals, strict=True) if not refusal]
+        if not paid or engine.admit(snapshot, offerings.request_of(order, paid), now):
+            raise refusal_of(unpaid)
     return priced
 
 
@@ -83,7 +86,7 @@ def refusal_of(reason: dict[str, object]) -> Refusal:
 
 
 def _no_price(order: Order) -> engine.Reason:
-    what = order.gpu_model.name if order.gpu_model and order.gpus else order.service.name
+    what = order.models_text if order.model_names and order.gpus else order.service.name
     return engine.Reason("no_price", {"what": what, "plan": fallback_plan(order) or order.plan})
 
 
@@ -97,9 +100,10 @@ def _require_catalogue(order: Order, offerings: Offerings) -> None:
         raise Refusal(
             "not_approved", f"{service.name} is no longer approved for {organisation.name}.", status=403
         )
-    if order.gpu_model and not offerings.allows(service.pk, order.gpu_model.name):
-        message = f"{service.name} is not offered on {order.gpu_model}."
-        raise Refusal("not_approved", message, field="gpu_model", status=403)
+    if order.model_names and not any(offerings.allows(service.pk, name) for name in order.model_names):
+        message = f"{service.name} is not offered on {order.models_text}."
+        field = "gpu_models" if order.gpu_models else "gpu_model"
+        raise Refusal("not_approved", message, field=field, status=403)
     if order.burst and not organisation.allow_burst:
         raise Refusal(
             "not_approved", f"{organisation.name} does not allow rented capacity.", field="burst", status=403

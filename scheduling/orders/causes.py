@@ -14,7 +14,9 @@ def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> d
     tags = {*organisation.required_tags, *order.project.required_tags, *order.service.required_tags}
     names = {
         "site": order.site and order.site.name,
-        "gpus": f"{order.gpu_model} GPUs" if order.gpu_model else f"GPUs that {order.service.name} runs on",
+        "gpus": f"{order.models_text} GPUs"
+        if order.model_names
+        else f"GPUs that {order.service.name} runs on",
         "workload": f"{order.service.workload} work",
         "service": order.service.name,
         "tags": ", ".join(sorted(tags)),

@@ -26,6 +26,7 @@ Row = TypeVar("Row", bound=models.Model)
 HOME_PATH = "/home/jovyan"
 MAX_VOLUMES = 10
 MAX_MOUNTS = 10
+MAX_MODELS = 10  # a quote runs the engine for each
 DEFAULTS = OrderRequest(service="", project="")
 
 
@@ -71,6 +72,8 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
         access_token=secrets.token_hex(24) if service.kind == Kind.NOTEBOOK else "",
         state=State.AWAITING_APPROVAL if service.requires_approval else State.QUEUED,
     )
+    if request.gpu_models:
+        _enter_models(order, request.gpu_models)
     if request.reservation is not None:
         _enter_reservation(order, request.reservation)
     if request.pool:
@@ -128,6 +131,19 @@ def pools_open_to(project: Project) -> models.QuerySet[Pool]:
     return Pool.objects.in_use().filter(shared_or_own).select_related("site").defer("kubeconfig")
 
 
+def _enter_models(order: Order, names: list[str]) -> None:
+    if order.gpu_model:
+        raise invalid("gpu_models", "Give gpu_model or gpu_models, and not both.")
+    if len(names) > MAX_MODELS or not all(names):
+        raise invalid("gpu_models", f"Name from 1 to {MAX_MODELS} GPU models.")
+    known = GpuModel.objects.all()
+    named = {model for name in names if (model := row_named(known, "name", name, "gpu_models"))}
+    if len(named) == 1:
+        order.gpu_model = named.pop()
+    else:
+        order.gpu_models = sorted(model.name for model in named)
+
+
 def _enter_pool(order: Order, slug: str) -> None:
     pool = row_named(pools_open_to(order.project), "slug", slug, "pool")
     assert pool
@@ -143,6 +159,9 @@ def _enter_reservation(order: Order, reservation_id: int) -> None:
         raise Refusal("not_found", message, field="reservation", status=404)
     if not reservation.takes_orders:
         raise Refusal("reserved", "This reservation takes no more orders.", field="reservation", status=409)
+    if order.gpu_models and reservation.gpu_model.name not in order.gpu_models:
+        raise invalid("gpu_models", f"The reservation is for {reservation.gpu_model}.")
+    order.gpu_models = []
     for field in ("site", "gpu_model"):
         held = getattr(reservation, field)
         if getattr(order, field) not in (None, held):

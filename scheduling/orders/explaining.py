@@ -62,7 +62,7 @@ def _requirements(order: Order) -> list[str]:
     limit = f"for up to {duration_text(order.time_limit_s)}" if order.time_limit_s else "with no time limit"
     details = [f"{order.service.name}, {Plan(order.plan).label.lower()}, {limit}."]
     if KINDS[order.kind].computes:
-        model = order.gpu_model.name if order.gpu_model else None
+        model = order.models_text
         gpus = f"a {order.mig_profile} slice" if order.mig_profile else gpus_text(order.gpus, model)
         size = f"{from_thousandths(order.cpus):g} CPUs and {to_gib(order.memory_mib):g} GiB"
         details.append(f"{order.replicas} replica{'s' * (order.replicas > 1)} of {gpus}, {size}.")

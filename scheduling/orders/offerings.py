@@ -128,6 +128,7 @@ class Offerings(Inventory):
                 order.burst,
             ),
             *(order.site_id, order.gpu_model_id, order.pinned_pool_id, order.reservation_id, order.parent_id),
+            tuple(order.gpu_models),
             *(shape_of(order), order.storage_gib, order.min_gpu_memory_mib, order.cuda_version),
             *(frozenset(order.mounts.values()), self.volume_nodes.allowed(order)),
             self.host_limits.key(order),
@@ -200,7 +201,7 @@ class Offerings(Inventory):
             for name in sorted(
                 self.fleet.models_of_pools.get(pool.pk) or (self.models if pool.is_unknown else ())
             ):
-                model = self.models.get(name)
+                model = self.models.get(name) if name in (order.gpu_models or (name,)) else None
                 if model and order.gpu_model_id in (None, model.pk) and self.allows(order.service_id, name):
                     yield pool, model
 

@@ -18,6 +18,7 @@ class OrderRequest:
     site: str | None = None
     pool: str | None = None  # of a volume or a network
     gpu_model: str | None = None
+    gpu_models: list[str] = field(default_factory=list)  # any of these, in place of one
     reservation: int | None = None
     burst: bool = False
 

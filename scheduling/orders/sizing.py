@@ -107,12 +107,10 @@ def _slice_share(order: Order, request: OrderRequest) -> int:
     service, name = order.service, order.mig_profile
     if service.mig_profiles and name not in service.mig_profiles:
         raise invalid("mig_profile", f"{service.name} offers {', '.join(service.mig_profiles)}.")
-    models = (
-        [order.gpu_model] if order.gpu_model else list(service.gpu_models.all() or GpuModel.objects.all())
-    )
-    shares = [profile.share for model in models if (profile := mig_profile(model.name, name))]
+    models = order.model_names or [row.name for row in service.gpu_models.all() or GpuModel.objects.all()]
+    shares = [profile.share for model in models if (profile := mig_profile(model, name))]
     if not shares:
-        known = sorted({profile for model in models for profile in mig_profiles(model.name)})
+        known = sorted({profile for model in models for profile in mig_profiles(model)})
         hint = f"There are {', '.join(known)}." if known else "These GPUs cannot be sliced."
         raise Refusal("no_capable_pool", f"There is no such MIG profile here. {hint}", field="mig_profile")
     if request.gpus is not None and to_thousandths(request.gpus) not in (WHOLE, *shares):

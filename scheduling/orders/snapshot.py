@@ -92,11 +92,11 @@ def _arrivals() -> list[engine.Arrival]:
         Order.objects.order_by("-pk").values_list("pk", flat=True)[ARRIVALS_REMEMBERED:].first()
     )
     recent = Order.objects.filter(pk__gt=newest_forgotten or 0)
-    size = ("gpus", "cpus", "memory_mib", "gpu_model__name")
+    size = ("gpus", "cpus", "memory_mib", "gpu_model__name", "gpu_models")
     sizes = recent.values_list(*size).annotate(Count("pk"))
     return [
-        engine.Arrival(gpus, cpus, memory_mib, (model,) if model else (), orders)
-        for gpus, cpus, memory_mib, model, orders in sizes.order_by(*size)
+        engine.Arrival(gpus, cpus, memory_mib, (model,) if model else tuple(several), orders)
+        for gpus, cpus, memory_mib, model, several, orders in sizes.order_by(*size)
         if gpus or cpus or memory_mib
     ]
 

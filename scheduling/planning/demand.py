@@ -175,9 +175,8 @@ class Record:
                 not_before=recorded.backoff_s and min(queued_at + recorded.backoff_s, started_at or 2**62),
                 claiming=False,
             )
-            arrival = engine.Arrival(
-                order.gpus, order.cpus, order.memory_mib, names.get(order.gpu_model_id or 0, ())
-            )
+            models = names.get(order.gpu_model_id or 0, tuple(order.gpu_models))
+            arrival = engine.Arrival(order.gpus, order.cpus, order.memory_mib, models)
             yield Demand(
                 request,
                 self.noticed_at(recorded.queued_at),

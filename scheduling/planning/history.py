@@ -103,7 +103,7 @@ def history_scenario(days: int, end: datetime, tick: Callable[[], None] = lambda
         usage=_usage_at(start, scenario.snapshot),
     )
     earlier = Order.objects.filter(created_at__lt=start).values_list(
-        "gpus", "cpus", "memory_mib", "gpu_model__name"
+        "gpus", "cpus", "memory_mib", "gpu_model__name", "gpu_models"
     )
     return replace(
         scenario,
@@ -115,8 +115,8 @@ def history_scenario(days: int, end: datetime, tick: Callable[[], None] = lambda
         cycles=[moment for moment in record.cycles if moment >= start.timestamp()],
         bookings=list(_bookings(record, start, end)),
         arrivals=[
-            engine.Arrival(gpus, cpus, memory_mib, (model,) if model else ())
-            for gpus, cpus, memory_mib, model in list(earlier[:ARRIVALS_REMEMBERED])[::-1]
+            engine.Arrival(gpus, cpus, memory_mib, (model,) if model else tuple(several))
+            for gpus, cpus, memory_mib, model, several in list(earlier[:ARRIVALS_REMEMBERED])[::-1]
         ],
     )
 
@@ -228,7 +228,7 @@ def history_jobs(days: int, end: datetime) -> list[Job]:
                 max(epoch(freed_at) - epoch(run.placed_at), 1),
                 order.time_limit_s,
                 engine.Shape(order.replicas, order.gpus, order.cpus, order.memory_mib),
-                (models[order.gpu_model_id],) if order.gpu_model_id else (),
+                (models[order.gpu_model_id],) if order.gpu_model_id else tuple(order.gpu_models),
                 engine.Plan.PREEMPTIBLE if run.plan == engine.Plan.PREEMPTIBLE else engine.Plan.ON_DEMAND,
             )
         )

@@ -39,7 +39,7 @@ def alternatives_to(
 
     better = [
         offer
-        for wordings in (_places(asked, quoter), _plans(asked, quoter))
+        for wordings in (_places(asked, request, quoter), _plans(asked, quoter))
         for offer in offers(wordings)
         if offer.is_sooner_than(asked) or offer.hourly_price < asked.hourly_price
     ]
@@ -55,13 +55,13 @@ def _is_smaller(offer: QuoteOption) -> bool:
     return "gpus" in offer.changes or "replicas" in offer.changes
 
 
-def _places(asked: QuoteOption, quoter: Quoter) -> Iterator[Changes]:
+def _places(asked: QuoteOption, request: OrderRequest, quoter: Quoter) -> Iterator[Changes]:
     """The same model elsewhere comes before other models, and then the cheapest."""
     order = asked.order
-    if order.pinned_pool_id or not (order.site_id or order.gpu_model_id or asked.reason):
+    if order.pinned_pool_id or not (order.site_id or order.model_names or asked.reason):
         return
     anywhere = copy(order)
-    anywhere.site = anywhere.gpu_model = None
+    anywhere.site, anywhere.gpu_model, anywhere.gpu_models = None, None, []
     options = [
         option
         for option in quoter.offerings.sellable(anywhere)
@@ -71,8 +71,9 @@ def _places(asked: QuoteOption, quoter: Quoter) -> Iterator[Changes]:
     options = [option for option in options if quoter.admits(anywhere, option)]
     options.sort(key=lambda option: option.consumption.gpu_model != asked.gpu_model)
     places = dict.fromkeys((option.pool.site, option.consumption.gpu_model) for option in options)
+    unlisted: Changes = {"gpu_models": []} if request.gpu_models else {}
     for site, model in list(places)[:MAX_PLACES]:
-        yield {"site": site.slug} | ({"gpu_model": model.name} if model else {})
+        yield {"site": site.slug} | ({"gpu_model": model.name} | unlisted if model else {})
 
 
 def _plans(asked: QuoteOption, quoter: Quoter) -> Iterator[Changes]:

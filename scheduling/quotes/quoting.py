@@ -10,6 +10,7 @@ from common.errors import Refusal
 from scheduling.limits.resources import require_room
 from scheduling.orders.request import OrderRequest
 from scheduling.quotes.alternatives import alternatives_to
+from scheduling.quotes.by_model import ModelQuote, quotes_by_model
 from scheduling.quotes.keeping import forecast_at
 from scheduling.quotes.options import QuoteOption, Quoter, order_to_quote
 
@@ -17,6 +18,7 @@ from scheduling.quotes.options import QuoteOption, Quoter, order_to_quote
 @dataclass(frozen=True)
 class Quote(QuoteOption):
     alternatives: Sequence[QuoteOption] = ()
+    by_model: Sequence[ModelQuote] = ()
 
 
 def quote_make(*, user: User, request: OrderRequest) -> Quote:
@@ -30,4 +32,8 @@ def quote_make(*, user: User, request: OrderRequest) -> Quote:
     with forecast_at(now) as forecast:
         quoter = Quoter(order.project, forecast, now)
         offer = quoter.offer(order)
-        return Quote(**vars(offer), alternatives=alternatives_to(offer, request, user, quoter))
+        return Quote(
+            **vars(offer),
+            alternatives=alternatives_to(offer, request, user, quoter),
+            by_model=quotes_by_model(order, request, user, quoter),
+        )

@@ -85,7 +85,9 @@ def _of_model(quota: Quota, path: str = "gpu_model") -> Q:
 
 
 def _waiting(quota: Quota) -> int:
-    orders = orders_under(quota).filter(Q(gpu_model=None) | _of_model(quota) if quota.gpu_model_id else Q())
+    orders = orders_under(quota)
+    if quota.gpu_model:
+        orders = orders.filter(gpu_model=None, gpu_models=[]) | orders.naming(quota.gpu_model.name)
     waiting = orders.in_queue().filter(reservation=None)
     return int(waiting.aggregate(total=Sum(F("gpus") * F("replicas"), default=0))["total"])
 

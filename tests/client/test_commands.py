@@ -132,6 +132,22 @@ def test_a_quotes_alternatives_are_options_that_run_takes(berthctl, halls):
     assert Order.objects.first().placement.gpu_model == halls.h100
 
 
+def test_several_models_are_quoted_each_by_itself_and_replace_a_files_model(berthctl, halls, tmp_path):
+    settle(halls.order(halls.imaging, gpus=4, replicas=2, time_limit_s=HOUR))
+    (file := tmp_path / "job.yaml").write_text("gpu_models: [L40S, H100-80GB]\ngpus: 4\ntime_limit: 2h\n")
+
+    *_, cheap, dear = berthctl(f"quote -f {file}").stdout.splitlines()
+    assert cheap.split()[:6] == ["L40S", "hall-a", "7.80", "15.60", "in", "1h"]
+    assert dear.split() == ["H100-80GB", "hall-b", "14.40", "28.80", "now"]
+    assert "never: " in berthctl("quote --gpus 8 --model L40S,H100-80GB").stdout.splitlines()[-1]
+
+    berthctl(f"run -f {file} --model L40S")
+    assert Order.objects.first().model_names == ("L40S",)
+    berthctl("run --model 'l40s, H100-80GB'")
+    assert Order.objects.first().model_names == ("H100-80GB", "L40S")
+    assert "1 H100-80GB,L40S" in berthctl("ls").stdout
+
+
 def test_quota_and_cost(berthctl, halls, clock):
     (order,) = settle(halls.order(gpu_model="H100-80GB", gpus=4))
     clock.shift(HOUR)

@@ -23,6 +23,7 @@ SHAPES = {
     "command": list,
     "args": list,
     "secrets": list,
+    "gpu_models": list,
     "ports": list,
     "variants": list,
     "env": dict,

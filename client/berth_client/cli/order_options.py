@@ -13,7 +13,6 @@ from berth_client.cli.options import (
     ID,
     PAIR,
     Parsed,
-    model_option,
     names_from,
     project_option,
     site_option,
@@ -36,7 +35,14 @@ OPTIONS = (
     click.option(
         "-g", "--gpus", type=float, metavar="N", help="GPUs a replica. Below 1 is a share of a card."
     ),
-    model_option,
+    click.option(
+        "-m",
+        "--model",
+        "--gpu-model",
+        "gpu_model",
+        shell_complete=names_from("gpu-models/", "name"),
+        help="Such as H100-80GB, or several with commas between them. [default: the cheapest with room]",
+    ),
     site_option,
     click.option("--plan", type=click.Choice(PLANS), help="[default: on-demand]"),
     click.option("-n", "--replicas", type=int, metavar="N", help="All start together, or none does."),
@@ -124,6 +130,10 @@ def order_fields(
         raise click.UsageError("Give each --input a path of its own, as PATH=ID.")
     for name in ("env", "cost_tags", "volumes", "mounts", "inputs"):
         given[name] = fields.get(name, {}) | dict(given[name])
+    if given["gpu_model"]:  # one model or several, in place of the file's
+        fields = {name: value for name, value in fields.items() if name not in ("gpu_model", "gpu_models")}
+        if "," in given["gpu_model"]:
+            given["gpu_models"] = [name.strip() for name in given.pop("gpu_model").split(",")]
     if as_args:
         given["args"] = given.pop("command")
     given["time_limit_s"] = time_limit and round(time_limit.total_seconds())

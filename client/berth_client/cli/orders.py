@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from berth_client import Offer, Order, RefusedError
+from berth_client import ModelQuote, Offer, Order, RefusedError
 from berth_client.cli.files import files_text, uploaded
 from berth_client.cli.logs import logs
 from berth_client.cli.options import (
@@ -24,6 +24,7 @@ from berth_client.cli.options import (
 )
 from berth_client.cli.order_options import order_fields, order_options
 from berth_client.cli.output import (
+    NOTHING,
     length,
     local,
     money,
@@ -109,11 +110,15 @@ def quote(as_json: bool, **options: Any) -> None:
 
     others = [
         row(
-            " ".join(f"--{name.removeprefix('gpu_')} {value}" for name, value in other.changes.items()), other
+            " ".join(
+                f"--{name.removeprefix('gpu_')} {value}" for name, value in other.changes.items() if value
+            ),
+            other,
         )
         for other in answer.alternatives
     ]
-    headings = ["order", "gpus", "site", "plan", f"{client.me().currency}/hour", "at most", "start"]
+    hourly = f"{client.me().currency}/hour"
+    headings = ["order", "gpus", "site", "plan", hourly, "at most", "start"]
     print_table(headings, [row("as asked", answer), *others])
     if answer.reason:
         say(answer.reason.message)
@@ -123,7 +128,17 @@ def quote(as_json: bool, **options: Any) -> None:
         say(f"If its commitment is full or has ended, it costs up to {fallback} an hour.")
     if answer.needs_approval:
         say("It needs approval before it can start.")
+    if answer.gpu_models:
+        say("")
+        print_table(["model", "site", hourly, "at most", "start"], [*map(_model_row, answer.gpu_models)])
     return None
+
+
+def _model_row(model: ModelQuote) -> list[object]:
+    if model.refusal:
+        return [model.gpu_model, NOTHING, NOTHING, NOTHING, f"never: {model.refusal.message}"]
+    start = start_text(model.estimated_start) if model.reason else "now"
+    return [model.gpu_model, model.site, model.raw["hourly_price"], money(model.max_cost), start]
 
 
 @click.command()

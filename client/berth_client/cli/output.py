@@ -84,7 +84,8 @@ def size_text(work: Order | Offer) -> str:
     placed = work.placement.gpu_model if isinstance(work, Order) and work.placement else None
     amount = (isinstance(work, Order) and work.mig_profile) or f"{work.gpus:g}"
     replicas = f"{work.replicas}x" if work.replicas > 1 else ""
-    return f"{replicas}{amount} {placed or work.gpu_model or 'any'}" if work.gpus else NOTHING
+    asked = work.gpu_model or (isinstance(work, Order) and ",".join(work.gpu_models))
+    return f"{replicas}{amount} {placed or asked or 'any'}" if work.gpus else NOTHING
 
 
 def bytes_text(count: float) -> str:

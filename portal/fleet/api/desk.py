@@ -37,6 +37,7 @@ class WaitingSerializer(serializers.Serializer[Any]):
     project = serializers.CharField(source="order.project")
     plan = serializers.CharField(source="order.plan")
     gpu_model = serializers.CharField(source="order.gpu_model", allow_null=True)
+    gpu_models = serializers.ListField(source="order.gpu_models", child=serializers.CharField())
     gpus = ThousandthsField(source="order.total_gpus", help_text="Of all its replicas.")
     tier = serializers.CharField(allow_null=True)
     fair_share = serializers.FloatField(allow_null=True)

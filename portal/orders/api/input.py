@@ -11,6 +11,7 @@ from rest_framework import serializers
 from catalogue.models import Plan
 from portal.web.api.fields import StrictSerializer
 from scheduling.models import BeyondCommitment, Topology
+from scheduling.orders.drafting import MAX_MODELS
 from scheduling.orders.request import OrderRequest
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
@@ -81,6 +82,12 @@ class OrderInput(VariantInput):
     site = _text("By default, the cheapest eligible site that can start it.")
     pool = _text("Of a volume or a network. The orders that use it can run only there.")
     gpu_model = _text("By default, the cheapest eligible model that can start it.")
+    gpu_models = serializers.ListField(
+        child=serializers.CharField(max_length=200),
+        max_length=MAX_MODELS,
+        help_text="In place of `gpu_model`. It takes the cheapest of these that can start it.",
+        **OPTIONAL,
+    )
     reservation = _count("The id of a reservation to run in.", 1, MAX_ID)
     burst = serializers.BooleanField(help_text="It may run on rented capacity.", **OPTIONAL)
 

@@ -62,6 +62,7 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
     )
     restorable_until = serializers.DateTimeField(allow_null=True, help_text="Of a volume that has ended.")
     gpu_model = serializers.CharField(allow_null=True)
+    gpu_models = texts(help_text="If it takes any of several. `placement` says which it got.")
     created_by = serializers.CharField(allow_null=True)
     gpus = ThousandthsField()
     cpus = ThousandthsField()
@@ -88,6 +89,7 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
             reservation burst replicas gpus cpus memory_gib rdma mig_profile min_gpu_memory_gib whole_node topology
             size storage_gib time_limit_s max_retries cost_tags image command args env secrets registry_credential
             cuda_version ports ssh_key volumes mounts network upload inputs outputs results pool restorable_until
+            gpu_models
         """.split()  # noqa: SIM905
 
     @extend_schema_field(MoneyField)

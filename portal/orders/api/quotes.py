@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from portal.orders.api.input import OrderInput, order_request
-from portal.orders.api.output import ReasonSerializer
+from portal.orders.api.output import ReasonSerializer, WordedReasonSerializer
 from portal.web.api.access import caller
 from portal.web.api.fields import MoneyField, ThousandthsField, validated
 from scheduling.models import Order
@@ -46,11 +46,30 @@ class AlternativeOutput(OfferOutput):
     changes = serializers.DictField(help_text="Put these into the order's body to order it.")
 
 
+class ModelQuoteOutput(serializers.Serializer[Any]):
+    gpu_model = serializers.CharField()
+    hourly_price = MoneyField(source="offer.hourly_price", allow_null=True, help_text="For the whole order.")
+    max_cost = MoneyField(source="offer.max_cost", allow_null=True)
+    estimated_start = serializers.DateTimeField(source="offer.estimated_start", allow_null=True)
+    site = serializers.CharField(source="offer.site.slug", allow_null=True)
+    reason = ReasonSerializer(
+        source="offer.reason", allow_null=True, help_text="Why it would not start at once."
+    )
+    refusal = WordedReasonSerializer(
+        allow_null=True, help_text="Why it could never run on this model. The figures are then null."
+    )
+
+
 class QuoteOutput(OfferOutput):
     needs_approval = serializers.BooleanField(
         source="order.service.requires_approval", help_text="The start assumes that it is approved at once."
     )
     alternatives = AlternativeOutput(many=True, help_text="Up to three that are sooner or cheaper.")
+    gpu_models = ModelQuoteOutput(
+        source="by_model",
+        many=True,
+        help_text="Each of the order's `gpu_models` by itself, the cheapest first.",
+    )
 
 
 class OutlookOutput(serializers.Serializer[Any]):

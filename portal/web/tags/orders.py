@@ -83,7 +83,7 @@ def size(order: Order) -> str:
         return f"{order.storage_gib:,} GiB"
     if order.kind == Kind.NETWORK:
         return "Network"
-    model = (order.placement and order.placement.gpu_model) or order.gpu_model or "GPU"
+    model = (order.placement and order.placement.gpu_model) or order.models_text or "GPU"
     if order.mig_profile:
         replica = f"{order.mig_profile} of {model}"
     elif order.gpus:
