@@ -18,6 +18,7 @@ from scheduling.engine.snapshot import (
     Choice,
     Commitment,
     Exclusion,
+    ForeignCard,
     GpuModel,
     Node,
     Organisation,

@@ -23,7 +23,11 @@ def claim(
     """A set-aside around the cards that will first be enough. Work that ends before then may still use them."""
     level = PREEMPTIBLE if access.preemptible else FIRM
     pristine = estate.pristine()
-    areas = list(islice(gang_areas(estate, need, area, need.fit().room()[pristine[area]]), MAX_AREAS_TRIED))
+    every = gang_areas(estate, need, area, need.fit().room()[pristine[area]])
+    if need.linked:  # of many cliques, those that drain first
+        ends = estate.card_ends(level)[:, need.shape.cards - 1]
+        every = iter(sorted(every, key=lambda nodes: np.sort(ends[nodes])[: need.shape.replicas][-1]))
+    areas = list(islice(every, MAX_AREAS_TRIED))
     while True:
         cuts = asides.cuts(access)
         found = [slots for nodes in areas if (slots := _earliest_slots(estate, need, nodes, level, cuts))]
@@ -54,6 +58,7 @@ def claim(
             count * shape.rdma,
             since,
             FOREVER + 1,
+            channel=need.linked,
         )
         for node, count in counts.items()
     }

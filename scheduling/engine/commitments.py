@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from scheduling.engine.cards import closest_cards
+from scheduling.engine.cliques import clique_ranks
 from scheduling.engine.estate import Zone
 from scheduling.engine.free_resources import (
     CPUS,
@@ -181,9 +182,9 @@ class CommitmentPlanner:
         free, lent = free[nodes], self._free[nodes] - self._idle[nodes]
         hosts = -self._hosts[nodes] if cards == committed.size else 0 * nodes
         pool_rank = committed.pool_rank[self._estate.zone_of[nodes]]
-        return nodes[
-            np.lexsort((-nodes, -np.minimum(lent, cards), hosts, free, self._awaited[nodes], pool_rank))
-        ]
+        cliques = clique_ranks(self._estate, nodes, free, committed.missing)
+        keys = (-nodes, -np.minimum(lent, cards), hosts, free, cliques, self._awaited[nodes], pool_rank)
+        return nodes[np.lexsort(keys)]
 
     def _left_for(self, committed: CommittedCards, node: int) -> tuple[FreeResources, set[int], float]:
         """What others' work leaves of a node, its committed cards, and how many cards' part of the host is left."""

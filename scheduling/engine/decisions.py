@@ -56,7 +56,7 @@ class Start:
     commitment: int | None = None
     reservation: int | None = None
     card_topology: str | None = None  # the worst replica: "nvlink", "socket" or "node"; None up to one card
-    gang_topology: str | None = None  # "node", "rack", "fabric" or "pool"; None for one replica
+    gang_topology: str | None = None  # "node", "clique", "rack", "fabric" or "pool"; None for one replica
     backfilled: bool = False  # it went ahead of a higher-ranked order without delaying it
     explanation: Explanation = field(default_factory=Explanation)
 

@@ -60,6 +60,7 @@ class Estate:
         self.changes = 0
         self.learner = MixLearner(self.models, self.most_cards)
         self._areas: dict[Hashable, Array] = {}
+        self._others: dict[str | None, frozenset[int]] = {}
         self._forget_free()
 
     def _read_hardware(self) -> None:
@@ -67,7 +68,8 @@ class Estate:
         self.hardware: list[Hardware] = []
         self.failed: list[tuple[int, ...]] = []
         for node in self.nodes:
-            key = (node.pool, node.model, tuple(node.cards), node.cpus, node.memory_mib, node.rdma)
+            size = (node.cpus, node.memory_mib, node.rdma)
+            key = (node.pool, node.model, tuple(node.cards), size, node.exact_devices, bool(node.clique))
             build = builds.get(key)
             if build is None:
                 failed = tuple(position for position, card in enumerate(node.cards) if not card.healthy)
@@ -93,9 +95,10 @@ class Estate:
             node.rdma,
             time_slicing=pool.time_slicing and not pool.opaque,
             dynamic_mig=pool.dynamic_mig and not pool.opaque,
-            opaque=pool.opaque,
+            opaque=pool.opaque and not node.exact_devices,
             positions={card.number: position for position, card in enumerate(node.cards)},
             plain=tuple(not card.mig_profiles and not card.shares for card in node.cards),
+            in_clique=bool(node.clique),
         )
 
     def _group(self) -> None:
@@ -110,6 +113,9 @@ class Estate:
             "zone": self.zone_of,
             "pool": _numbered(node.pool for node in nodes),
         }
+        self.has_cliques = any(node.clique for node in nodes)
+        if self.has_cliques:
+            self._group_cliques()
         ailing = ~self.open | np.array([bool(failed) for failed in self.failed], dtype=bool)
         exists = np.array([node.closed != SCALED_DOWN for node in nodes], dtype=bool)
         self.zones: list[Zone] = []
@@ -119,6 +125,17 @@ class Estate:
             self.zones.append(
                 Zone(index, self.pools[first.pool], first.model, members, present, int(ailing[present].sum()))
             )
+
+    def _group_cliques(self) -> None:
+        """For a gang that wants NVLink, a node's clique takes the place of both its rack and its fabric."""
+        nodes = self.nodes
+        self.in_clique = np.array([bool(node.clique) for node in nodes], dtype=bool)
+        cliques = self.groups["clique"] = _numbered((n.pool, n.model, n.clique or n.id) for n in nodes)
+        for level in ("rack", "fabric"):
+            self.groups[f"clique_or_{level}"] = np.where(
+                self.in_clique, len(nodes) + cliques, self.groups[level]
+            )
+        self.clique_gpus = np.maximum(np.bincount(cliques, self.sizes)[cliques], 1) * WHOLE
 
     def _forget_free(self) -> None:
         self.table = FreeResourcesTable(self.most_cards)
@@ -143,6 +160,13 @@ class Estate:
 
     def positions_of(self, ids: Iterable[int]) -> list[int]:
         return [self.positions[node] for node in ids if node in self.positions]
+
+    def of_other_architecture(self, architecture: str | None) -> frozenset[int]:
+        """By id."""
+        if architecture not in self._others:
+            others = (node.id for node in self.nodes if architecture not in (None, node.architecture))
+            self._others[architecture] = frozenset(others)
+        return self._others[architecture]
 
     def area(self, zones: tuple[Zone, ...], avoid: frozenset[int] = frozenset()) -> Array:
         """The open nodes of these zones."""
@@ -215,10 +239,8 @@ class Estate:
         self, node: int, loads: Sequence[Load], cuts: Sequence[Cut] = (), *, healed: bool = False
     ) -> int:
         """The number of the free resources that a node would have under these loads and cuts."""
-        row = self.nodes[node]
-        foreign = (row.foreign_gpus, row.foreign_cpus, row.foreign_memory_mib, row.foreign_rdma)
         failed = () if healed else self.failed[node]
-        return self.table.number(free_resources(self.hardware[node], loads, cuts, failed, foreign))
+        return self.table.number(free_resources(self.hardware[node], loads, cuts, failed, self.nodes[node]))
 
     def staying(self, node: int, level: int) -> list[Load]:
         return [load for load in self.loads[node] if load.firmness >= level] if level else self.loads[node]

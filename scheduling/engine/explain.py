@@ -36,7 +36,15 @@ NEAREST_FIRST = (
 # is said of the nearest pool is true of all.
 NEVER = (
     *("volume_nodes", "host_mounts", "host_storage", "agent", "gang_network", "cuda_version", "all_cards"),
-    *("gpus_for_vms", "gpus_for_containers", "topology", "replicas", "whole_node"),
+    *(
+        "gpus_for_vms",
+        "gpus_for_containers",
+        "device_plugin",
+        "architecture",
+        "topology",
+        "replicas",
+        "whole_node",
+    ),
     *("rdma", "memory", "cpus", "gpus", "mig", "shares", "gpu_memory"),
     *("required_tag", "tags", "workload", "backend", "burst", "residency", "model", "nodes", "site", "pool"),
 )

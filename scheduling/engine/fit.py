@@ -11,6 +11,7 @@ from scheduling.engine.cards import (
     slice_room,
 )
 from scheduling.engine.free_resources import (
+    CHANNEL,
     CPUS,
     FIGURES,
     FREE_GPUS,
@@ -42,18 +43,19 @@ class Fits:
 
     def __init__(self, table: FreeResourcesTable, learner: MixLearner, wired: bool) -> None:
         self.table, self.learner, self.wired = table, learner, wired
-        self._fits: dict[tuple[Shape, int], Fit] = {}
+        self._fits: dict[tuple[Shape, int, bool], Fit] = {}
         self._mix: Mix | None = None
         self._valued = 0
         self._usable: Array = np.zeros(0, dtype=np.float32)
         self._worth: Array = np.zeros(0)
 
-    def of(self, replica: Shape, organisation: int) -> "Fit":
-        fit = self._fits.get((replica, organisation))
+    def of(self, replica: Shape, organisation: int, channel: bool = False) -> "Fit":
+        """With `channel`, the replica's gang needs the NVLink channel of a node that has one."""
+        fit = self._fits.get((replica, organisation, channel))
         if fit is None:
             if len(self._fits) >= MAX_FITS:
                 self._fits.clear()
-            fit = self._fits[replica, organisation] = Fit(self, replica, organisation)
+            fit = self._fits[replica, organisation, channel] = Fit(self, replica, organisation, channel)
         return fit
 
     def valued(self, mix: Mix) -> tuple[Array, Array]:
@@ -81,9 +83,9 @@ class Fits:
 
 
 class Fit:
-    def __init__(self, fits: Fits, replica: Shape, organisation: int) -> None:
+    def __init__(self, fits: Fits, replica: Shape, organisation: int, channel: bool) -> None:
         self._fits, self._table = fits, fits.table
-        self._replica, self._organisation = replica, organisation
+        self._replica, self._organisation, self._channel = replica, organisation, channel
         self._hosts = np.array([[replica.cpus], [replica.memory_mib]])
         self._time_sliced, self._cards = replica.time_sliced, replica.cards
         connected = replica.topology == Topology.REQUIRED and replica.cards > 1
@@ -159,6 +161,8 @@ class Fit:
         for row, asked in ((CPUS, replica.cpus), (MEMORY, replica.memory_mib), (RDMA, replica.rdma)):
             if asked:
                 np.minimum(room, columns[row] // asked, out=room)
+        if self._channel:
+            room *= columns[CHANNEL]
         self._room[places] = room
 
     def _special_room(self, resources: FreeResources) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduling.engine.snapshot import WHOLE, Card, Running
+from scheduling.engine.snapshot import WHOLE, Card, Node, Running
 
 Array = NDArray[Any]
 
@@ -32,6 +32,7 @@ class Hardware:
     opaque: bool
     positions: dict[int, int]
     plain: tuple[bool, ...]  # the card can be given out whole
+    in_clique: bool = False  # it has one NVLink channel, for one gang that spans nodes
 
 
 class Load(NamedTuple):
@@ -54,6 +55,7 @@ class Cut(NamedTuple):
     rdma: int
     since: int
     until: int
+    channel: bool = False
 
 
 class FreeResources(NamedTuple):
@@ -65,6 +67,7 @@ class FreeResources(NamedTuple):
     slices: tuple[int, ...]  # the mask of each card's taken MIG slices
     owners: tuple[int, ...]  # the organisation that time-slices each card
     empty: bool
+    channel_taken: bool = False
 
     def whole_cards(self) -> list[int]:
         plain = self.hardware.plain
@@ -76,13 +79,19 @@ def free_resources(
     loads: Sequence[Load] = (),
     cuts: Sequence[Cut] = (),
     failed: Iterable[int] = (),
-    foreign: tuple[int, int, int, int] = (0, 0, 0, 0),
+    node: Node | None = None,
 ) -> FreeResources:
+    """With `node`, less what others use there."""
     count = len(hardware.cards)
     free, slices, owners = [WHOLE] * count, [0] * count, [NOBODY] * count
-    foreign_gpus, cpus, memory, rdma = foreign
-    installed = (hardware.cpus - cpus, hardware.memory - memory, hardware.rdma - rdma)
-    cpus, memory, rdma = installed
+    cpus, memory, rdma = hardware.cpus, hardware.memory, hardware.rdma
+    if node:
+        cpus, memory, rdma = (
+            cpus - node.foreign_cpus,
+            memory - node.foreign_memory_mib,
+            rdma - node.foreign_rdma,
+        )
+    installed = cpus, memory, rdma
     for work, cards, share, mask, _, _ in loads:
         shape = work.shape
         if shape.whole_node:
@@ -101,18 +110,37 @@ def free_resources(
                 owners[card] = work.organisation
     for card in failed:
         free[card] = 0
-    if foreign_gpus:
-        _take_foreign(hardware, free, foreign_gpus)
+    if node and node.foreign_gpus:
+        _take_foreign(hardware, free, slices, node)
     if cuts:
         kept, left = _beside_cuts(installed, loads, cuts)
         cpus, memory, rdma = min(cpus, left[0]), min(memory, left[1]), min(rdma, left[2])
         for card in kept:
             free[card] = 0
     empty = not loads and not cuts
-    return FreeResources(hardware, cpus, memory, rdma, tuple(free), tuple(slices), tuple(owners), empty)
+    taken = hardware.in_clique and (
+        bool(node and node.foreign_channel)
+        or any(cut.channel for cut in cuts)
+        or any(_has_channel(load.work) for load in loads)
+    )
+    return FreeResources(
+        hardware, cpus, memory, rdma, tuple(free), tuple(slices), tuple(owners), empty, taken
+    )
 
 
-def _take_foreign(hardware: Hardware, free: list[int], gpus: int) -> None:
+def _has_channel(work: Running) -> bool:
+    return work.shape.wants_nvlink and any(each.node != work.assignments[0].node for each in work.assignments)
+
+
+def _take_foreign(hardware: Hardware, free: list[int], slices: list[int], node: Node) -> None:
+    gpus = node.foreign_gpus
+    for number, share, mask in node.foreign_cards:
+        gpus -= share
+        if (position := hardware.positions.get(number)) is not None:
+            free[position] = max(free[position] - share, 0)
+            slices[position] |= mask
+    if gpus <= 0:
+        return
     for card in sorted(range(len(free)), key=lambda card: (not hardware.plain[card], -card)):
         taken = min(free[card], gpus)
         free[card] -= taken
@@ -139,8 +167,8 @@ def _beside_cuts(
     return kept, (-1 if closed else max(cpus, 0), max(memory, 0), max(rdma, 0))
 
 
-CPUS, MEMORY, RDMA, WHOLE_CARDS, FREE_GPUS, MAX_SHAREABLE, MODEL, SHAREABLE_WHOLE, OPEN = range(9)
-FIGURES = 9
+CPUS, MEMORY, RDMA, WHOLE_CARDS, FREE_GPUS, MAX_SHAREABLE, MODEL, SHAREABLE_WHOLE, OPEN, CHANNEL = range(10)
+FIGURES = 10
 
 
 class FreeResourcesTable:
@@ -203,4 +231,4 @@ class FreeResourcesTable:
             hardware.model_index,
             shareable,
         ]
-        return [*hosts, *cards, resources.cpus >= 0, *shared, *owners, *steps]
+        return [*hosts, *cards, resources.cpus >= 0, not resources.channel_taken, *shared, *owners, *steps]

@@ -9,7 +9,7 @@ from scheduling.engine.estate import Estate, Zone
 from scheduling.engine.fit import Fit
 from scheduling.engine.free_resources import NOBODY, Array
 from scheduling.engine.mig import mig_profile
-from scheduling.engine.snapshot import WHOLE, Arrival, Bounds, Pool, Shape, Topology
+from scheduling.engine.snapshot import WHOLE, Arrival, Bounds, Exclusion, Pool, Shape, Topology
 
 
 def lacks(what: str) -> Reason:
@@ -28,18 +28,24 @@ class Need:
     ) -> None:
         self._estate, self._memory_of = estate, memory_of
         self.shape, self.bounds, self.organisation = shape, bounds, organisation
-        self._fit_key = (shape._replace(replicas=1), organisation if shape.time_sliced else NOBODY)
+        self.linked = estate.has_cliques and shape.wants_nvlink
+        replica = shape._replace(replicas=1, independent=False)
+        self._fit_key = (replica, organisation if shape.time_sliced else NOBODY, self.linked)
         models = {choice.model for choice in bounds.choices}
         accepted = () if None in models else tuple(sorted(model for model in models if model))
         self.arrival = Arrival(shape.gpus, shape.cpus, shape.memory_mib, accepted, shape.replicas)
         self.mixed = shape.replicas > 1 and (bounds.mixed_models or not shape.gpus)
-        self.levels = (
-            ("rack", "fabric") if shape.topology == Topology.REQUIRED else ("pool" if self.mixed else "zone",)
-        )
+        close = ("clique_or_rack", "clique_or_fabric") if self.linked else ("rack", "fabric")
+        required = shape.topology == Topology.REQUIRED
+        # All replicas must lie within one group of one of `levels`, and had best at the first of `preferences`.
+        self.levels = close if required else ("pool" if self.mixed else "zone",)
+        self.preferences = close if required else (*close * self.linked, "rack", "fabric", "zone", "pool")
         self.blocked_at = -1  # the estate's count of releases when this last could not fit at all
         self.fitted_at = -1  # its count of changes when this last could
         self._refusals: dict[Zone, Reason] = {}
-        self.shunned = bounds.avoid_nodes.union(*(exclusion.nodes for exclusion in bounds.exclusions))
+        others = estate.of_other_architecture(bounds.architecture)
+        self._exclusions = (*bounds.exclusions, *([Exclusion("architecture", others)] if others else []))
+        self.shunned = bounds.avoid_nodes.union(*(exclusion.nodes for exclusion in self._exclusions))
         self.prices = self._capable_zones()
         tiers: dict[tuple[bool, int], list[Zone]] = {}
         for zone, price in self.prices.items():
@@ -122,7 +128,7 @@ class Need:
         refused = {pool.id for pool in estate.pools.values() if self.pool_refusal(pool)}
         pristine = estate.pristine()
         room = self.fit().room()[pristine]
-        for exclusion in self.bounds.exclusions:
+        for exclusion in self._exclusions:
             room[estate.positions_of(exclusion.nodes)] = 0
         totals = np.bincount(estate.zone_of, room).tolist()
         prices = {}
@@ -157,7 +163,7 @@ class Need:
             )
         pristine = estate.pristine()
         room = self.fit().room()[pristine[zone.nodes]]
-        for exclusion in self.bounds.exclusions:
+        for exclusion in self._exclusions:
             excluded = np.isin(zone.nodes, estate.positions_of(exclusion.nodes))
             if room.sum() >= shape.replicas > room[~excluded].sum():
                 return lacks(exclusion.lacks)

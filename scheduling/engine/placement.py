@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduling.engine.cards import CARD_TOPOLOGIES, card_topology
+from scheduling.engine.cliques import breaking_costs, clique_ranks
 from scheduling.engine.estate import Cuts, Estate, View
 from scheduling.engine.free_resources import FIRM, Array, Load
 from scheduling.engine.needs import Need
@@ -29,14 +30,22 @@ def choose_nodes(estate: Estate, need: Need, view: View, area: Array) -> dict[in
     if not len(roomy):
         return None
     if replicas == 1:
-        return {int(area[roomy[fit.costs(numbers.take(roomy)).argmin()]]): 1}
+        costs = fit.costs(numbers.take(roomy))
+        if estate.has_cliques:
+            costs = costs + breaking_costs(estate, view, area[roomy])
+        return {int(area[roomy[costs.argmin()]]): 1}
     nodes, room = area[roomy], room[roomy]
     if need.most_replicas(nodes, room) < replicas:
         return None
     members = _closest_group(estate, need, nodes, room)
     costs = fit.costs(numbers[roomy][members])
+    keys = [costs, -np.minimum(room[members], replicas)]
+    if estate.has_cliques:
+        keys[0] = costs + breaking_costs(estate, view, nodes[members])
+        if room.max() < replicas:
+            keys.append(clique_ranks(estate, nodes[members], room[members], replicas))
     chosen = {}
-    for place in members[np.lexsort((costs, -np.minimum(room[members], replicas)))]:
+    for place in members[np.lexsort(keys)]:
         chosen[int(nodes[place])] = count = min(int(room[place]), replicas)
         replicas -= count
         if not replicas:
@@ -45,10 +54,10 @@ def choose_nodes(estate: Estate, need: Need, view: View, area: Array) -> dict[in
 
 
 def _closest_group(estate: Estate, need: Need, nodes: Array, room: Array) -> Array:
-    """Those of the nodes that can each hold the gang, else the fullest rack, fabric or zone that can."""
+    """Those of the nodes that can each hold the gang, else the fullest clique, rack, fabric or zone that can."""
     if room.max() >= need.shape.replicas:
         return (room >= need.shape.replicas).nonzero()[0]
-    for level in ("rack", "fabric", "zone", "pool"):
+    for level in need.preferences:
         groups = estate.groups[level][nodes]
         totals = np.bincount(groups, room)
         totals[totals < need.shape.replicas] = np.inf
@@ -122,5 +131,5 @@ def gang_topology_of(estate: Estate, assignments: Sequence[Assignment]) -> str |
     if len(assignments) < 2:
         return None
     nodes = [estate.positions[assignment.node] for assignment in assignments]
-    levels = ("node", "rack", "fabric")
+    levels = ("node", *("clique",) * estate.has_cliques, "rack", "fabric")
     return next((level for level in levels if len(set(estate.groups[level][nodes].tolist())) == 1), "pool")

@@ -15,7 +15,7 @@ OUTLOOK_SPACING = 0.02  # of the time since the run began
 
 Key = tuple[int, float, int]
 Cards = tuple[int, ...]
-Spare = tuple[int, int, int, Cards, Cards, Cards, bool]  # `FreeResources` without the hardware
+Spare = tuple[int, int, int, Cards, Cards, Cards, bool, bool]  # `FreeResources` without the hardware
 
 
 class Outlook(NamedTuple):

@@ -288,9 +288,10 @@ class Picker:
 
 
 def _closest(estate: Estate, free: Cards, wanted: int, beside: Cards) -> Cards:
-    """The fewest nodes, within one rack or fabric if that takes no more, and near the cards in `beside`."""
+    """The fewest nodes, within one clique, rack or fabric if that takes no more, and near the cards in `beside`."""
     options = []
-    for breadth, level in enumerate(("node", "rack", "fabric", "zone") if wanted else ()):
+    levels = ("node", *("clique",) * estate.has_cliques, "rack", "fabric", "zone")
+    for breadth, level in enumerate(levels if wanted else ()):
         groups: dict[int, Cards] = defaultdict(dict)
         for node, cards in free.items():
             groups[estate.groups[level][node]][node] = cards

@@ -77,6 +77,14 @@ class Card(NamedTuple):
     shares: int = 0  # advertised time-sliced shares, each 1/shares of the card
 
 
+class ForeignCard(NamedTuple):
+    """A card, or MIG slices of one, in use by work that Berth did not start."""
+
+    number: int
+    share: int = WHOLE
+    slices: int = 0  # a mask of memory slices
+
+
 @dataclass(frozen=True, slots=True)
 class Node:
     id: int
@@ -87,12 +95,17 @@ class Node:
     memory_mib: int
     rdma: int = 0
     rack: str = ""
-    fabric: str = ""  # an InfiniBand island or a multi-node NVLink clique
+    fabric: str = ""  # an InfiniBand island
     closed: str | None = None  # the reason code while it takes no work, such as "unhealthy" or "cordoned"
     foreign_gpus: int = 0  # what pods that Berth did not start are using
     foreign_cpus: int = 0
     foreign_memory_mib: int = 0
     foreign_rdma: int = 0
+    clique: str = ""  # nodes with the same value have NVLink between them
+    architecture: str = ""  # of its CPUs
+    exact_devices: bool = False  # in an opaque pool, it still gives out the very cards that are chosen
+    foreign_cards: tuple[ForeignCard, ...] = ()  # where `foreign_gpus` are, if that is known
+    foreign_channel: bool = False  # another's gang has its one NVLink channel
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +178,12 @@ class Shape(NamedTuple):
     mig_profile: str | None = None
     whole_node: bool = False  # an empty node with exactly `gpus` cards, shared with nothing
     topology: Topology = Topology.PREFERRED
+    independent: bool = False  # its replicas do not talk to each other
+
+    @property
+    def wants_nvlink(self) -> bool:
+        """Whether it is a gang that would use NVLink between nodes."""
+        return self.replicas > 1 and self.gpus >= WHOLE and not (self.independent or self.mig_profile)
 
     @property
     def cards(self) -> int:
@@ -204,6 +223,7 @@ class Bounds(NamedTuple):
     avoid_nodes: frozenset[int] = frozenset()  # where it has failed
     mixed_models: bool = False  # replicas may be on different models, if no one model has room
     exclusions: tuple[Exclusion, ...] = ()
+    architecture: str | None = None  # of the node's CPUs; None is any
 
 
 @dataclass(frozen=True, slots=True)

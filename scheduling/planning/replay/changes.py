@@ -139,8 +139,15 @@ def resized(scenario: Scenario, part: Part, added: int) -> Scenario:
             like.rdma,
             like.rack and "added",
             like.fabric,
+            architecture=like.architecture,
+            exact_devices=like.exact_devices,
         )
-        nodes = [*snapshot.nodes, *(replace(new, id=first + number) for number in range(added))]
+        size = sum(node.clique == like.clique for node in own)  # cliques are bought whole
+        nodes = [*snapshot.nodes]
+        for number in range(added):
+            nodes.append(
+                replace(new, id=first + number, clique=like.clique and f"added-{first}-{number // size}")
+            )
     return replace(scenario, snapshot=replace(snapshot, nodes=nodes))
 
 

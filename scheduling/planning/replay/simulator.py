@@ -43,7 +43,16 @@ def snapshot_of(nodes: Sequence[TraceNode], policy: Policy) -> Snapshot:
     """One pool that allows time-sliced shares."""
     cards = cache(lambda count: tuple(Card(number) for number in range(count)))
     rows = [
-        Node(index, 0, node.model.casefold(), cards(node.gpus), node.cpus, node.memory_mib, rack=node.rack)
+        Node(
+            index,
+            0,
+            node.model.casefold(),
+            cards(node.gpus),
+            node.cpus,
+            node.memory_mib,
+            rack=node.rack,
+            clique=node.clique,
+        )
         for index, node in enumerate(nodes)
     ]
     return Snapshot(pools=[Pool(0, time_slicing=True)], nodes=rows, policy=policy)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from scheduling.engine import WHOLE, Plan, Shape
+from scheduling.engine import WHOLE, Plan, Shape, Topology
 from scheduling.planning.replay.table import Row, TraceError, read_rows, read_text
 
 MAX_GPUS_PER_NODE = 128
@@ -26,6 +26,7 @@ class TraceNode:
     cpus: int
     memory_mib: int
     rack: str = ""
+    clique: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +70,8 @@ def parse_nodes(source: str, text: str) -> list[TraceNode]:
     for row in read_rows(source, text, NODE_COLUMNS):
         name, gpus = _unique(row, "name", seen), row.whole("gpus", most=MAX_GPUS_PER_NODE)
         model = row.text("gpu_model", None if gpus else "")
-        nodes.append(
-            TraceNode(
-                name, gpus, model, row.thousandths("cpus"), row.whole("memory_mib"), row.text("rack", "")
-            )
-        )
+        size = row.thousandths("cpus"), row.whole("memory_mib")
+        nodes.append(TraceNode(name, gpus, model, *size, row.text("rack", ""), row.text("clique", "")))
     if not nodes:
         raise TraceError(f"{source} lists no nodes")
     return nodes
@@ -115,7 +113,11 @@ def _shape(row: Row) -> Shape:
     if gpus > WHOLE and gpus % WHOLE:
         raise row.error("gpus", f"{row.text('gpus')!r} is neither whole cards nor a share of one")
     replicas = row.whole("replicas", least=1, most=MAX_REPLICAS)
-    return Shape(replicas, gpus, row.thousandths("cpus", 0), row.whole("memory_mib", 0))
+    topology = row.text("topology", Topology.PREFERRED).lower()
+    if topology not in list(Topology):
+        raise row.error("topology", f"{topology!r} is neither preferred nor required")
+    size = row.thousandths("cpus", 0), row.whole("memory_mib", 0)
+    return Shape(replicas, gpus, *size, topology=Topology(topology))
 
 
 def _plan(row: Row) -> Plan:
@@ -127,9 +129,11 @@ def _plan(row: Row) -> Plan:
 
 def write_nodes(nodes: Sequence[TraceNode], stream: Writable, *, verbatim: bool = False) -> None:
     rows = (
-        (node.name, node.gpus, node.model, _decimal(node.cpus), node.memory_mib, node.rack) for node in nodes
+        (node.name, node.gpus, node.model, _decimal(node.cpus), node.memory_mib, node.rack, node.clique)
+        for node in nodes
     )
-    _write(stream, NODE_COLUMNS + ("rack",) * any(node.rack for node in nodes), rows, verbatim)
+    optional = 2 if any(node.clique for node in nodes) else any(node.rack for node in nodes)
+    _write(stream, NODE_COLUMNS + ("rack", "clique")[:optional], rows, verbatim)
 
 
 def write_jobs(jobs: Sequence[Job], stream: Writable, *, verbatim: bool = False) -> None:
@@ -137,11 +141,13 @@ def write_jobs(jobs: Sequence[Job], stream: Writable, *, verbatim: bool = False)
         (
             *(job.id, job.tenant, job.submit_s, job.duration_s, job.limit_s),
             *(job.shape.replicas, _decimal(job.shape.gpus), _decimal(job.shape.cpus), job.shape.memory_mib),
-            *("|".join(job.models), job.plan),
+            *("|".join(job.models), job.plan, job.shape.topology),
         )
         for job in jobs
     )
-    _write(stream, JOB_COLUMNS + ("plan",) * any(job.plan != Plan.ON_DEMAND for job in jobs), rows, verbatim)
+    required = any(job.shape.topology == Topology.REQUIRED for job in jobs)
+    optional = 2 if required else any(job.plan != Plan.ON_DEMAND for job in jobs)
+    _write(stream, JOB_COLUMNS + ("plan", "topology")[:optional], rows, verbatim)
 
 
 def _write(
