@@ -131,6 +131,15 @@ LACKS = {
         "Too few of the nodes that could take it have an NVIDIA driver that supports {cuda}.",
         "Too few of this pool's nodes have an NVIDIA driver that supports {cuda}.",
     ),
+    "architecture": (
+        "It is for {architecture} CPUs, and too few of the nodes that could take it have those."
+        " If its image is built for another architecture, or for several, name that or `any`.",
+        "It is for {architecture} CPUs, and too few of this pool's nodes have those.",
+    ),
+    "device_plugin": (
+        "A workspace's pods get GPUs from a device plugin, and too few of the nodes that could take it have one.",
+        "A workspace's pods get GPUs from a device plugin, and too few of this pool's nodes have one.",
+    ),
     "all_cards": (
         "A workspace needs all the GPUs of its node here, and no node has exactly that many GPUs.",
         "A workspace needs all the GPUs of its node in this pool, and no node has exactly that many GPUs.",
@@ -152,6 +161,7 @@ UNNAMED = {
     "tags": "those of its organisation, project and service",
     "profile": "such MIG",
     "cuda": "its CUDA version",
+    "architecture": "one kind of",
 }
 KEPT_FOR = {
     "hold": "a reservation",

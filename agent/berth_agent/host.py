@@ -1,6 +1,7 @@
 """Describes the host's CPUs, memory and whatever else it has besides GPUs."""
 
 import os
+import platform
 import shutil
 import socket
 from pathlib import Path
@@ -16,6 +17,7 @@ PROTOCOL = 3
 def describe(config: Config) -> dict[str, Any]:
     return {
         "cpus": len(os.sched_getaffinity(0)),
+        "architecture": platform.machine(),
         "memory_mib": memory_mib(),
         "rdma": len(list(RDMA_DEVICES.glob("uverbs*"))),
         "address": config.address or socket.gethostname(),

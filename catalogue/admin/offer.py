@@ -73,7 +73,16 @@ class ServiceAdmin(AuditedAdmin):
         ("Sizes", {"fields": ["gpu_models", "gpus", "mig_profiles", "sizes", "max_replicas"]}),
         (
             "Defaults",
-            {"fields": ["image", "command", "cpus_per_gpu", "memory_gib_per_gpu", "default_time_limit_s"]},
+            {
+                "fields": [
+                    "image",
+                    "architecture",
+                    "command",
+                    "cpus_per_gpu",
+                    "memory_gib_per_gpu",
+                    "default_time_limit_s",
+                ]
+            },
         ),
         ("Limits", {"fields": ["allowed_images", "max_time_limit_s"]}),
     ]

@@ -2,4 +2,4 @@
 
 from catalogue.models.places import GpuModel, Site
 from catalogue.models.prices import GPU_MEASURES, Measure, Price
-from catalogue.models.services import Kind, Plan, Service, Workload
+from catalogue.models.services import Architecture, Kind, Plan, Service, Workload

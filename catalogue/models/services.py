@@ -26,6 +26,14 @@ class Workload(models.TextChoices):
     GENERAL = "general"
 
 
+class Architecture(models.TextChoices):
+    """The CPUs that an image is built for."""
+
+    AMD64 = "amd64", "x86-64 (amd64)"
+    ARM64 = "arm64", "Arm, such as Grace (arm64)"
+    ANY = "any", "Any: a multi-architecture image"
+
+
 class Kind(models.TextChoices):
     JOB = "job", "Training job"
     NOTEBOOK = "notebook", "Notebook"
@@ -110,6 +118,13 @@ class Service(models.Model):
         validators=[MinValueValidator(0)],
     )
     image = models.CharField(max_length=500, blank=True, help_text="The default image.")
+    architecture = models.CharField(
+        "CPU architecture",
+        max_length=10,
+        choices=Architecture,
+        default=Architecture.AMD64,
+        help_text="Of orders that name none. `any` holds only for the default image.",
+    )
     command = models.JSONField(
         default=list,
         blank=True,

@@ -31,6 +31,7 @@ class OrderFields(Variant, total=False):
     rdma: int | None
     mig_profile: str | None
     cuda_version: str | None
+    architecture: Literal["amd64", "arm64", "any"] | None
     min_gpu_memory_gib: float | None
     whole_node: bool | None
     topology: Literal["preferred", "required"] | None

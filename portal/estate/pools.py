@@ -141,7 +141,8 @@ class _Nodes:
             raise refused(place, f"{error}.") from None
         for node in listed:
             keys = {"name": node.name, "gpus": node.gpus, "cpus": node.cpus / 1000}
-            named = {key: text for key, text in {"gpu_model": node.model, "rack": node.rack}.items() if text}
+            texts = {"gpu_model": node.model, "rack": node.rack, "clique": node.clique}
+            named = {key: text for key, text in texts.items() if text}
             yield validated(schema.Node, keys | named | {"memory_gib": node.memory_mib / 1024}, place)
 
     def _add(self, place: Place, entry: schema.Node, *, listed_in_file: bool) -> None:

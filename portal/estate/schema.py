@@ -105,7 +105,9 @@ class Pool(PoolKeys):
     autoscaling: Autoscaling | None = key("Makes it grow and shrink. Null stops that.")
     options: dict[str, Any] = key("Settings of its back end.")
     nodes: list[Node] = []
-    nodes_file: Text = key("A CSV file with name, gpus, gpu_model, cpus, memory_mib and, if wanted, rack.")
+    nodes_file: Text = key(
+        "A CSV file with name, gpus, gpu_model, cpus, memory_mib and, if wanted, rack and clique."
+    )
     mounts: dict[Name, Mount] = key("All the site's file systems that its orders may mount, by name.")
 
     def plain(self) -> dict[str, Any]:

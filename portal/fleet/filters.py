@@ -28,7 +28,9 @@ SHOW_CHOICES = [(name, label) for name, (label, _) in SHOWN.items()]
 
 
 class NodeFilter(filters.FilterSet):
-    q = filters.CharFilter(method="search", max_length=200, help_text="Part of a name, or a rack or fabric.")
+    q = filters.CharFilter(
+        method="search", max_length=200, help_text="Part of a name, or a rack, fabric or clique."
+    )
     show = filters.ChoiceFilter(
         choices=SHOW_CHOICES, method="only", help_text="Left out, all but the retired."
     )
@@ -44,7 +46,9 @@ class NodeFilter(filters.FilterSet):
         return super().filter_queryset(queryset if self.data.get("show") else queryset.exclude(RETIRED))
 
     def search(self, nodes: QuerySet[Node], name: str, text: str) -> QuerySet[Node]:
-        return nodes.filter(Q(name__icontains=text) | Q(rack__iexact=text) | Q(fabric__iexact=text))
+        return nodes.filter(
+            Q(name__icontains=text) | Q(rack__iexact=text) | Q(fabric__iexact=text) | Q(clique__iexact=text)
+        )
 
     def only(self, nodes: QuerySet[Node], name: str, which: str) -> QuerySet[Node]:
         return nodes.filter(SHOWN[which][1])

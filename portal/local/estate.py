@@ -1,17 +1,19 @@
 """Adds this machine's pool to the estate, and where nobody could use it yet, a lab that can."""
 
 import json
+import platform
 import secrets
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
 
 from accounts.models import User
-from catalogue.models import Site
+from catalogue.models import Architecture, Site
 from catalogue.products import gpu_model_for
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from scheduling.models import BackendName, Pool
+from scheduling.models.estate import NodeArchitecture
 
 if TYPE_CHECKING:
     from berth_agent.local import Survey
@@ -56,7 +58,9 @@ def _lab(machine: "Survey") -> dict[str, Any]:
     count = len(machine.cards)
     # Without GPUs, two orders of the default size run at once. A tenth of the memory is left to Berth.
     shares = count or 2
+    architecture = NodeArchitecture.reported_as(platform.machine())
     size = {
+        "architecture": architecture if architecture in Architecture.values else Architecture.ANY,
         "gpus": [*range(1, count + 1), 0],
         "cpus_per_gpu": machine.cpus * 10 // shares / 10,
         "memory_gib_per_gpu": machine.memory_mib * 9 // (1024 * shares) / 10,

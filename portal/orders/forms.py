@@ -8,7 +8,7 @@ from django import forms
 from django.http import QueryDict
 
 from accounts.models import Action, Project, User
-from catalogue.models import Kind, Plan, Service, Site
+from catalogue.models import Architecture, Kind, Plan, Service, Site
 from common.errors import Refusal
 from portal.orders import fields as parsed
 from portal.orders.choices import (
@@ -55,7 +55,7 @@ LIVE_PARTS = {
 PARTS = {
     **LIVE_PARTS,
     "size": ("size", "gpus", "replicas", "storage_gib", "time_limit_s"),
-    "program": ("image", "command", "args", "ports", "ssh_key", "env", "outputs", "inputs"),
+    "program": ("image", "architecture", "command", "args", "ports", "ssh_key", "env", "outputs", "inputs"),
     "more": ("cpus", "memory_gib", "min_gpu_memory_gib", "cuda_version", "rdma", "topology", "max_retries"),
     "extras": ("whole_node", "burst", "cost_tags", "variants"),
 }
@@ -120,8 +120,11 @@ class OrderForm(forms.Form):
     memory_gib = amount_field("Memory a replica (GiB)")
     min_gpu_memory_gib = amount_field("Least GPU memory (GiB)")
     cuda_version = forms.CharField(label="CUDA version that it needs", required=False, max_length=10)
+    architecture = forms.ChoiceField(label="CPUs that the image is built for", required=False)
     rdma = count_field("RDMA devices a replica")
-    topology = forms.ChoiceField(label="NVLink and one fabric", required=False, choices=Topology.choices)
+    topology = forms.ChoiceField(
+        label="NVLink, and one clique or fabric", required=False, choices=Topology.choices
+    )
     max_retries = count_field("Retries after an error")
     whole_node = forms.BooleanField(label="Each replica has a node to itself", required=False)
     burst = forms.BooleanField(label="May run on rented capacity", required=False)
@@ -146,6 +149,7 @@ class OrderForm(forms.Form):
         self.project_row = self._offer_projects(user)
         self._offer_places(self.project_row)
         self._offer_sizes()
+        self._offer_architectures()
         self._offer_resources(self.project_row)
 
     def _drop(self, *names: str) -> None:
@@ -281,6 +285,17 @@ class OrderForm(forms.Form):
             name for offer in left if cut and offer.gpu_model for name in mig_profiles(offer.gpu_model.name)
         }
         return sorted(names & set(self.service.mig_profiles or names))
+
+    def _offer_architectures(self) -> None:
+        """Where every node has the service's own, there is nothing to ask."""
+        present = {node.architecture for node in fleet_now().nodes}
+        usual = self.service.architecture
+        if usual == Architecture.ANY:
+            usual, default = Architecture.AMD64, "Any for the service's image, and amd64 for another"
+        else:
+            default = f"As the service: {usual}"
+        asked = present - {usual} or self.answers.get("architecture")
+        self._offer("architecture", [("", default), *(Architecture.choices if asked else ())])
 
     def _offer_sizes(self) -> None:
         service = self.service

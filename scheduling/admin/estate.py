@@ -192,9 +192,9 @@ class SimulatedNodeForm(forms.ModelForm[Node]):
 class NodeAdmin(EquipmentAdmin, AuditedAdmin):
     barred = ("delete",)  # runs name their nodes for good, so a node is retired instead
     list_display = ["name", "in_pool", "status", "gpu_model", "in_use", "cpu_count", "memory", "rack"]
-    list_filter = ["pool", "gpu_model", "lifecycle", "health", "cordoned", "quarantined"]
+    list_filter = ["pool", "gpu_model", "architecture", "lifecycle", "health", "cordoned", "quarantined"]
     list_select_related = ["pool", "gpu_model"]
-    search_fields = ["name", "rack", "fabric", "address", "pool__slug"]
+    search_fields = ["name", "rack", "fabric", "clique", "address", "pool__slug"]
     ordering = ["pool__slug", "name"]
     actions = [action_for(operation) for operation in operations_for(Node)]
 
@@ -216,8 +216,8 @@ class NodeAdmin(EquipmentAdmin, AuditedAdmin):
         )
         return [
             (None, {"fields": ["name", *state]}),
-            ("Hardware", {"fields": ["gpu_model", *hardware, "rdma"]}),
-            ("Topology", {"fields": ["rack", "fabric", "address"]}),
+            ("Hardware", {"fields": ["gpu_model", *hardware, "rdma", "architecture"]}),
+            ("Topology", {"fields": ["rack", "fabric", "clique", "address"]}),
         ]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:

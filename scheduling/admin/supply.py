@@ -39,7 +39,7 @@ class NodeGroupAdmin(KeepsSecret):
     fixed_fields = ("pool",)
     fieldsets = [
         (None, {"fields": ["pool", "preset", "min_nodes", "max_nodes", "paused"]}),
-        ("A node", {"fields": ["gpu_model", "gpus", "cpus", "memory_gib", "rdma"]}),
+        ("A node", {"fields": ["gpu_model", "gpus", "cpus", "memory_gib", "rdma", "architecture"]}),
         ("Getting nodes", {"fields": ["method", "namespace", "provision_minutes", "timeout_minutes"]}),
         ("Cluster API", {"fields": ["machine_deployment", "management_cluster", "own_cluster"]}),
         ("ProvisioningRequest", {"fields": ["provisioning_class"]}),

@@ -33,6 +33,10 @@ class Fleet:
         return {use: frozenset(pk for pk, its in self.gpu_modes.items() if its == use) for use in GpuMode}
 
     @cached_property
+    def with_dra(self) -> frozenset[int]:
+        return frozenset(node.id for node in self.nodes if node.exact_devices)
+
+    @cached_property
     def models_of_pools(self) -> dict[int, set[str]]:
         models = defaultdict(set)
         for node in self.nodes:
@@ -44,7 +48,8 @@ class Fleet:
         alike = defaultdict(list)
         for node in self.nodes:
             build = node.pool, node.model, node.cards, node.cpus, node.memory_mib, node.rdma
-            alike[build, self.gpu_modes.get(node.id), self.cuda_versions.get(node.id)].append(node)
+            set_up = node.exact_devices, self.gpu_modes.get(node.id), self.cuda_versions.get(node.id)
+            alike[build, node.architecture, set_up].append(node)
         return list(alike.values())
 
     def too_old_for(self, needed: tuple[int, int]) -> frozenset[int]:
@@ -126,4 +131,9 @@ def _engine_node(node: Node, cards: tuple[engine.Card, ...]) -> engine.Node:
         foreign_cpus=node.foreign_cpus,
         foreign_memory_mib=node.foreign_memory_mib,
         foreign_rdma=node.foreign_rdma,
+        clique=node.clique,
+        architecture=node.architecture,
+        exact_devices=node.dra,
+        foreign_cards=tuple(engine.ForeignCard(*card) for card in node.foreign_cards),
+        foreign_channel=node.foreign_channel,
     )

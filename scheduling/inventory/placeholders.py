@@ -23,6 +23,7 @@ def is_as_described(node: Node, group: NodeGroup) -> bool:
     return (
         node.gpu_model_id == group.gpu_model_id
         and node.devices.filter(present=True).count() >= group.gpus
+        and node.architecture == group.architecture
         and node.cpus >= group.cpus * engine.WHOLE
         and node.memory_mib >= group.memory_gib * 1024
     )
@@ -38,4 +39,5 @@ def placeholder(group: NodeGroup, node_id: int) -> engine.Node:
         memory_mib=group.memory_gib * 1024,
         rdma=group.rdma,
         closed=SCALED_DOWN,
+        architecture=group.architecture,
     )

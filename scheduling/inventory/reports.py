@@ -43,6 +43,8 @@ class NodeReport:
     rdma: int = 0
     rack: str | None = None  # None leaves it as the operator set it, here and below
     fabric: str | None = None
+    clique: str | None = None
+    architecture: str | None = None  # a NodeArchitecture
     address: str | None = None
     fault: str | None = None  # as for a card; work on an unhealthy node fails over
     silent_since: datetime | None = None  # its last sign of life, while it gives none
@@ -53,6 +55,9 @@ class NodeReport:
     foreign_cpus: int = 0
     foreign_memory_mib: int = 0
     foreign_rdma: int = 0
+    dra: bool = False
+    foreign_cards: list[list[int]] = field(default_factory=list)  # as on a Node
+    foreign_channel: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -64,6 +69,9 @@ AS_REPORTED = (
     "foreign_cpus",
     "foreign_memory_mib",
     "foreign_rdma",
+    "dra",
+    "foreign_cards",
+    "foreign_channel",
 )
 MISSING = {"missing": True, "health": Health.UNHEALTHY, "health_reason": "Its pool no longer lists it."}
 
@@ -131,7 +139,7 @@ def _health(fault: str | None) -> dict[str, Any]:
 
 
 def _node_values(node: Node, report: NodeReport) -> dict[str, Any]:
-    named = {"rack": report.rack, "fabric": report.fabric, "address": report.address}
+    named = {name: getattr(report, name) for name in ("rack", "fabric", "clique", "architecture", "address")}
     return {
         **{name: getattr(report, name) for name in AS_REPORTED},
         **{name: value for name, value in named.items() if value is not None},

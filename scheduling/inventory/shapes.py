@@ -37,6 +37,6 @@ def shape_from(
 ) -> engine.Shape:
     if kind == Kind.VM:
         cpus, memory_mib = cpus + VM_OVERHEAD_CPUS, memory_mib + _vm_overhead_mib(gpus, cpus, memory_mib)
-    return engine.Shape(
-        replicas, gpus, cpus, memory_mib, rdma, profile or None, whole_node, engine.Topology(topology)
-    )
+    size = (replicas, gpus, cpus, memory_mib, rdma)
+    independent = replicas > 1 and kind != Kind.JOB
+    return engine.Shape(*size, profile or None, whole_node, engine.Topology(topology), independent)

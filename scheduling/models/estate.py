@@ -49,6 +49,24 @@ class GpuMode(models.TextChoices):
     VMS = "vms", "Virtual machines"
 
 
+class NodeArchitecture(models.TextChoices):
+    AMD64 = "amd64", "x86-64 (amd64)"
+    ARM64 = "arm64", "Arm (arm64)"
+    OTHER = "other"
+
+    @classmethod
+    def reported_as(cls, name: str) -> str | None:
+        """From Kubernetes' name for it, or the kernel's. None if there is no name."""
+        name = {"x86_64": "amd64", "aarch64": "arm64"}.get(name, name)
+        return (name if name in cls.values else cls.OTHER.value) if name else None
+
+
+def architecture_field() -> "models.CharField[str, str]":
+    return models.CharField(
+        "CPU architecture", max_length=10, choices=NodeArchitecture, default=NodeArchitecture.AMD64
+    )
+
+
 MOUNT_PATH = re.compile(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+")
 MAX_MOUNT_PATH_LENGTH = 200
 
@@ -182,7 +200,14 @@ class Node(models.Model):
     memory_mib = models.PositiveBigIntegerField("memory (MiB)")
     rdma = models.PositiveIntegerField("RDMA devices", default=0)
     rack = models.CharField(max_length=100, blank=True)
-    fabric = models.CharField(max_length=100, blank=True, help_text="An InfiniBand island or NVLink clique.")
+    fabric = models.CharField(max_length=100, blank=True, help_text="An InfiniBand island.")
+    clique = models.CharField(
+        "NVLink clique",
+        max_length=100,
+        blank=True,
+        help_text="Nodes with the same one have NVLink between them.",
+    )
+    architecture = architecture_field()
     address = models.CharField(max_length=253, blank=True)
     lifecycle = models.CharField(max_length=20, choices=Lifecycle, default=Lifecycle.ACTIVE)
     cordoned = models.BooleanField(default=False, help_text="It takes no new work.")
@@ -211,6 +236,12 @@ class Node(models.Model):
         editable=False,
         help_text="What its cards are set up for. Empty is anything.",
     )
+    dra = models.BooleanField(
+        "DRA",
+        default=False,
+        editable=False,
+        help_text="Its cards are claimed by name, with no device plugin.",
+    )
     missing = models.BooleanField(default=False, editable=False, help_text="Its cluster no longer lists it.")
     silent_since = models.DateTimeField(
         null=True, editable=False, help_text="Its last sign of life before its latest silence."
@@ -227,6 +258,14 @@ class Node(models.Model):
     foreign_cpus = models.PositiveBigIntegerField(default=0, editable=False)
     foreign_memory_mib = models.PositiveBigIntegerField(default=0, editable=False)
     foreign_rdma = models.PositiveIntegerField(default=0, editable=False)
+    foreign_cards = models.JSONField(
+        default=list,
+        editable=False,
+        help_text="With DRA, [index, share, memory slices] of each that others claim.",
+    )
+    foreign_channel = models.BooleanField(
+        default=False, editable=False, help_text="Another's claim has its NVLink channel."
+    )
     details = models.JSONField(default=dict, blank=True, editable=False, help_text="Kept for its back end.")
 
     class Meta:
@@ -250,12 +289,17 @@ class Node(models.Model):
         return "cordoned" if self.cordoned or self.unschedulable else None
 
     @property
+    def has_exact_devices(self) -> bool:
+        """Whether its work gets the very cards that Berth chose. Otherwise they are accounting slots."""
+        return self.dra or self.pool.can.exact_devices
+
+    @property
     def abilities(self) -> HostAbilities:
         return HostAbilities.of(self.details)
 
 
 class Device(models.Model):
-    """One GPU; on Kubernetes, an accounting slot."""
+    """One GPU; behind a device plugin, an accounting slot."""
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="devices")
     index = models.PositiveSmallIntegerField()

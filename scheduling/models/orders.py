@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from accounts.encryption import EncryptedTextField
 from accounts.models import Action, Project, TenantQuerySet, User
-from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
 from scheduling.models.estate import Pool
 
 CYCLE_DUE = timedelta(seconds=10)
@@ -150,6 +150,13 @@ class Order(models.Model):
     min_gpu_memory_mib = models.PositiveIntegerField(default=0)
     cuda_version = models.CharField(
         "CUDA version", max_length=10, blank=True, help_text="What its image needs."
+    )
+    architecture = models.CharField(
+        "CPU architecture",
+        max_length=10,
+        choices=Architecture,
+        blank=True,
+        help_text="Empty is its service's.",
     )
     whole_node = models.BooleanField(default=False)
     topology = models.CharField(max_length=20, choices=Topology, default=Topology.PREFERRED)

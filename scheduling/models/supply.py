@@ -12,7 +12,7 @@ from accounts.models import TenantQuerySet
 from catalogue.models import GpuModel
 from scheduling.engine.presets import DEFAULT_PRESET, PRESETS
 from scheduling.models.capabilities import pools_with
-from scheduling.models.estate import Pool
+from scheduling.models.estate import Pool, architecture_field
 from scheduling.models.orders import Order, State
 
 MAX_NODES = 2000
@@ -67,6 +67,7 @@ class NodeGroup(models.Model):
         "memory (GiB)", validators=_between(1, 10**6), help_text="That orders can have."
     )
     rdma = models.PositiveIntegerField("RDMA devices", default=0, validators=_between(0, 10**4))
+    architecture = architecture_field()
 
     method = models.CharField(max_length=20, choices=Method, default=Method.CLUSTER_API)
     namespace = models.CharField(

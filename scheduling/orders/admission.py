@@ -81,6 +81,8 @@ def refusal_of(reason: dict[str, object]) -> Refusal:
     field = FIELD_OF_CODES.get(code)
     if code == "too_large":
         field = {"memory": "memory_gib"}.get(str(reason["resource"]), str(reason["resource"]))
+    if reason.get("lacks") == "architecture":
+        field = "architecture"
     which = quota_named(reason) if code == "quota" else {}
     return Refusal(PUBLIC_CODES.get(code, code), sentence(reason), field=field, status=422, **which)
 

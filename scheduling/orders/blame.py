@@ -85,7 +85,8 @@ RULES: dict[Cause, Rule] = {
         "the image {image} is private or does not exist: check the name and the registry credential."
     ),
     Cause.IMAGE_PLATFORM: _bad_order(
-        "the image {image} or its program is not built for this node's processor: use a build that is."
+        "the image {image} or its program is not built for this node's processor: use a build that is,"
+        " or give the order the image's architecture."
     ),
     Cause.IMAGE_USER: _bad_order("the image {image} names a user that it lacks: correct its USER."),
     Cause.NO_COMMAND: _bad_order("the image {image} has no command of its own: give the order one."),

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from scheduling.models import Order, Pool
+from scheduling.orders.architecture import architecture_of
 
 
 def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> dict[str, Any]:
@@ -23,6 +24,7 @@ def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> d
         "mounts": ", ".join(sorted(order.mounts.values())),
         "profile": order.mig_profile,
         "cuda": order.cuda_version and f"CUDA {order.cuda_version}",
+        "architecture": architecture_of(order),
     }
     return {**reason, "lacks": _lacking(reason["lacks"], order, pools), "names": names}
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db import models
 
 from accounts.models import Action, Project, User
-from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
 from common.errors import Refusal, forbidden, invalid
 from scheduling.inventory.cuda import cuda_release
 from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reservation, State, Topology
@@ -59,6 +59,7 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
         image=request.image or (service.image if "image" in KINDS[service.kind].fields else ""),
         command=command_of(service, request.command, request.args),
         cuda_version=request.cuda_version or "",
+        architecture=request.architecture or "",
         args=request.args,
         mounts=request.mounts,
         upload=request.upload or "",
@@ -108,6 +109,8 @@ def _check_fields(request: OrderRequest, service: Service) -> None:
     for name, choices in (("plan", Plan), ("beyond_commitment", BeyondCommitment), ("topology", Topology)):
         if getattr(request, name) not in choices.values:
             raise invalid(name, f"Choose one of {', '.join(choices.values)}.")
+    if request.architecture and request.architecture not in Architecture.values:
+        raise invalid("architecture", f"Choose one of {', '.join(Architecture.values)}.")
     if request.cuda_version and not cuda_release(request.cuda_version):
         raise invalid("cuda_version", "Give a CUDA version such as 12.8.")
     if request.plan != Plan.ON_DEMAND and not KINDS[service.kind].computes:

@@ -8,6 +8,7 @@ from common.times import duration_text
 from common.units import from_thousandths, to_gib
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import Order, Placement, Pool, State
+from scheduling.orders.architecture import architecture_of
 from scheduling.orders.causes import named
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.pinning import pin_text
@@ -27,6 +28,7 @@ CARDS = {
 }
 GANGS = {
     "node": "All replicas are on one node.",
+    "clique": "All replicas are in one NVLink clique.",
     "rack": "All replicas are in one rack.",
     "fabric": "All replicas are on one fabric.",
     "pool": "The replicas are in one pool, but not known to share a rack or fabric.",
@@ -68,6 +70,8 @@ def _requirements(order: Order) -> list[str]:
         details.append(f"{order.replicas} replica{'s' * (order.replicas > 1)} of {gpus}, {size}.")
     if pin := pin_text(order):
         details.append(pin)
+    if architecture := architecture_of(order):
+        details.append(f"On {architecture} CPUs.")
     if order.cuda_version:
         details.append(f"On a driver that supports CUDA {order.cuda_version}.")
     return [*details, f"At {order.site.name}." if order.site else "At any eligible location."]

@@ -66,7 +66,8 @@ def _failed_card(placement: Placement, ending: Ending) -> Ending | None:
     if not (placement.started_at and placement.order.gpus):
         return None
     cards = Device.objects.filter(health=Health.UNHEALTHY, present=True)
-    if placement.pool.can.exact_devices:
+    nodes = Node.objects.filter(pk__in=placement.node_ids)
+    if placement.pool.can.exact_devices or not nodes.filter(dra=False).exists():
         cards = cards.filter(allocations__placement=placement)
     else:
         # Which card a pod had is not known, so the time has to tie the two together.

@@ -19,6 +19,7 @@ from scheduling.limits.consumption import consumption_of
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import BeyondCommitment, GpuMode, Order, Pool
 from scheduling.models.capabilities import backends_that
+from scheduling.orders.architecture import architecture_of
 from scheduling.orders.hosts import HostLimits
 from scheduling.orders.volumes import VolumeNodes
 
@@ -132,6 +133,7 @@ class Offerings(Inventory):
             *(shape_of(order), order.storage_gib, order.min_gpu_memory_mib, order.cuda_version),
             *(frozenset(order.mounts.values()), self.volume_nodes.allowed(order)),
             self.host_limits.key(order),
+            architecture_of(order),
         )
 
     def _bounds_of(self, order: Order, options: list[Option]) -> engine.Bounds:
@@ -157,6 +159,7 @@ class Offerings(Inventory):
             min_gpu_memory_mib=order.min_gpu_memory_mib,
             avoid_nodes=self.host_limits.unleasable() if order.kind == Kind.MACHINE else frozenset(),
             exclusions=tuple(exclusion for exclusion in self._exclusions(order) if exclusion.nodes),
+            architecture=architecture_of(order),
         )
 
     def _exclusions(self, order: Order) -> Iterator[engine.Exclusion]:
@@ -169,6 +172,8 @@ class Offerings(Inventory):
             yield engine.Exclusion("gpus_for_vms", self.fleet.set_up_for[GpuMode.CONTAINERS])
         elif order.gpus:
             yield engine.Exclusion("gpus_for_containers", self.fleet.set_up_for[GpuMode.VMS])
+        if order.kind == Kind.WORKSPACE and order.gpus:
+            yield engine.Exclusion("device_plugin", self.fleet.with_dra)
         if order.kind == Kind.WORKSPACE:
             # Its owner writes the pods, and an image that asks for it is shown every card of its node.
             exposed = {pk for pk, pool in self.pools.items() if pool.can.cluster and not pool.gpu_isolation}

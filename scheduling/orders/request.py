@@ -43,6 +43,7 @@ class OrderRequest:
     env: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     cuda_version: str | None = None
+    architecture: str | None = None
     registry_credential: str | None = None
     ports: list[int] = field(default_factory=list)
     ssh_key: str = ""

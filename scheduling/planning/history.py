@@ -206,6 +206,7 @@ def estate_nodes(now: datetime) -> list[TraceNode]:
             node.cpus,
             node.memory_mib,
             node.rack,
+            node.clique,
         )
         for node in offerings.fleet.nodes
         if node.id > 0 and node.pool in offerings.pools and not offerings.pools[node.pool].burst
@@ -227,7 +228,13 @@ def history_jobs(days: int, end: datetime) -> list[Job]:
                 epoch(max(recorded.queued_at, start)) - epoch(start),
                 max(epoch(freed_at) - epoch(run.placed_at), 1),
                 order.time_limit_s,
-                engine.Shape(order.replicas, order.gpus, order.cpus, order.memory_mib),
+                engine.Shape(
+                    order.replicas,
+                    order.gpus,
+                    order.cpus,
+                    order.memory_mib,
+                    topology=engine.Topology(order.topology),
+                ),
                 (models[order.gpu_model_id],) if order.gpu_model_id else tuple(order.gpu_models),
                 engine.Plan.PREEMPTIBLE if run.plan == engine.Plan.PREEMPTIBLE else engine.Plan.ON_DEMAND,
             )

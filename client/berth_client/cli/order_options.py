@@ -92,6 +92,17 @@ OPTIONS = (
     click.option("--cpus", type=float, metavar="N", help="CPUs a replica."),
     click.option("--memory-gib", type=float, metavar="N", help="Memory a replica."),
     click.option("--cuda-version", metavar="X.Y", help="What the image needs: older drivers are avoided."),
+    click.option(
+        "--arch",
+        "architecture",
+        type=click.Choice(("amd64", "arm64", "any")),
+        help="The CPUs that the image is built for. [default: the service's]",
+    ),
+    click.option(
+        "--topology",
+        type=click.Choice(("preferred", "required")),
+        help="With required, it waits for one NVLink clique or fabric. [default: preferred]",
+    ),
     click.option("--mig-profile", metavar="PROFILE", help="A slice, such as 1g.10gb, in place of --gpus."),
     click.option("--reservation", type=ID, metavar="ID", help="Run inside this reservation."),
     click.option(

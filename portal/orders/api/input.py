@@ -8,7 +8,7 @@ from typing import Any
 from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
-from catalogue.models import Plan
+from catalogue.models import Architecture, Plan
 from portal.web.api.fields import StrictSerializer
 from scheduling.models import BeyondCommitment, Topology
 from scheduling.orders.drafting import MAX_MODELS
@@ -98,10 +98,17 @@ class OrderInput(VariantInput):
     rdma = _count("RDMA devices per replica.")
     mig_profile = _text("A MIG slice, such as 1g.10gb, in place of `gpus`.", 30)
     cuda_version = _text("What the image needs, such as 12.8. Nodes with an older driver are avoided.", 10)
+    architecture = serializers.ChoiceField(
+        Architecture.values,
+        help_text="The CPUs that the image is built for. By default, the service's.",
+        **OPTIONAL,
+    )
     min_gpu_memory_gib = AmountField("Only cards or slices with at least this much memory.")
     whole_node = serializers.BooleanField(help_text="Each replica has a node to itself.", **OPTIONAL)
     topology = serializers.ChoiceField(
-        Topology.values, help_text="Whether one NVLink domain and one fabric are a must.", **OPTIONAL
+        Topology.values,
+        help_text="Whether one NVLink domain, and one clique or fabric, are a must.",
+        **OPTIONAL,
     )
     size = _text("One of the service's named sizes.", 63)
     storage_gib = _count("Of a volume, or of a notebook's home.")

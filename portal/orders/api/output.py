@@ -88,6 +88,7 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
             service kind project name created_by sweep parent revision plan beyond_commitment site gpu_model
             reservation burst replicas gpus cpus memory_gib rdma mig_profile min_gpu_memory_gib whole_node topology
             size storage_gib time_limit_s max_retries cost_tags image command args env secrets registry_credential
+            architecture
             cuda_version ports ssh_key volumes mounts network upload inputs outputs results pool restorable_until
             gpu_models
         """.split()  # noqa: SIM905

@@ -23,6 +23,7 @@ class SimulatedProvider(Provider):
                 group.gpu_model.name,
                 cards=tuple(map(CardReport, range(group.gpus))),
                 rdma=group.rdma,
+                architecture=group.architecture,
             )
             for request in wanted.requests
             if request.asked_at + timedelta(minutes=group.provision_minutes) <= timezone.now()

@@ -13,6 +13,7 @@ from scheduling.inventory.readings import FAULTS, fault_sentence
 from scheduling.inventory.reports import CardReport, NodeReport, nodes_record
 from scheduling.inventory.topology import positions
 from scheduling.models import Agent, Device, Health, HostAbilities, Policy
+from scheduling.models.estate import NodeArchitecture
 
 XID_REASON = fault_sentence("xid_").removesuffix(".")
 
@@ -39,6 +40,7 @@ def inventory_record(agent: Agent, inventory: Inventory) -> None:
         cuda_version=inventory.cuda_version,
         rdma=inventory.rdma,
         address=inventory.address,
+        architecture=NodeArchitecture.reported_as(inventory.architecture),
         fault="" if node.health_reason == LOST_REASON else None,
         unschedulable=node.unschedulable,
         details={"agent": inventory.model_dump(include={field.name for field in fields(HostAbilities)})},

@@ -66,6 +66,7 @@ class Inventory(BaseModel):
     # From protocol 3.
     publish_ports: bool = True
     owner: Word = ""  # in its containers' names; by default its node's id
+    architecture: Word = ""  # as the kernel names it; an older agent does not say
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -28,6 +28,14 @@ def test_a_host_tells_its_drivers_cuda_version(fleet):
     assert host.node.cuda_version == "12.8"
 
 
+def test_a_host_tells_its_architecture_and_an_older_agent_leaves_it_as_it_is(fleet):
+    host = fleet.add()
+    for machine, architecture in (("aarch64", "arm64"), ("", "arm64"), ("ppc64le", "other")):
+        host.inventory["architecture"] = machine
+        host.report()
+        assert host.node.architecture == architecture
+
+
 def test_a_failing_card_moves_its_order_and_an_operator_is_told(fleet):
     host = fleet.add()
     order = fleet.run()
