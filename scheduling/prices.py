@@ -13,7 +13,6 @@ from catalogue.pricing import price_set
 from common.errors import invalid
 from common.locking import lock
 from common.previews import effect, foresee, named
-from scheduling.engine import mig_profiles
 from scheduling.models import Pool, Reservation
 from scheduling.reservations.charges import whole_costs
 from scheduling.reservations.holding import tell_owners
@@ -50,7 +49,7 @@ def _tell_of_new_costs(price: Price, rows: list[Reservation], before: dict[int, 
 def _require_profile(price: Price) -> None:
     if not (price.mig_profile and price.gpu_model):
         return
-    if price.mig_profile not in (profiles := mig_profiles(price.gpu_model.name)):
+    if price.mig_profile not in (profiles := price.gpu_model.profiles):
         hint = f"It has {', '.join(profiles)}." if profiles else "It cannot be sliced."
         raise invalid("mig_profile", f"{price.gpu_model} has no MIG profile {price.mig_profile}. {hint}")
 

@@ -10,7 +10,8 @@ from django.http import HttpRequest
 from accounts.admin.base import AuditedAdmin, listed
 from accounts.admin.units import gib_field
 from catalogue.models import GpuModel, Service, Site
-from catalogue.products import KNOWN_MEMORY_MIB
+from catalogue.products import new_gpu_model
+from catalogue.vendors import vendor_choices
 
 
 @admin.register(Site)
@@ -26,22 +27,46 @@ class SiteAdmin(AuditedAdmin):
 
 
 class GpuModelForm(forms.ModelForm[GpuModel]):
-    memory_mib = gib_field(
-        "Memory (GiB)", required=False, help_text="Berth knows it for NVIDIA's common models."
+    vendor = forms.ChoiceField(
+        choices=lambda: [("", "By its name"), *vendor_choices()],
+        required=False,
+        help_text="Berth knows the vendor, memory and partitions of the common models.",
     )
+    memory_mib = gib_field(
+        "Memory (GiB)", required=False, help_text="Nodes that report otherwise take no work."
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.pk:
+            self.initial["vendor"] = ""
+
+    def _known(self) -> GpuModel:
+        return new_gpu_model(self.cleaned_data.get("name", self.instance.name), vendor=self.instance.vendor)
+
+    def clean_vendor(self) -> str:
+        return self.cleaned_data["vendor"] or self._known().vendor
 
     def clean_memory_mib(self) -> int:
         given = self.cleaned_data["memory_mib"]
-        return KNOWN_MEMORY_MIB.get(self.cleaned_data.get("name", ""), 0) if given is None else given
+        return self._known().memory_mib if given is None else given
 
 
 @admin.register(GpuModel)
 class GpuModelAdmin(AuditedAdmin):
     form = GpuModelForm
-    fields = ["name", "memory_mib", "products"]
-    list_display = ["name", "memory", "product_names"]
+    fields = ["name", "vendor", "memory_mib", "products", "partitions"]
+    list_display = ["name", "made_by", "memory", "product_names", "cut_into"]
     search_fields = ["name"]
     fixed_fields = ("name",)
+
+    @admin.display(description="Vendor", ordering="vendor")
+    def made_by(self, model: GpuModel) -> str:
+        return model.vendor_name
+
+    @admin.display(description="Partitions")
+    def cut_into(self, model: GpuModel) -> str | None:
+        return listed(model.profiles)
 
     @admin.display(ordering="memory_mib")
     def memory(self, model: GpuModel) -> str | None:
@@ -52,8 +77,18 @@ class GpuModelAdmin(AuditedAdmin):
         return listed(model.products)
 
 
+class ServiceForm(forms.ModelForm[Service]):
+    gpu_vendor = forms.ChoiceField(
+        label="GPU vendor",
+        choices=lambda: [("", "Any"), *vendor_choices()],
+        required=False,
+        help_text=Service.gpu_vendor.field.help_text,
+    )
+
+
 @admin.register(Service)
 class ServiceAdmin(AuditedAdmin):
+    form = ServiceForm
     list_display = [
         "slug",
         "name",
@@ -70,7 +105,7 @@ class ServiceAdmin(AuditedAdmin):
     fieldsets = [
         (None, {"fields": ["slug", "name", "description", "kind", "workload", "is_active"]}),
         ("Who may order it", {"fields": ["organisations", "requires_approval", "required_tags"]}),
-        ("Sizes", {"fields": ["gpu_models", "gpus", "mig_profiles", "sizes", "max_replicas"]}),
+        ("Sizes", {"fields": ["gpu_vendor", "gpu_models", "gpus", "mig_profiles", "sizes", "max_replicas"]}),
         (
             "Defaults",
             {

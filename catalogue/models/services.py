@@ -10,6 +10,7 @@ from django.db import models
 from accounts.models import Organisation, User
 from accounts.models.base import names_field, slug_field
 from catalogue.models.places import GpuModel
+from catalogue.vendors import validate_vendor
 
 DAY_S = 24 * 3600
 
@@ -94,6 +95,13 @@ class Service(models.Model):
     )
     gpu_models = models.ManyToManyField(
         GpuModel, blank=True, related_name="services", verbose_name="GPU models", help_text="None allows all."
+    )
+    gpu_vendor = models.CharField(
+        "GPU vendor",
+        max_length=30,
+        blank=True,
+        validators=[validate_vendor],
+        help_text="Its images run only on this vendor's GPUs. Empty leaves that to each order.",
     )
     gpus = models.JSONField(
         "GPUs",

@@ -14,7 +14,7 @@ from billing.contracts import billing_settings_save
 from billing.models import BillingSettings
 from catalogue.models import GPU_MEASURES, GpuModel, Measure, Price, Service, Site
 from catalogue.money import to_millionths
-from catalogue.products import KNOWN_MEMORY_MIB
+from catalogue.products import new_gpu_model
 from catalogue.saving import save_audited
 from common.locking import CAPACITY, lock
 from common.previews import previewed
@@ -98,7 +98,7 @@ def _gpu_model(run: Application, place: Place, entry: schema.GpuModel) -> None:
         run.once((*place, "products"), f"the product {product}")
     model = GpuModel.objects.filter(name=entry.name).first()
     values = entry.plain() | ({"memory_mib": to_mib(entry.memory_gib)} if entry.gives("memory_gib") else {})
-    run.save(place, model or GpuModel(memory_mib=KNOWN_MEMORY_MIB.get(entry.name, 0)), values)
+    run.save(place, model or new_gpu_model(entry.name), values)
 
 
 def _site(run: Application, place: Place, entry: Any) -> None:

@@ -14,8 +14,9 @@ from accounts.audit import Actor, audit_record
 from accounts.models import Organisation, Project, Tenant, User
 from accounts.models.base import Row, Singleton
 from billing.models import BillingSettings
+from catalogue.hardware import built_in_models
 from catalogue.models import GpuModel
-from catalogue.products import KNOWN_MEMORY_MIB
+from catalogue.products import new_gpu_model
 from catalogue.saving import save_audited
 from common.errors import Refusal
 from portal.estate.describe import describe
@@ -149,9 +150,9 @@ class Application:
     def gpu_model(self, place: Place, name: str) -> GpuModel:
         if model := GpuModel.objects.filter(name=name).first():
             return model
-        if name in KNOWN_MEMORY_MIB:
-            return self.save(place, GpuModel(name=name), {"memory_mib": KNOWN_MEMORY_MIB[name]})
-        hint = suggestion(name, [*KNOWN_MEMORY_MIB, *GpuModel.objects.values_list("name", flat=True)])
+        if name in built_in_models():
+            return self.save(place, new_gpu_model(name), {})
+        hint = suggestion(name, [*built_in_models(), *GpuModel.objects.values_list("name", flat=True)])
         raise refused(place, f"There is no GPU model {name!r}.{hint} A new one goes under gpu_models.")
 
     def zoned(self, moment: datetime) -> datetime:

@@ -9,8 +9,9 @@ from django.core.exceptions import ValidationError
 
 from accounts.audit import audit_record, audit_state
 from accounts.models import Organisation
+from catalogue.hardware import BUILT_IN
 from catalogue.models import GpuModel, Site
-from catalogue.products import gpu_model_for, known_model_name
+from catalogue.products import gpu_model_for, known_models
 from common.errors import invalid
 from common.units import to_mib, to_thousandths
 from portal.estate import ranges, schema
@@ -24,6 +25,7 @@ from scheduling.backends.baremetal.availability import NO_AGENT
 from scheduling.backends.kubernetes.kubeconfigs import NO_CREDENTIALS
 from scheduling.backends.registry import options_of
 from scheduling.inventory import topology
+from scheduling.inventory.identifying import is_merged
 from scheduling.inventory.impact import work_on
 from scheduling.inventory.reports import CardReport, NodeReport, nodes_record
 from scheduling.models import Lifecycle, Node, Pool
@@ -166,6 +168,8 @@ class _Nodes:
                 continue  # its agent knows its hardware better
             blank = NodeReport(name, 0, 0, unschedulable="" if self.pool.can.simulated else NO_AGENT)
             report = replace(node_report(stored) if stored else blank, **hardware)
+            if stored and self._waits_for_split(stored, entry):
+                report = replace(report, product=node_report(stored).product)
             report = replace(report, cards=self._cards(place, entry, report, links))
             if report.cards and not report.product:
                 require(entry, place, "gpu_model")
@@ -173,6 +177,15 @@ class _Nodes:
                 with at(place):
                     self.loses_hardware |= bool(require_free_cards(stored, report))
             self.reports.append(report)
+
+    def _waits_for_split(self, stored: Node, entry: schema.Node) -> bool:
+        """The file names a product that an earlier release took for the node's model, which has its prices."""
+        model = stored.gpu_model.name if stored.gpu_model else ""
+        is_other = entry.gives("gpu_model") and self.models[entry.gpu_model].name not in (
+            model,
+            entry.gpu_model,
+        )
+        return is_other and is_merged(BUILT_IN, model, entry.gpu_model, 0)
 
     def _hardware(self, place: Place, entry: schema.Node, listed_in_file: bool) -> dict[str, Any]:
         hardware: dict[str, Any] = {}
@@ -189,8 +202,7 @@ class _Nodes:
     def _model(self, place: Place, product: str, listed_in_file: bool) -> GpuModel:
         """An inventory, or a node together with a price, introduces a model. A lone name is a slip."""
         known = GpuModel.objects.all()
-        is_alias = known_model_name(product) or any(product in model.products for model in known)
-        if not (listed_in_file or is_alias or product in self.priced):
+        if not (listed_in_file or known_models().identify(product) or product in self.priced):
             return self.run.gpu_model((*place, "gpu_model"), product)
         before = list(known)
         model = gpu_model_for(product)

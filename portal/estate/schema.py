@@ -57,11 +57,13 @@ BudgetKeys: Any = entry_for(billing.Budget, without=("limit",))
 
 
 class GpuModel(Entry):
-    PLAIN = ("name", "products")
+    PLAIN = ("name", "vendor", "products", "partitions")
 
     name: Name
-    memory_gib: Annotated[Amount, Field(le=10**6)] = key("Needed for orders that ask for GPU memory.")
+    vendor: Name = key("Such as amd. Berth knows it for the common models; for others it is nvidia.")
+    memory_gib: Annotated[Amount, Field(le=10**6)] = key("Nodes that report otherwise take no work.")
     products: Names = key("More product names under which nodes report this model.")
+    partitions: dict[str, dict[str, Any]] = key("More MIG profiles, such as {1g.10gb: {slices: 1, of: 8}}.")
 
 
 class Redfish(RedfishKeys):

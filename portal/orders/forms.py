@@ -24,7 +24,6 @@ from portal.orders.choices import (
     with_any,
 )
 from portal.web.tags.berth import duration
-from scheduling.engine import mig_profiles
 from scheduling.inventory.fleet import fleet_now
 from scheduling.models import BeyondCommitment, MountAccess, Order, Pool, Reservation, Secret, State, Topology
 from scheduling.orders.drafting import pools_open_to
@@ -281,9 +280,7 @@ class OrderForm(forms.Form):
             pools.filter(mig=True).exists()
             or pools.filter(nodes__devices__mig_profiles__0__isnull=False).exists()
         )
-        names = {
-            name for offer in left if cut and offer.gpu_model for name in mig_profiles(offer.gpu_model.name)
-        }
+        names = {name for offer in left if cut and offer.gpu_model for name in offer.gpu_model.profiles}
         return sorted(names & set(self.service.mig_profiles or names))
 
     def _offer_architectures(self) -> None:

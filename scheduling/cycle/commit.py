@@ -12,7 +12,8 @@ from accounts.audit import SYSTEM
 from catalogue.models import Kind
 from common.waking import wake
 from scheduling import engine
-from scheduling.engine.mig import slice_mask
+from scheduling.engine.mig import Geometry
+from scheduling.inventory.snapshot import engine_model
 from scheduling.models import Allocation, Attachment, EngineMemory, Order, OrderEvent, Placement, State
 from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import HOME_PATH
@@ -55,6 +56,7 @@ def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], offering
     placements = Placement.objects.bulk_create(
         _placement(start, orders[start.order], offerings) for start in starts
     )
+    geometries = {name: Geometry(engine_model(model).profiles) for name, model in offerings.models.items()}
     Allocation.objects.bulk_create(
         Allocation(
             placement_id=placement.pk,
@@ -62,7 +64,7 @@ def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], offering
             share=assignment.share,
             mig_slices=0
             if assignment.mig_start is None
-            else slice_mask(start.model, orders[start.order].mig_profile, assignment.mig_start),
+            else geometries[start.model].mask(orders[start.order].mig_profile, assignment.mig_start),
         )
         for start, placement in zip(starts, placements, strict=True)
         for assignment in start.assignments

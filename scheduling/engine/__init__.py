@@ -5,7 +5,7 @@ from scheduling.engine.cycle import decide
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Share, Start, Verdict, Wait
 from scheduling.engine.durations import Finished
 from scheduling.engine.forecast import Estimate, Forecast
-from scheduling.engine.mig import MigProfile, mig_profile, mig_profiles
+from scheduling.engine.mig import MigProfile
 from scheduling.engine.reservations import CardsRequest, HeldCards, earliest_window, pick_cards
 from scheduling.engine.shares import share_table
 from scheduling.engine.simulation import Run, Simulation

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from scheduling.engine.free_resources import FreeResources, Hardware
-from scheduling.engine.mig import advertised_starts, mig_profile, open_placements, slice_mask
 from scheduling.engine.snapshot import WHOLE
 
 CARD_TOPOLOGIES = ("nvlink", "socket", "node")
@@ -74,21 +73,21 @@ def connected_room(resources: FreeResources, count: int) -> int:
 
 def _slice_starts(resources: FreeResources, card: int, name: str) -> Sequence[int]:
     hardware, free, taken = resources.hardware, resources.free[card], resources.slices[card]
-    profile = mig_profile(hardware.model, name)
+    profile = hardware.geometry.profiles.get(name)
     if free < (profile.share if profile else 1):
         return ()
     if layout := hardware.cards[card].mig_profiles:
-        starts = advertised_starts(hardware.model, layout, name)
+        starts = hardware.geometry.advertised_starts(layout, name)
     elif profile and hardware.dynamic_mig and hardware.plain[card] and (taken or free == WHOLE):
         starts = profile.starts
     else:
         return ()
-    return [start for start in starts if not slice_mask(hardware.model, name, start) & taken]
+    return [start for start in starts if not hardware.geometry.mask(name, start) & taken]
 
 
 def slice_room(resources: FreeResources, name: str) -> int:
     """How many slices of a profile fit. One profile's placements never overlap, except in media engines."""
-    profile = mig_profile(resources.hardware.model, name)
+    profile = resources.hardware.geometry.profiles.get(name)
     room = 0
     for card, free in enumerate(resources.free):
         most = free if not profile else 1 if profile.media else free // profile.share
@@ -102,8 +101,8 @@ def best_slice(resources: FreeResources, name: str) -> tuple[int, int, int]:
     options = []
     for card, taken in enumerate(resources.slices):
         for start in _slice_starts(resources, card, name):
-            after = open_placements(hardware.model, taken | slice_mask(hardware.model, name, start))
-            loss = open_placements(hardware.model, taken) - after
+            after = hardware.geometry.open_placements(taken | hardware.geometry.mask(name, start))
+            loss = hardware.geometry.open_placements(taken) - after
             if not hardware.plain[card]:
                 loss = 0
             elif not taken:

@@ -18,9 +18,9 @@ from scheduling.engine.free_resources import (
     Load,
     free_resources,
 )
-from scheduling.engine.mig import slice_mask
+from scheduling.engine.mig import NO_PARTITIONS, Geometry
 from scheduling.engine.packing import MixLearner
-from scheduling.engine.snapshot import FOREVER, SCALED_DOWN, WHOLE, Node, Plan, Pool, Running
+from scheduling.engine.snapshot import FOREVER, SCALED_DOWN, WHOLE, GpuModel, Node, Plan, Pool, Running
 
 MAX_SPARE_VARIANTS = 30_000
 
@@ -47,7 +47,8 @@ def _numbered(labels: Iterable[Hashable]) -> Array:
 class Estate:
     """Nodes are addressed by their position in `nodes`, which is in order of id."""
 
-    def __init__(self, pools: Sequence[Pool], nodes: Sequence[Node]) -> None:
+    def __init__(self, pools: Sequence[Pool], nodes: Sequence[Node], models: Sequence[GpuModel] = ()) -> None:
+        self._geometries = {one.name: Geometry(one.profiles, on_demand=one.cut_on_demand) for one in models}
         self.pools = {pool.id: pool for pool in sorted(pools, key=lambda pool: pool.id)}
         self.nodes = sorted((node for node in nodes if node.pool in self.pools), key=lambda node: node.id)
         self.positions = {node.id: position for position, node in enumerate(self.nodes)}
@@ -84,8 +85,11 @@ class Estate:
             for card in hardware.cards
         )
 
+    def geometry(self, model: str) -> Geometry:
+        return self._geometries.get(model, NO_PARTITIONS)
+
     def _hardware_of(self, node: Node) -> Hardware:
-        pool = self.pools[node.pool]
+        pool, geometry = self.pools[node.pool], self.geometry(node.model)
         return Hardware(
             node.model,
             self.models.index(node.model),
@@ -94,7 +98,8 @@ class Estate:
             node.memory_mib,
             node.rdma,
             time_slicing=pool.time_slicing and not pool.opaque,
-            dynamic_mig=pool.dynamic_mig and not pool.opaque,
+            geometry=geometry,
+            dynamic_mig=pool.dynamic_mig and geometry.on_demand and not pool.opaque,
             opaque=pool.opaque and not node.exact_devices,
             positions={card.number: position for position, card in enumerate(node.cards)},
             plain=tuple(not card.mig_profiles and not card.shares for card in node.cards),
@@ -207,7 +212,7 @@ class Estate:
     ) -> Load:
         hardware, slices = self.hardware[node], 0
         if mig_start is not None:
-            slices = slice_mask(hardware.model, work.shape.mig_profile or "", mig_start)
+            slices = hardware.geometry.mask(work.shape.mig_profile or "", mig_start)
         elif share < WHOLE and cards and hardware.cards[cards[0]].shares:
             share = WHOLE // hardware.cards[cards[0]].shares
         return Load(work, cards, share, slices, FOREVER if work.ends_at is None else work.ends_at, firmness)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scheduling.engine.mig import Geometry
 from scheduling.engine.snapshot import WHOLE, Card, Node, Running
 
 Array = NDArray[Any]
@@ -28,6 +29,7 @@ class Hardware:
     memory: int
     rdma: int
     time_slicing: bool
+    geometry: Geometry
     dynamic_mig: bool
     opaque: bool
     positions: dict[int, int]

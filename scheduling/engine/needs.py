@@ -8,7 +8,6 @@ from scheduling.engine.decisions import Reason
 from scheduling.engine.estate import Estate, Zone
 from scheduling.engine.fit import Fit
 from scheduling.engine.free_resources import NOBODY, Array
-from scheduling.engine.mig import mig_profile
 from scheduling.engine.snapshot import WHOLE, Arrival, Bounds, Exclusion, Pool, Shape, Topology
 
 
@@ -60,7 +59,9 @@ class Need:
 
     def share(self, model: str) -> int:
         """How much of each of its cards a replica takes."""
-        profile = mig_profile(model, self.shape.mig_profile) if self.shape.mig_profile else None
+        profile = (
+            self._estate.geometry(model).profiles.get(name) if (name := self.shape.mig_profile) else None
+        )
         return profile.share if profile else min(self.shape.gpus, WHOLE) or WHOLE
 
     def gpus(self, model: str) -> int:
@@ -116,7 +117,7 @@ class Need:
         return self.price(zone) is not None and bool(zone.model or not self.shape.gpus)
 
     def _gpu_memory(self, model: str) -> int:
-        profile = mig_profile(model, self.shape.mig_profile or "")
+        profile = self._estate.geometry(model).profiles.get(self.shape.mig_profile or "")
         return (
             profile.memory_gib * 1024
             if profile

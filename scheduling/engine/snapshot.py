@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from scheduling.engine.mig import MigProfile
 from scheduling.engine.usage import Usage
 
 WHOLE = 1000
@@ -110,10 +111,12 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class GpuModel:
-    """Needed only for `Bounds.min_gpu_memory_mib`. MIG geometry is looked up by name."""
+    """Needed only for `Bounds.min_gpu_memory_mib`, and for slices."""
 
     name: str
     memory_mib: int
+    profiles: tuple[MigProfile, ...] = ()
+    cut_on_demand: bool = True  # where its pool has `dynamic_mig`
 
 
 @dataclass(frozen=True, slots=True)

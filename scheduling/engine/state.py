@@ -36,7 +36,7 @@ class State:
         self.funds = funds
         self._base = replace(snapshot, running=(), waiting=(), arrivals=())
         self.policy = snapshot.policy
-        self.estate = Estate(snapshot.pools, snapshot.nodes)
+        self.estate = Estate(snapshot.pools, snapshot.nodes, snapshot.models)
         self.limits = Limits(snapshot, self.estate)
         self.fair_share = FairShare(snapshot, self.estate.nodes)
         self.holding_back = False  # the last cycle kept cards for the head of the queue

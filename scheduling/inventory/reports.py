@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from django.db import models, transaction
 from django.utils import timezone
 
 from accounts.notifications import notify, operators
-from catalogue.products import gpu_model_for
 from common.locking import CAPACITY, lock
 from common.waking import wake
 from scheduling.inventory.cuda import cuda_release
+from scheduling.inventory.identifying import NodeModels
 from scheduling.models import Device, Health, Node, Pool
 
 
@@ -37,6 +36,7 @@ class NodeReport:
     cpus: int
     memory_mib: int
     product: str = ""  # a model's name, or the product name that the node gives
+    vendor: str = ""  # of a product that is new to Berth
     gpu_memory_mib: int = 0
     cards: tuple[CardReport, ...] = ()
     cards_unknown: bool = False  # it has some but cannot list them now, so they stay as they are
@@ -89,13 +89,13 @@ def nodes_record(*, pool: Pool, reports: Sequence[NodeReport], complete: bool = 
     devices: dict[int, dict[int, Device]] = defaultdict(dict)
     for device in Device.objects.filter(node__in=known):
         devices[device.node_id][device.index] = device
-    model_for = cache(gpu_model_for)
+    models_of_nodes = NodeModels(pool)
     changed, new_devices = [], []
     for report in reports:
         node = nodes.pop(report.name, None) or Node(pool=pool, name=report.name)
         values = _node_values(node, report)
         if report.product:
-            values["gpu_model_id"] = model_for(report.product, report.gpu_memory_mib).pk
+            values |= models_of_nodes.values(node, report.product, report.gpu_memory_mib, report.vendor)
         cards = {} if report.cards_unknown else devices.pop(node.pk, {})
         if _loses_a_card(cards, report):
             values["card_lost_at"] = timezone.now()

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from billing.models import Commitment
 from catalogue.models import GpuModel
+from catalogue.vendors import vendors
 from common.times import epoch
 from common.units import WHOLE
 from scheduling import engine
@@ -56,9 +57,18 @@ def hardware_snapshot(
     return engine.Snapshot(
         pools=[_pool(pool) for pool in inventory.pools.values()],
         nodes=[node for node in nodes if node.pool in inventory.pools],
-        models=[engine.GpuModel(model.name, model.memory_mib) for model in inventory.models.values()],
+        models=[engine_model(model) for model in inventory.models.values()],
         quotas=engine_quotas(elastic=False, organisation=organisation) if organisation else (),
     )
+
+
+def engine_model(model: GpuModel) -> engine.GpuModel:
+    profiles = tuple(
+        engine.MigProfile(one.name, one.memory_slices, one.starts, one.share, one.memory_gib, one.media)
+        for one in model.profiles.values()
+    )
+    vendor = vendors().get(model.vendor)
+    return engine.GpuModel(model.name, model.memory_mib, profiles, bool(vendor and vendor.cuts_on_demand))
 
 
 def engine_commitments(inventory: Inventory) -> list[engine.Commitment]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from catalogue.models import GpuModel
 from common.units import WHOLE
-from scheduling.engine.mig import MEDIA, mig_profile
+from scheduling.engine.mig import MEDIA
 from scheduling.models import Allocation, Device, Health, HeldDevice, Lifecycle, Node, Pool, Reservation
 
 STATE_FIELDS = ("lifecycle", "health", "quarantined", "cordoned", "unschedulable")
@@ -156,7 +156,8 @@ class Card:
 
 def cards_of(uses: Sequence[NodeUse]) -> dict[int, list[Card]]:
     """By the id of their node."""
-    models = {use.node.pk: use.gpu_model for use in uses}
+    rows = GpuModel.objects.in_bulk()
+    models = {use.node.pk: rows.get(use.node.gpu_model_id) for use in uses}
     devices = Device.objects.filter(node__in=models, present=True)
     parts, reservations = _parts_on(devices, models), _reservations_on(devices, timezone.now())
     cards: dict[int, list[Card]] = {pk: [] for pk in models}
@@ -167,7 +168,7 @@ def cards_of(uses: Sequence[NodeUse]) -> dict[int, list[Card]]:
     return cards
 
 
-def _parts_on(devices: QuerySet[Device], models: dict[int, str]) -> dict[int, list[Part]]:
+def _parts_on(devices: QuerySet[Device], models: dict[int, GpuModel | None]) -> dict[int, list[Part]]:
     order = "placement__order__"
     about = ("pk", "name", "project__organisation__slug", "project__slug", "mig_profile")
     rows = Allocation.objects.filter(device__in=devices).order_by("pk")
@@ -182,10 +183,10 @@ def _parts_on(devices: QuerySet[Device], models: dict[int, str]) -> dict[int, li
     return parts
 
 
-def _slice_offset(model: str, profile_name: str, slices: int) -> int:
+def _slice_offset(model: GpuModel | None, profile_name: str, slices: int) -> int:
     memory = slices & ~MEDIA
     start = (memory & -memory).bit_length() - 1
-    profile = mig_profile(model, profile_name)
+    profile = model.profiles.get(profile_name) if model else None
     return start * (profile.share // profile.memory_slices if profile else WHOLE // 8)
 
 

@@ -3,7 +3,6 @@
 from billing.consumption import Consumption
 from billing.models import Commitment
 from catalogue.models import GpuModel, Kind, Site
-from scheduling.engine import mig_profile
 from scheduling.models import Order, Placement, Pool
 
 LEASE_S = 3600  # open-ended work is allowed this much at a time
@@ -17,7 +16,7 @@ def consumption_of(
     commitment: Commitment | None = None,
     pool: Pool | None = None,
 ) -> Consumption:
-    profile = mig_profile(model.name, order.mig_profile) if model and order.mig_profile else None
+    profile = model.profiles.get(order.mig_profile) if model and order.mig_profile else None
     return Consumption(
         project=order.project,
         service=order.service,

@@ -196,6 +196,12 @@ class Node(models.Model):
     gpu_model = models.ForeignKey(
         GpuModel, models.PROTECT, null=True, blank=True, related_name="nodes", verbose_name="GPU model"
     )
+    product = models.CharField(
+        max_length=253, blank=True, editable=False, help_text="What it calls its GPUs."
+    )
+    gpu_memory_mib = models.PositiveIntegerField(
+        "GPU memory (MiB)", default=0, editable=False, help_text="What it reports for each GPU."
+    )
     cpus = models.PositiveBigIntegerField("CPUs (thousandths)")
     memory_mib = models.PositiveBigIntegerField("memory (MiB)")
     rdma = models.PositiveIntegerField("RDMA devices", default=0)

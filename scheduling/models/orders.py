@@ -148,6 +148,7 @@ class Order(models.Model):
     rdma = models.PositiveIntegerField(default=0)
     mig_profile = models.CharField(max_length=30, blank=True)
     min_gpu_memory_mib = models.PositiveIntegerField(default=0)
+    gpu_vendor = models.CharField("GPU vendor", max_length=30, blank=True, help_text="What its image needs.")
     cuda_version = models.CharField(
         "CUDA version", max_length=10, blank=True, help_text="What its image needs."
     )

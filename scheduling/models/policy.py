@@ -5,6 +5,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from accounts.models import Singleton
+from catalogue.vendors import validate_vendor
 
 MAX_XID = 9999
 
@@ -42,6 +43,14 @@ class Policy(Singleton):
     )
     max_wait_hours = _count(48, "After this wait, nodes drain for an order.", 1)
     burst_after_minutes = _count(5, "How long an order waits for owned pools before it may use rented ones.")
+
+    default_gpu_vendor = models.CharField(
+        "default GPU vendor",
+        max_length=30,
+        blank=True,
+        validators=[validate_vendor],
+        help_text="For an order that does not say, where there are several. Empty is nvidia.",
+    )
 
     start_timeout_minutes = _count(15, "Work that has not started by then is withdrawn.", 1)
     pull_timeout_minutes = _count(60, "The same, for work whose image is being downloaded.", 1)

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
 from billing.consumption import require_cost_tags
 from catalogue.models import Kind
+from catalogue.vendors import vendors
 from common.errors import Refusal, invalid
 from common.text import UNSTORABLE
 from scheduling.models import Order
@@ -17,13 +18,6 @@ from scheduling.orders.kinds import KINDS
 from scheduling.orders.secrets import VARIABLE_NAME
 
 IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/:@+-]{0,499}")
-# These would show a container cards that are not its own.
-RESERVED_VARIABLES = (
-    "NVIDIA_VISIBLE_DEVICES",
-    "NVIDIA_MIG_CONFIG_DEVICES",
-    "NVIDIA_MIG_MONITOR_DEVICES",
-    "NVIDIA_IMEX_CHANNELS",
-)
 MAX_TEXT_LENGTH = 64 * 1024
 MAX_PORTS = 20
 
@@ -47,11 +41,15 @@ def check_program(order: Order) -> None:
     _check_text("command", order.command, MAX_TEXT_LENGTH)
     _check_text("args", order.args, MAX_TEXT_LENGTH)
     _check_text("env", [*order.env, *order.env.values()], MAX_TEXT_LENGTH)
+    # These would show a container cards that are not its own.
+    reserved = {
+        name for one in vendors().values() for name in (one.visibility_variable, *one.reserved_variables)
+    }
     for field, names in (("env", order.env), ("secrets", order.secrets)):
         for name in names:
             if not VARIABLE_NAME.fullmatch(name):
                 raise invalid(field, f"{json.dumps(name[:100])} is not the name of a variable.")
-            if name in RESERVED_VARIABLES:
+            if name in reserved:
                 raise invalid(field, f"{name} is set by the pool.")
 
 

@@ -69,8 +69,8 @@ class Eligibility:
         if "mig_profile" in rules.fields:
             slices = {
                 name: profile.share
-                for model in self._offerings.models
-                for name, profile in engine.mig_profiles(model).items()
+                for model in self._offerings.models.values()
+                for name, profile in model.profiles.items()
                 if name in (service.mig_profiles or [name])
             }
             yield from ({"gpus": share, "mig_profile": name} for name, share in slices.items())

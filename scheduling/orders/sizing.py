@@ -7,7 +7,6 @@ from catalogue.models import GpuModel, Kind, Service
 from common.errors import Refusal, invalid
 from common.times import duration_text
 from common.units import WHOLE, from_thousandths, to_mib, to_thousandths
-from scheduling.engine import mig_profile, mig_profiles
 from scheduling.models import Order
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.request import OrderRequest
@@ -107,10 +106,11 @@ def _slice_share(order: Order, request: OrderRequest) -> int:
     service, name = order.service, order.mig_profile
     if service.mig_profiles and name not in service.mig_profiles:
         raise invalid("mig_profile", f"{service.name} offers {', '.join(service.mig_profiles)}.")
-    models = order.model_names or [row.name for row in service.gpu_models.all() or GpuModel.objects.all()]
-    shares = [profile.share for model in models if (profile := mig_profile(model, name))]
+    named = GpuModel.objects.filter(name__in=order.model_names)
+    models = list(named or service.gpu_models.all() or GpuModel.objects.all())
+    shares = [profile.share for model in models if (profile := model.profiles.get(name))]
     if not shares:
-        known = sorted({profile for model in models for profile in mig_profiles(model)})
+        known = sorted({profile for model in models for profile in model.profiles})
         hint = f"There are {', '.join(known)}." if known else "These GPUs cannot be sliced."
         raise Refusal("no_capable_pool", f"There is no such MIG profile here. {hint}", field="mig_profile")
     if request.gpus is not None and to_thousandths(request.gpus) not in (WHOLE, *shares):

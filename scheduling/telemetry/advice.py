@@ -9,8 +9,8 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from billing.pricebook import PriceBook
 from catalogue.models import Plan
 from common.units import to_thousandths
-from scheduling.engine.mig import mig_profiles
 from scheduling.engine.snapshot import HOUR, WHOLE
+from scheduling.inventory.snapshot import engine_model
 from scheduling.limits.consumption import run_consumption
 from scheduling.models import Activity, Device, Order, Placement
 from scheduling.orders.kinds import KINDS
@@ -61,7 +61,7 @@ def advice_for(orders: QuerySet[Order], now: datetime) -> list[Advice]:
         size = smaller_size(
             Size(order.gpus, order.mig_profile),
             need,
-            placement.gpu_model.name,
+            placement.gpu_model.profiles,
             [to_thousandths(size) for size in service.gpus] or range(WHOLE, order.gpus, WHOLE),
             offered if "mig_profile" in KINDS[order.kind].fields else (),
         )
@@ -73,8 +73,8 @@ def advice_for(orders: QuerySet[Order], now: datetime) -> list[Advice]:
 
 
 def _profiles_of(placement: Placement) -> set[str]:
-    if placement.pool.mig:
-        return set(mig_profiles(str(placement.gpu_model)))
+    if placement.pool.mig and placement.gpu_model and engine_model(placement.gpu_model).cut_on_demand:
+        return set(placement.gpu_model.profiles)
     devices = Device.objects.filter(node__pool=placement.pool, node__gpu_model=placement.gpu_model)
     return {name for names in devices.values_list("mig_profiles", flat=True) for name in names}
 

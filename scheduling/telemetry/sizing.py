@@ -1,10 +1,10 @@
 """The arithmetic of right-sizing and of elastic quotas. GPUs are in thousandths of a card."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from scheduling.engine.mig import mig_profiles
+from catalogue.partitions import Partition
 from scheduling.engine.snapshot import WHOLE
 
 # Advice leaves this much room above the busiest moment that was seen.
@@ -25,7 +25,7 @@ class Need(NamedTuple):
 
 
 def smaller_size(
-    held: Size, need: Need, model: str, sizes: Iterable[int], profiles: Iterable[str]
+    held: Size, need: Need, known: Mapping[str, Partition], sizes: Iterable[int], profiles: Iterable[str]
 ) -> Size | None:
     """The smallest size on offer that would have been enough, if that is less than was held.
 
@@ -33,8 +33,6 @@ def smaller_size(
     """
     fitting = [Size(gpus) for gpus in sizes if gpus >= WHOLE * max(need.active_cards, 1)]
     if need.active_cards <= 1:
-        known = mig_profiles(model)
-        whole = max((_compute_slices(name) for name in known), default=1)
         fitting += [
             Size(known[name].share, name)
             for name in profiles
@@ -42,13 +40,9 @@ def smaller_size(
             and not known[name].media
             # A profile's name counts in GB, rounded up.
             and known[name].memory_gib * 950 >= need.memory_mib * MARGIN
-            and WHOLE * _compute_slices(name) / whole >= need.compute * MARGIN
+            and known[name].compute >= need.compute * MARGIN
         ]
     return min((size for size in fitting if size.gpus < held.gpus), default=None)
-
-
-def _compute_slices(profile: str) -> int:
-    return int(profile.partition("g")[0])
 
 
 def elastic_ceiling(

@@ -14,10 +14,10 @@ from billing.verify import mismatches
 from catalogue.models import Price
 from common.errors import Refusal
 from scheduling.cycle.run import cycle_run
-from scheduling.engine import mig_profile
 from scheduling.orders.actions import order_cancel
 from tests.billing.books import APRIL, HOUR, MARCH, billed, end, rows_of, run, set_terms, start, total, utc
 from tests.builders import make_pool, make_service, set_price, settle
+from tests.scheduling.engine.builders import mig_profile
 
 H100 = "H100-80GB"
 pytestmark = pytest.mark.usefixtures("clock")

@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
+from catalogue.vendors import vendors
 from scheduling.autoscaling.providers.custom import CustomApi
 from scheduling.autoscaling.providers.interface import Provider, Seen, Wanted
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, path_of
 from scheduling.backends.kubernetes.options import Options
-from scheduling.backends.kubernetes.resources import GPU
 from scheduling.models import ScaleUp
 
 GROUP = "autoscaling.x-k8s.io"
@@ -68,7 +68,7 @@ class ProvisioningRequests(Provider):
 
     def _template(self, name: str) -> Json:
         """A pod that takes all the cards of a node."""
-        cards = {GPU: self.group.gpus}
+        cards = {vendors()[self.group.gpu_model.vendor].resource: self.group.gpus}
         spec = {
             "containers": [
                 {"name": "node", "image": IMAGE, "resources": {"limits": cards, "requests": cards}}

@@ -9,7 +9,6 @@ from scheduling.backends.baremetal.addresses import networks_for
 from scheduling.backends.baremetal.endings import failure_of, pull_note
 from scheduling.backends.baremetal.services import is_draining, service_keep, serving_revision
 from scheduling.backends.baremetal.volumes import volumes_for
-from scheduling.engine.mig import mig_profile
 from scheduling.models import Device, Node, Placement, Replica
 from scheduling.orders.blame import root_cause
 from scheduling.orders.evidence import Cause, Ending, Observation
@@ -81,7 +80,8 @@ def _replicas_create(placement: Placement) -> None:
     networks = networks_for(placement, [nodes[assignment["node_id"]] for assignment in placement.assignments])
     devices = Device.objects.filter(node__in=nodes.keys())
     uuids = {(device.node_id, device.index): device.uuid for device in devices}
-    profile = mig_profile(str(placement.gpu_model), placement.order.mig_profile)
+    name, model = placement.order.mig_profile, placement.gpu_model
+    profile = model.profiles.get(name) if name and model else None
     replicas = []
     for number, assignment in enumerate(placement.assignments):
         piece = profile and {

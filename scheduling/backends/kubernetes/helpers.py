@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json
+from scheduling.backends.kubernetes.resources import hiding_variables
 from scheduling.backends.kubernetes.runs import Run
 from scheduling.models import GRACE_S
 from scheduling.orders.files import OWN_FOLDER, own_folders, working_folder
@@ -45,7 +46,6 @@ while :; do pause 1; [ $(date +%s) -lt $deadline ] || signal KILL; done
 """
 # The engine counts only the order's own container, so the scheduler must not refuse a pod for a helper.
 SMALL = {"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "256Mi"}}
-NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 
 
 def script(text: str) -> list[str]:
@@ -59,7 +59,7 @@ def busybox(image: str, name: str, text: str, mounts: Sequence[Json], resources:
         "image": image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", *script(text)],
-        "env": [NO_GPUS],
+        "env": [{"name": name, "value": value} for name, value in hiding_variables().items()],
         "securityContext": {"runAsUser": 0},
         "resources": resources,
         "volumeMounts": list(mounts),
@@ -92,7 +92,7 @@ def add_helpers(run: Run, pod: Json) -> None:
         "imagePullPolicy": main["imagePullPolicy"],
         "command": [f"{BIN}/sh", *script(AWAIT_FILES)],
         "workingDir": "/",
-        "env": [NO_GPUS, *({"name": name, "value": value} for name, value in variables.items())],
+        "env": [{"name": name, "value": value} for name, value in (hiding_variables() | variables).items()],
         "resources": same,
         "volumeMounts": [*folders, tools, cue],
     }

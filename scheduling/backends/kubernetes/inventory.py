@@ -111,12 +111,13 @@ def _report(
         name=node.name,
         cpus=node.allocatable["cpu"],
         memory_mib=node.allocatable["memory"] // MIB,
+        vendor=gpus.vendor,
         product=gpus.product,
         gpu_memory_mib=gpus.memory_mib,
         cards=cards,
-        cards_unknown=gpus.withdrawn,
+        cards_unknown=gpus.withdrawn or (bool(gpus.problem) and not cards),
         gpu_mode=gpus.mode,
-        cuda_version=_cuda_version(node),
+        cuda_version=gpus.cuda_version,
         rdma=node.allocatable[rdma],
         rack=node.labels.get(options.rack_label),
         fabric=node.labels.get(options.fabric_label),
@@ -128,12 +129,6 @@ def _report(
         foreign_memory_mib=math.ceil(foreign["memory"] / MIB),
         foreign_rdma=foreign[rdma],
     )
-
-
-def _cuda_version(node: NodeView) -> str:
-    """GPU feature discovery calls it the runtime's, and has had two spellings of the label."""
-    parts = (node.labels.get(f"nvidia.com/cuda.runtime.{part}", "") for part in ("major", "minor"))
-    return node.labels.get("nvidia.com/cuda.runtime-version.full") or ".".join(filter(None, parts))
 
 
 def why_unschedulable(node: NodeView, tolerated: Collection[str]) -> str:

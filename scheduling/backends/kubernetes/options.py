@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from catalogue.vendors import vendors
 from scheduling.orders.files import HELPER_IMAGE, ImageName
 
 DEFAULT_PREFIX = "berth"
@@ -61,7 +62,7 @@ class Options(BaseModel):
 
     @property
     def tolerated(self) -> list[str]:
-        return sorted({"nvidia.com/gpu", *self.tolerations})
+        return sorted({*(vendor.resource for vendor in vendors().values()), *self.tolerations})
 
     def selects(self, labels: dict[str, str]) -> bool:
         return self.node_selector.items() <= labels.items()

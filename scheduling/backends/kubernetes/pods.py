@@ -12,7 +12,7 @@ from scheduling.backends.kubernetes.api import Json, manifest
 from scheduling.backends.kubernetes.helpers import add_helpers
 from scheduling.backends.kubernetes.mounts import pod_volumes, volume_mount
 from scheduling.backends.kubernetes.queueing import hand_over
-from scheduling.backends.kubernetes.resources import DISK, quantities
+from scheduling.backends.kubernetes.resources import DISK, hiding_variables, quantities
 from scheduling.backends.kubernetes.runs import Run
 from scheduling.models import DRAIN_S, GRACE_S, Attachment
 from scheduling.orders.environment import berth_variables, registry_credential, secret_variables
@@ -145,9 +145,7 @@ def secret(run: Run, name: str, values: dict[str, str], type: str = "Opaque") ->
 def _container(run: Run, replica: int, claims: dict[str, str], mounts: Sequence[Mount]) -> Json:
     order, ports = run.order, ports_of(run.order)
     variables = {**berth_variables(run.placement, replica), **_rendezvous(run, replica), **order.env}
-    if not order.gpus:
-        # CUDA images ask for every card of the node unless told otherwise.
-        variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+    variables |= hiding_variables(run.vendor.slug if order.gpus else "")
     disk = run.disk_limit(replica)
     volumes = {"/dev/shm": "shm"} | {path: claim for claim, path in claims.items()}
     container = {

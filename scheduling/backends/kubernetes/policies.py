@@ -1,8 +1,9 @@
 """The cluster-wide guardrails: priority classes, and admission policies for Berth's namespaces."""
 
+from catalogue.vendors import vendors
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, manifest
-from scheduling.backends.kubernetes.resources import GPU_RESOURCES
+from scheduling.backends.kubernetes.resources import gpu_resources
 
 MAX_GPUS_PER_POD = 8
 # These only order pods that wait. The engine is the one that preempts.
@@ -77,22 +78,24 @@ def admission_policy(
 def _pod_policy(prefix: str, namespaces: dict[str, str]) -> list[Json]:
     variables = _CONTAINERS | {
         "limits": "variables.containers.map(c, c.?resources.?limits.orValue({}))",
-        "gpus": f"variables.limits.map(l, l.filter(name, name.matches('{GPU_RESOURCES}'))"
+        "gpus": f"variables.limits.map(l, l.filter(name, name.matches('{gpu_resources()}'))"
         ".map(name, quantity(string(l[name])).asInteger()).sum())",
     }
     demands = {
         "a container with GPUs must set limits for cpu and memory": (
-            f"variables.limits.all(l, !l.exists(name, name.matches('{GPU_RESOURCES}')) || "
+            f"variables.limits.all(l, !l.exists(name, name.matches('{gpu_resources()}')) || "
             "('cpu' in l && 'memory' in l))"
         ),
         f"a pod may have at most {MAX_GPUS_PER_POD} GPUs over all its containers": (
             f"variables.gpus.sum() <= {MAX_GPUS_PER_POD}"
         ),
-        "GPUs are asked for as resources, not with NVIDIA_VISIBLE_DEVICES": (
-            "variables.containers.all(c, c.?env.orValue([]).all(e, "
-            "e.name != 'NVIDIA_VISIBLE_DEVICES' || e.?value.orValue('') in ['void', 'none']))"
-        ),
     }
+    for vendor in vendors().values():
+        if variable := vendor.visibility_variable:
+            demands[f"GPUs are asked for as resources, not with {variable}"] = (
+                "variables.containers.all(c, c.?env.orValue([]).all(e, "
+                f"e.name != '{variable}' || e.?value.orValue('') in {list(vendor.invisible)}))"
+            )
     rules = [rule("", ["pods"], ["CREATE"])]
     return admission_policy(f"{prefix}-pods", rules, demands, variables=variables, namespaces=namespaces)
 

@@ -4,20 +4,33 @@ import re
 from collections import Counter
 from functools import lru_cache
 
+from catalogue.vendors import vendors
 from scheduling.backends.kubernetes.api import Json
 
-NVIDIA = "nvidia.com/"
-GPU = "nvidia.com/gpu"
-SHARED_GPU = "nvidia.com/gpu.shared"
-MIG = "nvidia.com/mig-"
-# NVIDIA's network cards share the prefix. KubeVirt's plugin names a resource after its product, in capitals.
-GPU_RESOURCES = "^nvidia[.]com/(gpu([.].*)?|mig-.+|[A-Z].*)$"
 DISK = "ephemeral-storage"
 MIB = 1 << 20
 
 
+def gpu_resources() -> str:
+    """A pattern for every vendor's."""
+    return f"^({'|'.join(vendor.resources for vendor in vendors().values())})$"
+
+
 def is_gpu(resource: str) -> bool:
-    return bool(re.match(GPU_RESOURCES, resource))
+    return bool(re.match(gpu_resources(), resource))
+
+
+def hiding_variables(handed_out_by: str = "") -> dict[str, str]:
+    """Images ask their runtime for every card of the node, unless these say otherwise.
+
+    A container that gets cards from a vendor's device plugin needs that vendor's only, unless the plugin sets it.
+    """
+    return {
+        vendor.visibility_variable: vendor.invisible[0]
+        for vendor in vendors().values()
+        if vendor.visibility_variable
+        and (not handed_out_by or (vendor.slug == handed_out_by and not vendor.plugin_sets_visibility))
+    }
 
 
 @lru_cache(maxsize=4096)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from catalogue.vendors import USUAL_VENDOR, vendors
+from catalogue.vendors.interface import Vendor
 from common.units import WHOLE
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.resources import DISK, MIB
@@ -59,6 +61,11 @@ class Run:
         """The others of its family that are to keep running."""
         return [run for run in self.family if run is not self and not run.placement.must_stop]
 
+    @property
+    def vendor(self) -> Vendor:
+        slug = self.order.gpu_vendor or self.snapshot.gpus(self.nodes[0]).vendor
+        return vendors().get(slug) or vendors()[USUAL_VENDOR]
+
     def pod_name(self, replica: int) -> str:
         return names.pod_name(self.order.pk, self.placement.pk, replica)
 
@@ -66,7 +73,10 @@ class Run:
         """One replica's, in the units of `resources.amounts`."""
         assignment, order = self.placement.assignments[replica], self.order
         gpus = self.snapshot.gpus(assignment["node"]).request(
-            cards=len(assignment["devices"]), share=assignment["share"], profile=order.mig_profile
+            cards=len(assignment["devices"]),
+            share=assignment["share"],
+            profile=order.mig_profile,
+            vendor=self.vendor,
         )
         rdma = {self.snapshot.rdma_resource(assignment["node"]): order.rdma}
         return +Counter({"cpu": order.cpus, "memory": order.memory_mib * MIB, **gpus, **rdma})

@@ -9,13 +9,15 @@ from functools import cached_property
 
 from django.utils import timezone
 
+from catalogue.hardware import BUILT_IN, KnownModels
+from catalogue.products import known_models
+from catalogue.vendors import USUAL_VENDOR, vendors
+from catalogue.vendors.interface import Gpus
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import path_of
 from scheduling.backends.kubernetes.cluster import Cluster
-from scheduling.backends.kubernetes.gpus import Gpus
 from scheduling.backends.kubernetes.options import Options
-from scheduling.backends.kubernetes.resources import GPU
-from scheduling.backends.kubernetes.views import NodeView, PodView
+from scheduling.backends.kubernetes.views import NodeView, PodView, as_known
 from scheduling.backends.kubernetes.work_queue import Owner, WorkQueue, entries_of
 from scheduling.models import Pool
 
@@ -25,8 +27,19 @@ RDMA_PREFIXES = ("rdma/", "vpc.amazonaws.com/efa", "nvidia.com/hostdev")
 class Nodes:
     """What follows from the cluster's nodes alone, and so holds until one of them changes."""
 
-    def __init__(self, views: list[NodeView], options: Options) -> None:
-        self.views = views
+    def __init__(
+        self,
+        views: list[NodeView],
+        options: Options,
+        known: KnownModels = BUILT_IN,
+        earlier: "Nodes | None" = None,
+    ) -> None:
+        self.watched, self.known = views, known
+        kept = earlier.as_known if earlier and earlier.known == known else {}
+        self.as_known: dict[NodeView, NodeView] = {
+            view: kept.get(view) or as_known(view, known) for view in views
+        }
+        self.views = views = list(self.as_known.values())
         self.all = {node.name: node for node in views}
         self.selected = {node.name: node for node in views if options.selects(node.labels)}
         self.pins = [(node.name, pin) for node in self.selected.values() for pin in node.pins]
@@ -48,7 +61,7 @@ class Nodes:
     @cached_property
     def smallest_units(self) -> dict[str, Fraction]:
         """Each GPU resource of the cluster, and the least part of a card that one of it is on any node."""
-        smallest = {GPU: Fraction(1)}
+        smallest = {vendors()[USUAL_VENDOR].resource: Fraction(1)}
         for node in self.views:
             for resource, unit in node.gpus.units.items():
                 smallest[resource] = min(unit, smallest.get(resource, unit))
@@ -74,9 +87,9 @@ class ClusterSnapshot:
         memory = cluster.memories.get(pool.pk)
         if not isinstance(memory, Memory) or memory.options != options:
             memory = cluster.memories[pool.pk] = Memory(options)
-        views = cluster.nodes()
-        if memory.nodes is None or memory.nodes.views is not views:
-            memory.nodes = Nodes(views, options)
+        views, known = cluster.nodes(), known_models()
+        if memory.nodes is None or memory.nodes.watched is not views or memory.nodes.known != known:
+            memory.nodes = Nodes(views, options, known, memory.nodes)
         self.memory, self.nodes = memory, memory.nodes
         self.pods = cluster.pods()
         # Read after the pods, so that no pod here is newer than this list.

@@ -4,12 +4,14 @@ Views compare by identity: each change in the cluster makes a new one.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from catalogue.hardware import KnownModels
+from catalogue.vendors.interface import Gpus
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json
-from scheduling.backends.kubernetes.gpus import Gpus, gpus_of
+from scheduling.backends.kubernetes.gpus import gpus_of
 from scheduling.backends.kubernetes.resources import amounts, pod_requests
 
 START_ERRORS = ("CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun")
@@ -169,6 +171,14 @@ def view_node(node: Json) -> NodeView:
             each["key"] for each in spec.get("taints", ()) if each["effect"] != "PreferNoSchedule"
         ),
     )
+
+
+def as_known(node: NodeView, known: KnownModels) -> NodeView:
+    """A watch cannot ask the database, so it reads a node without the estate's own models. This adds them."""
+    if not node.gpus.vendor:
+        return node
+    gpus = gpus_of(node.labels, node.capacity | node.allocatable, known)
+    return node if gpus == node.gpus else replace(node, gpus=gpus)
 
 
 def _time(text: str | None) -> datetime | None:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from itertools import count
 
+from catalogue.hardware import built_in_models
+from catalogue.products import new_gpu_model
 from scheduling.engine import (
     Assignment,
     Bounds,
@@ -19,12 +21,22 @@ from scheduling.engine import (
     Snapshot,
     decide,
 )
+from scheduling.inventory.snapshot import engine_model
 
 HOUR = 3600
 DAY = 24 * HOUR
 NOW = 1_800_000_000
 H100 = "H100-80GB"
+MODELS = [engine_model(new_gpu_model(name)) for name in built_in_models()]
 _ids = count(1000)
+
+
+def mig_profiles(model):
+    return built_in_models()[model].partitions
+
+
+def mig_profile(model, name):
+    return mig_profiles(model)[name]
 
 
 def milli(amount):
@@ -38,6 +50,7 @@ def node(id, gpus=8, *, pool=1, model=H100, cpus=128, memory_mib=2**20, cards=No
 
 def estate(nodes=1, *, pools=None, **fields):
     nodes = [node(id) for id in range(1, nodes + 1)] if isinstance(nodes, int) else nodes
+    fields.setdefault("models", MODELS)
     return Snapshot(pools=pools or [Pool(1, time_slicing=True, dynamic_mig=True)], nodes=nodes, **fields)
 
 

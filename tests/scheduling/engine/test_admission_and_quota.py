@@ -5,7 +5,6 @@ import pytest
 from scheduling.engine import (
     Card,
     Choice,
-    GpuModel,
     Plan,
     Policy,
     Pool,
@@ -136,7 +135,6 @@ def test_an_order_avoids_the_nodes_where_it_failed():
 TWO_SITES = estate(
     [node(1, 4, model="L40S"), node(2, pool=2), node(3, pool=3, model="B200-180GB")],
     pools=[Pool(1, 1, residency=frozenset({"EU"})), Pool(2, 2), Pool(3, 2, dedicated_to=7)],
-    models=[GpuModel("L40S", 48 * 1024), GpuModel(H100, 80 * 1024)],
 )
 
 

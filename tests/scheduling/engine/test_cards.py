@@ -12,8 +12,6 @@ from scheduling.engine import (
     Topology,
     admit,
     decide,
-    mig_profile,
-    mig_profiles,
 )
 from tests.scheduling.engine.builders import (
     H100,
@@ -22,6 +20,8 @@ from tests.scheduling.engine.builders import (
     adding,
     cycle,
     estate,
+    mig_profile,
+    mig_profiles,
     node,
     nodes_of,
     order,

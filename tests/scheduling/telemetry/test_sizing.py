@@ -1,6 +1,7 @@
 import pytest
 
 from scheduling.telemetry.sizing import Need, Size, elastic_ceiling, smaller_size
+from tests.scheduling.engine.builders import mig_profiles
 
 SIZES = [1000, 2000, 4000, 8000]
 PROFILES = ["1g.10gb", "1g.20gb", "2g.20gb", "3g.40gb"]
@@ -20,11 +21,11 @@ PROFILES = ["1g.10gb", "1g.20gb", "2g.20gb", "3g.40gb"]
     ],
 )
 def test_advice(held, need, advice):
-    assert smaller_size(held, need, "H100-80GB", SIZES, PROFILES) == advice
+    assert smaller_size(held, need, mig_profiles("H100-80GB"), SIZES, PROFILES) == advice
 
 
 def test_a_model_without_mig_gets_no_profile():
-    assert smaller_size(Size(2000), Need(10, 100, 1), "L40S", SIZES, PROFILES) == Size(1000)
+    assert smaller_size(Size(2000), Need(10, 100, 1), {}, SIZES, PROFILES) == Size(1000)
 
 
 def ceiling(current, busiest, floor=0, demand=0):

@@ -5,8 +5,9 @@ from fractions import Fraction
 import pytest
 
 from catalogue.products import gpu_model_for
+from catalogue.vendors.nvidia import GPU
 from scheduling.backends.kubernetes.gpus import gpus_of
-from scheduling.backends.kubernetes.resources import GPU, pod_requests
+from scheduling.backends.kubernetes.resources import pod_requests
 
 A100 = "A100-SXM4-40GB"
 WHOLE_CARD = ((), 0)
