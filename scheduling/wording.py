@@ -35,6 +35,7 @@ FIXED = {
     "not_needed": "Its service no longer needs it.",
     "burst": "Rented capacity is used only when owned pools cannot start it in time.",
     "preempting": "It starts as soon as the work on its GPUs has stopped.",
+    "priority": "Its project keeps the room in its quota or commitment for an order of higher priority.",
     "rejected": "It was not approved.",
     "cannot_start": "",  # its `cause` says it all
     "start_failed": "It failed to start, and will be tried again.",

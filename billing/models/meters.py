@@ -11,7 +11,7 @@ from catalogue.models import GpuModel, Measure, Service, Site
 class Meter(models.Model):
     """Something of constant size that is charged by the second. Sizes are those of all replicas together.
 
-    A reservation or commitment that changes while it is charged gets a new meter from that second on.
+    A reservation, commitment or run that changes while it is charged gets a new meter from that second on.
     """
 
     TENANT_PATHS = ("organisation", "project")
@@ -22,7 +22,7 @@ class Meter(models.Model):
         COMMITMENT = "commitment"
 
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.RUN)
-    placement_id = models.BigIntegerField(null=True, unique=True)
+    placement_id = models.BigIntegerField(null=True, db_index=True)
     order_id = models.BigIntegerField(null=True, db_index=True)
     reservation_id = models.BigIntegerField(null=True, db_index=True)
     commitment = models.ForeignKey(Commitment, models.PROTECT, null=True, related_name="meters")
@@ -59,7 +59,10 @@ class Meter(models.Model):
         constraints = [
             models.CheckConstraint(
                 condition=Q(end_s=None) | Q(end_s__gte=F("start_s")), name="meter_runs_forwards"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["placement_id"], condition=Q(end_s=None), name="one_open_meter_a_run"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ from catalogue.models import Kind
 from common.waking import wake
 from scheduling import engine
 from scheduling.engine.mig import Geometry
+from scheduling.engine.snapshot import Place
 from scheduling.inventory.snapshot import engine_model
 from scheduling.models import Allocation, Attachment, EngineMemory, Order, OrderEvent, Placement, State
 from scheduling.orders.creating import orders_create
@@ -42,19 +43,29 @@ def evictions_commit(evictions: Sequence[engine.Eviction]) -> None:
         Order.objects.in_queue().filter(pk__in=askers).update(claiming=True)
 
 
-def starts_commit(starts: Sequence[engine.Start], orders: Mapping[int, Order], offerings: Offerings) -> None:
+def starts_commit(
+    starts: Sequence[engine.Start],
+    orders: Mapping[int, Order],
+    offerings: Offerings,
+    earned: Mapping[int, int],
+) -> None:
     for first in range(0, len(starts), BATCH):
         batch = starts[first : first + BATCH]
         queued = Order.objects.in_queue().filter(pk__in=[start.order for start in batch])
         still_queued = set(queued.select_for_update(no_key=True).values_list("pk", flat=True))
-        _place([start for start in batch if start.order in still_queued], orders, offerings)
+        _place([start for start in batch if start.order in still_queued], orders, offerings, earned)
     for pool in {start.pool for start in starts}:
         wake("scheduling.tasks.pool", pool)
 
 
-def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], offerings: Offerings) -> None:
+def _place(
+    starts: Sequence[engine.Start],
+    orders: Mapping[int, Order],
+    offerings: Offerings,
+    earned: Mapping[int, int],
+) -> None:
     placements = Placement.objects.bulk_create(
-        _placement(start, orders[start.order], offerings) for start in starts
+        _placement(start, orders[start.order], offerings, earned.get(start.order)) for start in starts
     )
     geometries = {name: Geometry(engine_model(model).profiles) for name, model in offerings.models.items()}
     Allocation.objects.bulk_create(
@@ -85,7 +96,9 @@ def _place(starts: Sequence[engine.Start], orders: Mapping[int, Order], offering
             _make_home(order, start.pool, offerings)
 
 
-def _placement(start: engine.Start, order: Order, offerings: Offerings) -> Placement:
+def _placement(
+    start: engine.Start, order: Order, offerings: Offerings, earned_limit_s: int | None
+) -> Placement:
     return Placement(
         order_id=start.order,
         pool_id=start.pool,
@@ -93,6 +106,7 @@ def _placement(start: engine.Start, order: Order, offerings: Offerings) -> Place
         plan=str(start.plan),
         commitment_id=start.commitment,
         placed_at=offerings.now,
+        earned_limit_s=earned_limit_s,
         assignments=[
             {
                 "node_id": assignment.node,
@@ -134,6 +148,11 @@ def _make_home(notebook: Order, pool_id: int, offerings: Offerings) -> None:
     orders_create([home], actor=SYSTEM)
     Attachment.objects.create(order=notebook, resource=home, mount_path=HOME_PATH)
     Order.objects.filter(pk=notebook.pk).update(has_home=True, pinned_pool=pool_id, site=site_id)
+
+
+def places_commit(places: Mapping[int, Place]) -> None:
+    traded = [Order(pk=order, place=list(place)) for order, place in places.items()]
+    Order.objects.in_queue().bulk_update(traded, ["place"], batch_size=200)
 
 
 def waits_commit(

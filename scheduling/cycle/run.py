@@ -7,7 +7,13 @@ from billing.metering import commitments_deliver
 from common.locking import CAPACITY, lock
 from common.waking import wake
 from scheduling import engine
-from scheduling.cycle.commit import evictions_commit, memory_commit, starts_commit, waits_commit
+from scheduling.cycle.commit import (
+    evictions_commit,
+    memory_commit,
+    places_commit,
+    starts_commit,
+    waits_commit,
+)
 from scheduling.cycle.deadlines import deadlines_enforce
 from scheduling.inventory.fleet import changes_prune
 from scheduling.orders.budgets import Budgets
@@ -37,7 +43,8 @@ def cycle_run() -> engine.Decisions:
         # These two take the ledger's lock, which must come before the locks on waiting orders.
         commitments_deliver(offerings.commitments.values(), decisions.undelivered, now)
         evictions_commit(decisions.evictions)
-        starts_commit(starts, orders, offerings)
+        starts_commit(starts, orders, offerings, decisions.earned_limits)
+        places_commit(decisions.places)
         waits_commit(decisions.waits, budgets.held_back, orders)
         memory_commit(decisions.usage, starts, orders, now)
         if len(starts) < len(decisions.starts):

@@ -11,6 +11,7 @@ import numpy as np
 from scheduling.engine.backfill import claim
 from scheduling.engine.boundaries import Boundaries, ZoneGroup
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Start, Wait
+from scheduling.engine.earning import EarnedLimits
 from scheduling.engine.estate import Zone
 from scheduling.engine.explain import Explainer
 from scheduling.engine.free_resources import FIRM, PREEMPTIBLE, STOPPING, Array
@@ -18,9 +19,10 @@ from scheduling.engine.funds import Funds, Purchase
 from scheduling.engine.needs import Need
 from scheduling.engine.placement import Nomination, card_topology_of, gang_topology_of, place
 from scheduling.engine.preemption import Preemptor
-from scheduling.engine.ranking import Candidate, Ranking, Tier, candidate_of
+from scheduling.engine.priority import ranking_of
+from scheduling.engine.ranking import Candidate, Tier, candidate_of
 from scheduling.engine.set_asides import Access, SetAside, SetAsides
-from scheduling.engine.snapshot import FOREVER, Plan, Queueing, Request, Running, Shape, Snapshot
+from scheduling.engine.snapshot import FOREVER, Place, Plan, Queueing, Request, Running, Shape, Snapshot
 from scheduling.engine.state import Queue, State
 from scheduling.engine.waits import promised_waits, queued_waits
 
@@ -67,6 +69,8 @@ class Cycle:
         self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
         self._rivals: dict[Shape, list[Candidate]] = {}
         self._preempting = 0
+        self._places: dict[int, Place] = {}
+        self._earned = EarnedLimits(state, now) if explain else None
         self._asides: SetAsides | None = None
 
     @property
@@ -95,16 +99,17 @@ class Cycle:
         for request, _ in self._promised:
             state.release(request.id)
             state.enqueue(request)
-        if self._explain:
+        if self._earned:
             undelivered = self.asides.undelivered if state.limits.commitments else {}
-            return Decisions(self._starts, self._evictions, waits, state.fair_share.stored(), undelivered)
+            usage, earned = state.fair_share.stored(), self._earned.limits
+            return Decisions(self._starts, self._evictions, waits, usage, undelivered, earned, self._places)
         return Decisions(self._starts, self._evictions)
 
     def would_act(self) -> bool:
         """Whether a cycle at this time would start or evict anything. Changes nothing."""
         self._estate.tidy()
         with self._state.fair_share.as_of(self._now):
-            for candidate in Ranking(self._state.fair_share, map(self._candidate, self._ready())):
+            for candidate in ranking_of(self._state, map(self._candidate, self._ready()), self._now):
                 found = self._could_fit(candidate.queue.need) and self._find_behind_claims(candidate)
                 if found and (found[2].immediate or found[2].victims):
                     return True
@@ -113,7 +118,7 @@ class Cycle:
 
     def queue_claims(self) -> dict[Zone, tuple[Candidate, SetAside]]:
         """Who heads the queue in each zone, and what is kept for it. For use right after a cycle."""
-        self._blocked = list(Ranking(self._state.fair_share, map(self._candidate, self._ready())))
+        self._blocked = list(ranking_of(self._state, map(self._candidate, self._ready()), self._now))
         self._make_claims()
         return self._claims
 
@@ -188,14 +193,17 @@ class Cycle:
             if found := self._find(candidates[0]):
                 self._grant(candidates[0], *found)
             return
-        self._ranking = Ranking(state.fair_share, candidates)
+        self._ranking = ranking_of(state, candidates, self._now)
         for candidate in candidates:
             if candidate.queue.need in possible:
                 self._hope_for(candidate)
-        for candidate in self._ranking:
+        turns = iter(self._ranking)
+        for candidate in turns:
             self._try_candidate(candidate)
             if not self._hopeful or (self._blocked and state.policy.queueing == Queueing.FIFO):
                 break
+        while self._earned and self._earned.unmatched and (rival := next(turns, None)):
+            self._earned.note_wait(rival)
 
     def _hope_for(self, candidate: Candidate) -> None:
         self._hopeful[candidate.kind] = self._hopeful.get(candidate.kind, 0) + 1
@@ -210,6 +218,8 @@ class Cycle:
             return
         found = self._find_behind_claims(candidate) if candidate.kind in self._hopeful else None
         if found is None:
+            if self._earned and self._earned.unmatched:
+                self._earned.note_wait(candidate)
             self._blocked.append(candidate)
             self._follow(candidate, None)
             return
@@ -233,7 +243,8 @@ class Cycle:
 
     def _more_deserving(self, candidate: Candidate) -> list[Candidate]:
         """Turns for the same shape, of tenants that have had clearly less, the most deserving first."""
-        if candidate.tier < Tier.OVERDUE or self._state.policy.queueing != Queueing.BERTH:
+        is_ranked = candidate.tier >= Tier.OVERDUE and not candidate.queue.requests[0].front_at
+        if not is_ranked or self._state.policy.queueing != Queueing.BERTH:
             return []
         return self._ranking.more_deserving(candidate, self._rivals[candidate.queue.need.shape])
 
@@ -260,7 +271,7 @@ class Cycle:
         self._hopeful.pop(candidate.kind, None)
         if all(zone in self._claims for zone in candidate.queue.need.zones):
             for rival in self._rivals.get(candidate.queue.need.shape, ()):
-                rival.done |= rival.kind == candidate.kind
+                rival.done |= rival.kind == candidate.kind and not rival.lane  # a lane counts its turns
 
     def _attempts(self, candidate: Candidate, boundaries: Boundaries) -> Iterator[tuple[ZoneGroup, bool]]:
         groups = boundaries.groups
@@ -322,6 +333,7 @@ class Cycle:
         policy = self._state.policy
         return (
             policy.queueing != Queueing.BERTH
+            or candidate.queue.requests[0].front_at > 0
             or self._now - candidate.queue.waiting_since() >= policy.max_wait_s
         )
 
@@ -344,6 +356,13 @@ class Cycle:
             state.funds.spend(
                 Purchase(request.id, zone.pool.id, zone.model, candidate.plan, access.commitment)
             )
+        if self._earned and nomination.immediate:
+            self._earned.note_start(candidate, zone)
+            if zone in self._claims:
+                self._earned.note_backfill(request, access, assignments, self._claims[zone][1])
+        if places := candidate.queue.places:
+            self._places |= places.traded
+            places.traded.clear()
         state.withdraw(request.id)
         candidate.queue.last_start_at = self._now
         # An order that waits for cards to be cleared occupies them for the rest of this cycle.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from scheduling.engine.snapshot import Assignment, Plan
+from scheduling.engine.snapshot import Assignment, Place, Plan
 from scheduling.engine.usage import Usage
 
 
@@ -33,12 +33,14 @@ class Explanation:
     boundaries: tuple[Reason, ...] = ()  # each quota, commitment and reservation that applied, passed or not
     passed_over: tuple[Verdict, ...] = ()  # never lists a pool that is dedicated to another tenant
     overdue: bool = False  # it has waited the maximum wait, so it goes first in its tier
+    front: bool = False  # an operator has moved it to the front of its tier
 
     def as_json(self) -> dict[str, Any]:
         return {
             "tier": self.tier,
             "fair_share": self.fair_share,
             "overdue": self.overdue,
+            **({"front": True} if self.front else {}),
             "boundaries": [reason.as_json() for reason in self.boundaries],
             "passed_over": [{"pool": pool, **reason.as_json()} for pool, reason in self.passed_over],
         }
@@ -87,6 +89,11 @@ class Decisions:
     undelivered: Mapping[int, int] = field(
         default_factory=dict
     )  # by commitment: GPUs that it cannot have now
+    # By start: the longest time limit with which it would have started too. One that is missing would have with any.
+    earned_limits: Mapping[int, int] = field(default_factory=dict)
+    places: Mapping[int, Place] = field(
+        default_factory=dict
+    )  # traded for a start: store them in their requests
 
 
 class Share(NamedTuple):

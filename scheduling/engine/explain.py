@@ -115,8 +115,9 @@ class Explainer:
                     fair_share.factor(fair_share.tenant(request.organisation)), 4
                 )
             factor = self._factors[request.organisation]
-        overdue = candidate.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE)
-        return Explanation(tier, factor, tuple(boundaries.checks), verdicts, overdue)
+        front = request.front_at > 0
+        overdue = not front and candidate.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE)
+        return Explanation(tier, factor, tuple(boundaries.checks), verdicts, overdue, front)
 
     def passed_over(self, need: Need, boundaries: Boundaries, chosen: Zone) -> tuple[Verdict, ...]:
         return tuple(self._judge(need, boundaries, chosen))

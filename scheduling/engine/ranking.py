@@ -3,7 +3,7 @@
 import math
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from heapq import heapify, heappop, heapreplace
@@ -41,7 +41,18 @@ class Tier(IntEnum):
 class Candidate:
     """A queue's place in one cycle, on one plan."""
 
-    __slots__ = ("done", "kind", "limit_s", "merit", "organisation", "plan", "project", "queue", "tier")
+    __slots__ = (
+        "done",
+        "kind",
+        "lane",
+        "limit_s",
+        "merit",
+        "organisation",
+        "plan",
+        "project",
+        "queue",
+        "tier",
+    )
 
     def __init__(self, queue: Queue, plan: Plan, tier: Tier, merit: tuple[float, int, int]) -> None:
         self.queue, self.plan, self.tier = queue, plan, tier
@@ -50,6 +61,7 @@ class Candidate:
         self.kind = (queue.need, plan, self.limit_s)
         self.merit = merit  # lower goes first
         self.done = False
+        self.lane: Hashable = None  # if it competes by priority with others of its project
 
 
 by_merit = attrgetter("merit")
@@ -57,24 +69,26 @@ by_merit = attrgetter("merit")
 
 def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int) -> tuple[Tier, float]:
     """An order's tier, and its score there before fair share: lower goes first."""
+    first = -request.front_at  # of several that an operator has moved to the front, the last one leads
     if request.reservation is not None:
-        return Tier.RESERVATION, 0
+        return Tier.RESERVATION, first
     if plan == Plan.PREEMPTIBLE:
         tier, overdue = Tier.PREEMPTIBLE, Tier.OVERDUE_PREEMPTIBLE
     elif request.claiming:
-        return Tier.CLAIMING, 0
+        return Tier.CLAIMING, first
     elif request.bounds.workload == "inference":
-        return Tier.INFERENCE, 0
+        return Tier.INFERENCE, first
     elif plan == Plan.COMMITTED:
-        return Tier.COMMITTED, 0
+        return Tier.COMMITTED, first
     else:
         tier, overdue = Tier.ON_DEMAND, Tier.OVERDUE
-    if policy.queueing != Queueing.BERTH:
-        return overdue, 0
+    if first or policy.queueing != Queueing.BERTH:
+        return overdue, first
     if now - since >= policy.max_wait_s:
         return overdue, since
     # The tail of a long sweep ages faster, but from nothing after each start: it neither starves nor hogs.
-    age = max(now - since, 0) * (1 + (since - request.submitted_at) / QUICKENING_S) + HEAD_START_S
+    queued_s = since - (request.place[0] if request.place else request.submitted_at)
+    age = max(now - since, 0) * (1 + queued_s / QUICKENING_S) + HEAD_START_S
     return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(age)
 
 
@@ -94,7 +108,8 @@ def handicap(pressure: float) -> float:
 def candidate_of(policy: Policy, queue: Queue, plan: Plan, now: int) -> Candidate:
     request = queue.requests[0]
     tier, score = standing(policy, request, plan, queue.waiting_since(), now)
-    return Candidate(queue, plan, tier, (score, request.submitted_at, request.id))
+    merit = (score, *request.place) if request.place else (score, request.submitted_at, request.id)
+    return Candidate(queue, plan, tier, merit)
 
 
 class Pressures(dict[Tenant, float]):

@@ -42,13 +42,14 @@ class Simulation:
         between_events: bool = True,
         stop_of: Callable[[int], float | None] = lambda order: None,
         noticed_at: Callable[[float], float] = lambda moment: moment,
+        explain: bool = False,
     ) -> None:
         """`stop_of` says how many seconds an evicted order takes to stop; None is its whole notice.
 
         `noticed_at` says when the cycle for an event runs.
         """
         self.now, self._end_of, self._between_events = now, end_of, between_events
-        self._stop_of, self._noticed_at = stop_of, noticed_at
+        self._stop_of, self._noticed_at, self._explain = stop_of, noticed_at, explain
         self.runs: list[Run] = []
         self._open_runs: dict[int, Run] = {}
         self._requests = {request.id: request for request in snapshot.waiting}
@@ -97,6 +98,11 @@ class Simulation:
             del self._requests[order]
         return waiting
 
+    def extend(self, order: int, until: int) -> None:
+        """Moves the limit of work that runs, and asks again when it really ends."""
+        self.state.occupy(replace(self.state.release(order), ends_at=until))
+        self._schedule_end(order, self._end_of(self.state.running[order]))
+
     def change(self, edit: Callable[[Snapshot], Snapshot]) -> None:
         """Goes on under other nodes, quotas, weights, reservations or policy. The edit must leave the work alone."""
         self._load(edit(self.state.snapshot()))
@@ -122,7 +128,7 @@ class Simulation:
             ends_at, order = heappop(self._ends)
             if self._ends_at.get(order) == ends_at:
                 self._end(order)
-        decisions = decide(state, now, explain=False)
+        decisions = decide(state, now, explain=self._explain)
         for start in decisions.starts:
             run = self._open_runs[start.order] = Run(self._requests[start.order], start, now)
             self.runs.append(run)
@@ -166,6 +172,8 @@ class Simulation:
         if run := self._open_runs.pop(order, None):
             run.ended_at = self.now
             if run.preempted:
-                self.state.enqueue(replace(run.request, claiming=False, last_start_at=run.started_at))
+                self.state.enqueue(
+                    replace(run.request, claiming=False, front_at=0, last_start_at=run.started_at)
+                )
             else:
                 del self._requests[order]

@@ -18,6 +18,8 @@ FOREVER = 1 << 60  # the end of open-ended work
 SCALED_DOWN = "scaled_down"  # closes a node that its pool does not have now, but can grow to
 VOLUME_NODES = "volume_nodes"  # excludes the nodes that cannot mount an order's volumes
 
+Place = tuple[int, int]  # in the queue: a time of submission and an id, by default an order's own
+
 
 class Plan(StrEnum):
     ON_DEMAND = "on-demand"
@@ -246,6 +248,9 @@ class Request:
     not_before: int = 0  # the end of its backoff
     last_start_at: int = 0  # the project's last start of the same shape and limit; age counts from there
     claiming: bool = False  # work was evicted for it since it was queued, so it goes first
+    priority: int = 0  # among its own project's orders; higher goes first
+    place: Place | None = None  # if it has traded places with a like order of its project
+    front_at: int = 0  # when an operator moved it to the front of its tier
 
 
 class Assignment(NamedTuple):

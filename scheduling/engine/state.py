@@ -1,6 +1,6 @@
 """A snapshot turned into the engine's working form. A simulation keeps one and changes it in place."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Hashable
 from dataclasses import replace
 from operator import attrgetter
@@ -11,24 +11,69 @@ from scheduling.engine.free_resources import NOBODY
 from scheduling.engine.funds import Funds
 from scheduling.engine.limits import Limits
 from scheduling.engine.needs import Need
-from scheduling.engine.snapshot import Arrival, Bounds, Request, Running, Shape, Snapshot
+from scheduling.engine.snapshot import Arrival, Bounds, Place, Request, Running, Shape, Snapshot
 
 arrival_order = attrgetter("submitted_at", "id")
 
 
-class Queue:
-    """A project's requests that differ only in when they came. Only the first is ever tried."""
+def place_of(request: Request) -> Place:
+    return request.place or (request.submitted_at, request.id)
 
-    __slots__ = ("key", "last_start_at", "need", "requests", "tenant")
+
+def _priority_order(request: Request) -> tuple[int, int, int]:
+    return -request.priority, request.submitted_at, request.id
+
+
+class Places:
+    """Keeps a queue's requests in order of priority, and gives the first of them the oldest one's place.
+
+    The queue has the same places whatever its priorities are, so no other project can tell the difference.
+    """
+
+    def __init__(self, requests: list[Request]) -> None:
+        self._requests = requests
+        self._holders = [(place_of(request), _priority_order(request)) for request in requests]
+        self.traded: dict[int, Place] = {}
+
+    def add(self, request: Request) -> None:
+        insort(self._requests, request, key=_priority_order)
+        insort(self._holders, (place_of(request), _priority_order(request)))
+        self._trade()
+
+    def forget(self, request: Request) -> None:
+        """For one that has been taken out of the requests."""
+        del self._holders[bisect_left(self._holders, (place_of(request), _priority_order(request)))]
+        self.traded.pop(request.id, None)
+        if self._requests:
+            self._trade()
+
+    def _trade(self) -> None:
+        requests, holders = self._requests, self._holders
+        (oldest, holder), first = holders[0], requests[0]
+        if oldest == (own := place_of(first)):
+            return
+        holders[bisect_left(holders, (own, _priority_order(first)))] = own, holder
+        holders[0] = oldest, _priority_order(first)
+        for index, place in ((0, oldest), (bisect_left(requests, holder, key=_priority_order), own)):
+            requests[index] = replace(requests[index], place=place)
+            self.traded[requests[index].id] = place
+
+
+class Queue:
+    """A project's requests that differ only in priority and in when they came. Only the first is ever tried."""
+
+    __slots__ = ("key", "last_start_at", "need", "places", "requests", "tenant")
 
     def __init__(self, key: Hashable, need: Need, tenant: Tenant) -> None:
         self.key, self.need, self.tenant = key, need, tenant
         self.requests: list[Request] = []
+        self.places: Places | None = None  # until one of them has a priority, they stay in order of arrival
         self.last_start_at = 0
 
     def waiting_since(self) -> int:
         """Age counts from the last start of the same kind, so a sweep gains nothing by its length."""
-        return max(self.requests[0].submitted_at, self.last_start_at)
+        first = self.requests[0]
+        return max(first.place[0] if first.place else first.submitted_at, self.last_start_at)
 
 
 class State:
@@ -43,6 +88,7 @@ class State:
         self.running: dict[int, Running] = {}
         self.committed: dict[int, Running] = {}
         self.queues: dict[Hashable, Queue] = {}
+        self.prioritised: set[int] = set()  # the projects that have given an order a priority
         self._queue_of: dict[int, Queue] = {}
         self._needs: dict[tuple[Shape, Bounds, int], Need] = {}
         self._memory_of = {model.name: model.memory_mib for model in snapshot.models}
@@ -105,12 +151,17 @@ class State:
             request.beyond_commitment,
             request.not_before,
             request.claiming,
+            request.front_at,
         )
         queue = self.queues.get(key)
         if queue is None:
             tenant = self.fair_share.tenant(request.organisation, request.project)
             queue = self.queues[key] = Queue(key, need, tenant)
-        if queue.requests and arrival_order(request) < arrival_order(queue.requests[-1]):
+        if request.priority or request.place or queue.places:
+            self.prioritised.add(request.project)
+            queue.places = queue.places or Places(queue.requests)
+            queue.places.add(request)
+        elif queue.requests and arrival_order(request) < arrival_order(queue.requests[-1]):
             insort(queue.requests, request, key=arrival_order)
         else:
             queue.requests.append(request)
@@ -127,6 +178,8 @@ class State:
         queue = self._queue_of.pop(order)
         place = next(place for place, request in enumerate(queue.requests) if request.id == order)
         request = queue.requests.pop(place)
+        if queue.places:
+            queue.places.forget(request)
         if not queue.requests:
             del self.queues[queue.key]
         self.fair_share.count_order(queue.tenant, -1)

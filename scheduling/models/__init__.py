@@ -31,6 +31,7 @@ from scheduling.models.orders import (
     Order,
     OrderEvent,
     Revision,
+    Signal,
     State,
     Topology,
 )

@@ -35,6 +35,7 @@ class State(models.TextChoices):
 PLACED = (State.STARTING, State.RUNNING, State.STOPPING)
 LIVE = (State.AWAITING_APPROVAL, State.QUEUED, *PLACED, State.STOPPED)
 ENDED = tuple(state for state in State if state not in LIVE)
+MAX_PRIORITY = 100  # and the least is its negative
 RETENTION_DAYS = 7  # for which an ended volume can be restored
 
 
@@ -44,6 +45,14 @@ class Deferral(models.TextChoices):
     PAUSED = "paused"
     DEPENDENCY = "dependency"
     NOT_BEFORE = "not_before"
+
+
+class Signal(models.TextChoices):
+    USR1 = "USR1", "SIGUSR1"
+    USR2 = "USR2", "SIGUSR2"
+    HUP = "HUP", "SIGHUP"
+    INT = "INT", "SIGINT"
+    TERM = "TERM", "SIGTERM"
 
 
 class Topology(models.TextChoices):
@@ -142,6 +151,9 @@ class Order(models.Model):
     single_node = models.BooleanField(default=False, help_text="One node at a time can mount this volume.")
     burst = models.BooleanField(default=False)
     replicas = models.PositiveIntegerField(default=1)
+    scaled_to = models.PositiveIntegerField(
+        null=True, help_text="The replicas that a service was scaled to by hand, its extra ones included."
+    )
     gpus = models.PositiveIntegerField(help_text="For a MIG slice, its share of the card.")
     cpus = models.PositiveBigIntegerField()
     memory_mib = models.PositiveBigIntegerField()
@@ -165,6 +177,9 @@ class Order(models.Model):
     storage_gib = models.PositiveIntegerField(default=0, help_text="Of a volume, or of a notebook's home.")
     has_home = models.BooleanField(default=False, help_text="A notebook's home volume has been made.")
     time_limit_s = models.PositiveIntegerField(null=True, help_text="Empty is open-ended.")
+    signal = models.CharField(max_length=4, choices=Signal, blank=True, help_text="Sent ahead of its limit.")
+    signal_before_s = models.PositiveIntegerField(null=True)
+    priority = models.SmallIntegerField(default=0, help_text="Among its project's waiting orders.")
     max_retries = models.PositiveSmallIntegerField(default=0)
     cost_tags = models.JSONField(default=dict)
     after = models.JSONField(default=list, help_text="The ids of orders and sweeps that must succeed first.")
@@ -205,6 +220,11 @@ class Order(models.Model):
     deferred = models.CharField(max_length=20, choices=Deferral, blank=True)
     eligible_at = models.DateTimeField(null=True, help_text="When it last stopped being deferred.")
     backoff_until = models.DateTimeField(null=True)
+    place = models.JSONField(null=True, help_text="In the queue, if it has traded its own for another's.")
+    front_at = models.DateTimeField(
+        null=True, help_text="When an operator moved it to the front of its tier."
+    )
+    front_reason = models.CharField(max_length=500, blank=True)
     claiming = models.BooleanField(default=False, help_text="Work was evicted for it.")
     avoid_nodes = models.JSONField(default=list)
     failed_starts = models.PositiveSmallIntegerField(default=0)
@@ -287,6 +307,11 @@ class Order(models.Model):
     @property
     def models_text(self) -> str:
         return " or ".join(self.model_names)
+
+    @property
+    def wanted_replicas(self) -> int:
+        """What its owner asked for last. `replicas` are only those of its own placement."""
+        return self.scaled_to or self.replicas
 
     @property
     def total_gpus(self) -> int:

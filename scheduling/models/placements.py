@@ -55,6 +55,17 @@ class Placement(models.Model):
     due_at = models.DateTimeField(
         null=True, help_text="When it reaches its time limit, or its lease is renewed."
     )
+    earned_limit_s = models.PositiveIntegerField(
+        null=True,
+        help_text="The longest time limit with which it would have started when it did. Empty is any.",
+    )
+    warned_of = models.DateTimeField(null=True, help_text="The time limit that its owner was last warned of.")
+    signalled_of = models.DateTimeField(
+        null=True, help_text="The time limit that it last had its signal for."
+    )
+    shrinks_to = models.PositiveIntegerField(
+        null=True, help_text="While a service's last replicas are being removed: how many stay."
+    )
     yields_to = models.ForeignKey("billing.Commitment", models.PROTECT, null=True, related_name="+")
     yields_at = models.DateTimeField(
         null=True, help_text="When its lease must have ended, for that commitment."

@@ -34,7 +34,7 @@ def deferrals_update(orders: Sequence[Order], *, actor: Actor = SYSTEM) -> None:
     for (deferral, state), alike in changed.items():
         changes: dict[str, object] = {"deferred": deferral}
         if state == State.QUEUED:
-            changes |= {"reason": None, "explanation": None, "rank": None, "claiming": False}
+            changes |= {"reason": None, "explanation": None, "rank": None, "claiming": False, "place": None}
         if not deferral:
             changes |= {"queued_at": now, "eligible_at": now}
         Order.objects.filter(pk__in=[order.pk for order in alike]).update(**changes)

@@ -14,6 +14,7 @@ ITS_OWN = (
     *("backoff_until", "claiming", "avoid_nodes", "failed_starts", "retries", "preemptions", "replicas"),
     *("started_at", "ended_at", "exit_code", "created_at", "queued_at"),
     *("after", "not_before", "paused", "deferred", "eligible_at"),
+    *("scaled_to", "place", "front_at", "front_reason"),
 )
 
 

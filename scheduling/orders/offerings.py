@@ -116,6 +116,9 @@ class Offerings(Inventory):
             not_before=int(order.backoff_until.timestamp()) if order.backoff_until else 0,
             last_start_at=last_start_at,
             claiming=order.claiming,
+            priority=order.priority,
+            place=(order.place[0], order.place[1]) if order.place else None,
+            front_at=int(order.front_at.timestamp()) if order.front_at else 0,
         )
 
     def _key(self, order: Order) -> Hashable:

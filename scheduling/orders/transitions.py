@@ -93,7 +93,9 @@ def orders_move(
         "rank": None,
     }
     if state in (State.QUEUED, State.STARTING):
-        changes |= {"explanation": None, "claiming": False}
+        changes |= {"explanation": None, "claiming": False, "place": None}
+    if state in (State.RUNNING, State.STOPPED):
+        changes["front_at"] = None
     if state == State.QUEUED:
         changes |= {"queued_at": at, "placement_id": None}
     if state in ENDED:

@@ -38,6 +38,7 @@ class Remedy(StrEnum):
     ORDERED_AGAIN = (
         "It cannot run as it was ordered. Cancel it and order what is on offer, or ask an operator."
     )
+    PRIORITY_RAISED = "It gets its turn once that order has started, or if its own priority is raised."
     RETRIED = "It is tried again by itself."
     NOTHING = "Nothing more is needed."
     IDLE_AGAIN = "It starts again when GPUs are idle. On-demand work is never preempted."
@@ -51,6 +52,7 @@ BY_CODE = {
     "burst": (Remedy.RETRIED,),
     "burst_cap": (Remedy.CAP_RAISED, Remedy.LESS_TIME),
     "backoff": (Remedy.RETRIED,),
+    "priority": (Remedy.PRIORITY_RAISED,),
     "preempting": (Remedy.NOTHING,),
     "preempted": (Remedy.IDLE_AGAIN,),
     **dict.fromkeys(("scaled_down", "scaling_up"), (Remedy.POOL_GROWN,)),
