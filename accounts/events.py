@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from accounts.models import Delivery, Webhook
+from accounts.models import Delivery, Project, Webhook
+from accounts.models.tree import lineage_of
 from common.waking import wake
 
 SEND_TASK = "portal.webhooks.tasks.deliveries_send"
@@ -28,10 +29,21 @@ def publish(events: Iterable[Event]) -> None:
         listeners.setdefault((organisation, project), []).append((pk, wanted))
     if not listeners:
         return
+    # A project's webhook hears of the projects below it too.
+    of_projects = {organisation for organisation, project in listeners if project}
+    nested = Project.objects.filter(organisation__in=of_projects).exclude(parent=None).order_by()
+    ancestries = dict(nested.values_list("pk", "ancestry"))
+
+    def lineage(project: int | None) -> tuple[int, ...]:
+        return lineage_of(project, ancestries.get(project or 0))
+
     deliveries = [
         Delivery(webhook_id=pk, type=event.type, text=event.text, data=event.data, key=event.key[:200])
         for event in events
-        for scope in {(None, None), (event.organisation_id, None), (event.organisation_id, event.project_id)}
+        for scope in {
+            (None, None),
+            *((event.organisation_id, one) for one in (None, *lineage(event.project_id))),
+        }
         for pk, wanted in listeners.get(scope, ())
         if event.type in wanted or event.type.partition(".")[0] in wanted
     ]

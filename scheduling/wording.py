@@ -192,6 +192,14 @@ def _budget(reason: Reason) -> str:
     )
 
 
+def quota_text(reason: Reason) -> str:
+    """Which quota a reason is about, to start a sentence with."""
+    kind = "per-user quota" if reason.get("per_user") else "quota"
+    if "parent" in reason:
+        return f"The {kind} of the parent project {reason['parent']}"
+    return f"The {reason['scope']}'s {kind}"
+
+
 def _quota(reason: Reason) -> str:
     if "resource" in reason:
         unit = {"cpus": "CPUs without a GPU", "storage_gib": "GiB of storage"}.get(
@@ -199,7 +207,7 @@ def _quota(reason: Reason) -> str:
         )
         used, asked = (f"{reason[name]:,.3f}".rstrip("0").rstrip(".") for name in ("used", "asked"))
         needs = f"{used} in use, and this order needs {asked}"
-        return f"The {reason['scope']}'s quota is {reason['limit']:,} {unit}: {needs}."
+        return f"{quota_text(reason)} is {reason['limit']:,} {unit}: {needs}."
     aside = (
         f", {from_thousandths(reason['set_aside'])} set aside for commitments and reservations"
         if reason["set_aside"]
@@ -207,7 +215,7 @@ def _quota(reason: Reason) -> str:
     )
     used = f"{from_thousandths(reason['used'])} in use{aside}, and " if reason["used"] or aside else ""
     limit = gpus_text(reason["limit"], reason["model"])
-    return f"The {reason['scope']}'s quota is {limit}: {used}this order needs {from_thousandths(reason['asked'])}."
+    return f"{quota_text(reason)} is {limit}: {used}this order needs {from_thousandths(reason['asked'])}."
 
 
 def _commitment(reason: Reason) -> str:

@@ -17,8 +17,8 @@ from portal.estate import schema
 from portal.estate.changes import Application, assign, at, require
 from portal.estate.describe import ROLES
 from portal.estate.problems import Place, refused
-from scheduling.limits.quota_changes import LIMITS, quota_impact
-from scheduling.limits.quotas import quota_check
+from scheduling.limits.quota_changes import quota_impact
+from scheduling.limits.quotas import LIMITS, quota_check
 from scheduling.limits.residency import residency_reason
 from scheduling.models import Quota
 from scheduling.reservations.contracts import commitment_save, postponement

@@ -53,14 +53,14 @@ def _incapable(state: State, request: Request, need: Need) -> Reason | None:
 
 
 def _beyond_quotas(state: State, request: Request, need: Need, zones: tuple[Zone, ...]) -> Reason | None:
-    limits = state.limits.above(request.organisation, request.project)
+    limits = state.limits.above(request.organisation, request.project, request.user)
     refusal = None
     for model in dict.fromkeys(zone.model for zone in zones) if limits else ():
         asked = need.gpus(model)
-        passed = [row for row in limits if row.covers(request.project, model) and asked > row.quota.gpus]
+        passed = [row for row in limits if row.counts(model) and asked > row.quota.gpus]
         if not passed:
             return None
-        refusal = refusal or passed[0].reason(0, 0, asked)
+        refusal = refusal or passed[0].reason(0, 0, asked, request.project)
     return refusal
 
 

@@ -41,7 +41,7 @@ class Boundaries:
     def _open_to(self, tiers: list[tuple[Zone, ...]], access: Access) -> None:
         request, need = self._request, self._need
         by_model: dict[str, Reason | None] = {}
-        limits = self._state.limits.above(request.organisation, request.project)
+        limits = self._state.limits.above(request.organisation, request.project, request.user)
         if limits and need.shape.gpus and (need.shape.mig_profile or any(row.quota.model for row in limits)):
             by_model = {zone.model: None for zones in tiers for zone in zones}
             by_model = {model: self._check_quotas(model, access) for model in by_model}
@@ -68,12 +68,12 @@ class Boundaries:
     def _check_quotas(self, model: str, access: Access) -> Reason | None:
         """Notes every quota that applies, and returns the first that the request would pass."""
         request, asked, refusal = self._request, self._need.gpus(model), None
-        for limit in self._state.limits.above(request.organisation, request.project):
+        for limit in self._state.limits.above(request.organisation, request.project, request.user):
             if limit.quota.model in (None, model):
                 used, set_aside = limit.figures(
                     access.commitment, request.reservation, self._now, access.ends_at
                 )
-                check = limit.reason(used, set_aside, asked)
+                check = limit.reason(used, set_aside, asked, request.project)
                 if check not in self.checks:
                     self.checks.append(check)
                 if refusal is None and used + set_aside + asked > limit.quota.gpus:

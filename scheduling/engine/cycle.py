@@ -1,7 +1,7 @@
 """One scheduling cycle: clear the reservations, try each queue, and explain what still waits."""
 
 import gc
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +20,7 @@ from scheduling.engine.needs import Need
 from scheduling.engine.placement import Nomination, card_topology_of, gang_topology_of, place
 from scheduling.engine.preemption import Preemptor
 from scheduling.engine.priority import ranking_of
+from scheduling.engine.quota_claims import QuotaClaims
 from scheduling.engine.ranking import Candidate, Tier, candidate_of
 from scheduling.engine.set_asides import Access, SetAside, SetAsides
 from scheduling.engine.snapshot import FOREVER, Place, Plan, Queueing, Request, Running, Shape, Snapshot
@@ -65,6 +66,7 @@ class Cycle:
         self._promised: list[tuple[Request, Explanation]] = []  # orders whose cards are being cleared
         self._blocked: list[Candidate] = []  # passed over, and not yet given a claim
         self._claims: dict[Zone, tuple[Candidate, SetAside]] = {}
+        self._quota_claims = QuotaClaims(state, now)
         self._failed: set[Hashable] = set()
         self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
         self._rivals: dict[Shape, list[Candidate]] = {}
@@ -94,7 +96,7 @@ class Cycle:
         state.fair_share.advance(self._now)
         self._clear_reservations()
         self._try_candidates()
-        state.holding_back = bool(self._claims)
+        state.holding_back = bool(self._claims or self._quota_claims.made)
         waits = self._waits() if self._explain else []
         for request, _ in self._promised:
             state.release(request.id)
@@ -113,7 +115,7 @@ class Cycle:
                 found = self._could_fit(candidate.queue.need) and self._find_behind_claims(candidate)
                 if found and (found[2].immediate or found[2].victims):
                     return True
-                self._blocked.append(candidate)
+                self._pass_over(candidate)
         return False
 
     def queue_claims(self) -> dict[Zone, tuple[Candidate, SetAside]]:
@@ -216,11 +218,14 @@ class Cycle:
         ):
             self._follow(candidate, fresh)
             return
+        if candidate.aged_from != candidate.queue.clock.last_start_at and candidate.tier >= Tier.OVERDUE:
+            self._follow(candidate, self._candidate(candidate.queue))  # a colleague has started its like
+            return
         found = self._find_behind_claims(candidate) if candidate.kind in self._hopeful else None
         if found is None:
             if self._earned and self._earned.unmatched:
                 self._earned.note_wait(candidate)
-            self._blocked.append(candidate)
+            self._pass_over(candidate)
             self._follow(candidate, None)
             return
         for rival in self._more_deserving(candidate):
@@ -232,6 +237,10 @@ class Cycle:
         self._ranking.holdings_changed(candidate)
         self._follow(candidate, self._candidate(candidate.queue) if candidate.queue.requests else None)
 
+    def _pass_over(self, candidate: Candidate) -> None:
+        self._blocked.append(candidate)
+        self._quota_claims.note_passed_over(candidate)
+
     def _follow(self, candidate: Candidate, successor: Candidate | None) -> None:
         """Ends a turn, and gives its queue another if there is one."""
         candidate.done = True
@@ -241,7 +250,7 @@ class Cycle:
         if (left := self._hopeful.pop(candidate.kind, 1) - 1) > 0:
             self._hopeful[candidate.kind] = left
 
-    def _more_deserving(self, candidate: Candidate) -> list[Candidate]:
+    def _more_deserving(self, candidate: Candidate) -> Iterable[Candidate]:
         """Turns for the same shape, of tenants that have had clearly less, the most deserving first."""
         is_ranked = candidate.tier >= Tier.OVERDUE and not candidate.queue.requests[0].front_at
         if not is_ranked or self._state.policy.queueing != Queueing.BERTH:
@@ -260,7 +269,9 @@ class Cycle:
             if key not in self._failed:
                 nomination = self._evict_for(need, group) if evicting else self._place(need, group)
                 if nomination:
-                    return boundaries, group.access, nomination
+                    model = self._estate.nodes[self._estate.positions[nomination.assignments[0].node]].model
+                    is_held = self._quota_claims.holds_back(candidate, model, group.access.ends_at)
+                    return None if is_held else (boundaries, group.access, nomination)
                 self._failed.add(key)
         if candidate.tier >= Tier.OVERDUE and not boundaries.refusals:
             self._give_up(candidate)
@@ -364,7 +375,7 @@ class Cycle:
             self._places |= places.traded
             places.traded.clear()
         state.withdraw(request.id)
-        candidate.queue.last_start_at = self._now
+        candidate.queue.clock.last_start_at = self._now
         # An order that waits for cards to be cleared occupies them for the rest of this cycle.
         state.occupy(
             Running(
@@ -378,8 +389,10 @@ class Cycle:
                 None if access.ends_at == FOREVER else access.ends_at,
                 access.commitment,
                 access.reservation,
+                user=request.user,
             )
         )
+        self._quota_claims.note_start(state.running[request.id])
         if access.commitment is not None and not access.confined:
             self.asides.plan_commitments()  # they follow their work
             self._failed.clear()

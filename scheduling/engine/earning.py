@@ -21,10 +21,6 @@ class Winner(NamedTuple):
     pressures: dict[Tenant, float]  # before it started, from its organisation down
 
 
-def _lineage(tenant: Tenant | None) -> list[Tenant]:
-    return [*_lineage(tenant.parent), tenant] if tenant else []
-
-
 class EarnedLimits:
     """Follows a cycle's turns. A start is compared with the next order of another project that is left waiting."""
 
@@ -54,7 +50,7 @@ class EarnedLimits:
         # Work was evicted for a claiming order by a rank that is no longer known.
         if candidate.tier.by_fair_share or candidate.tier == Tier.CLAIMING:
             pressure = self._state.fair_share.pressure
-            pressures = {tenant: pressure(tenant) for tenant in _lineage(candidate.queue.tenant)}
+            pressures = {tenant: pressure(tenant) for tenant in candidate.project.path}
             market = zone, bool(request.shape.gpus), candidate.plan == Plan.PREEMPTIBLE
             self.unmatched.setdefault(market, defaultdict(list))[request.project].append(
                 Winner(request.id, request.limit_s, candidate.tier, candidate.merit[0], pressures)
@@ -80,7 +76,7 @@ class EarnedLimits:
     def _compare(self, winner: Winner, rival: Candidate) -> None:
         lead = 0.0
         if winner.tier == rival.tier:
-            pairs = zip(winner.pressures, _lineage(rival.queue.tenant), strict=False)
+            pairs = zip(winner.pressures, rival.project.path, strict=False)
             lead = rival.merit[0] - winner.score
             for own, theirs in [pair for pair in pairs if pair[0] is not pair[1]][:1]:
                 lead += handicap(self._state.fair_share.pressure(theirs)) - handicap(winner.pressures[own])

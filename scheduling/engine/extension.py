@@ -76,7 +76,10 @@ class Record:
         snapshot, estate, limits = self._snapshot, self._state.estate, self._state.limits
         nodes = self._candidates(request, need, outlook, active)
         # Quotas and commitments count the organisation's other work, wherever it is.
-        limited = limits.above(request.organisation, request.project) or request.plan == Plan.COMMITTED
+        limited = (
+            limits.above(request.organisation, request.project, request.user)
+            or request.plan == Plan.COMMITTED
+        )
         counted = active & (organisation == request.organisation) & bool(limited)
         elsewhere = set(node[counted].tolist())
         for reservation in limits.reservations.values() if limited else ():
@@ -97,7 +100,11 @@ class Record:
             ],
             waiting=(),
             organisations=(),
-            projects=(),
+            projects=[
+                row
+                for row in snapshot.projects
+                if row.organisation == request.organisation and row.parent is not None
+            ],
             arrivals=[need.arrival],
             usage=Usage(),
         )

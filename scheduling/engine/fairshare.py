@@ -1,4 +1,4 @@
-"""Dominant Resource Fairness over time, between organisations and then between their projects."""
+"""Dominant Resource Fairness over time, between organisations, down their trees of projects, and between people."""
 
 import math
 from collections import defaultdict
@@ -9,25 +9,32 @@ import numpy as np
 
 from scheduling.engine.decisions import Share
 from scheduling.engine.free_resources import Array
-from scheduling.engine.snapshot import WHOLE, Node, Running, Snapshot
+from scheduling.engine.snapshot import WHOLE, Node, Request, Running, Snapshot
 from scheduling.engine.usage import Usage
 
 RESOURCES = ("gpus", "cpus", "memory", "rdma")
 PERIODS_PER_LOOKBACK = 28
 UNENTITLED = 1e12  # the pressure on a tenant whose weight is zero
 CLOCK = "all"  # a tenant that always holds everything, which makes the others' seconds a mean
+PERSON = "u"  # starts the name of a person's use
+NOTHING = (0, 0, 0, 0)
+MIN_REMEMBERED_GPU_S = 60
 
 
 class Tenant:
-    """An organisation, or one of its projects."""
+    """What has a share: an organisation, a project, a parent's own work, or a person in a project."""
 
-    __slots__ = ("dominant", "held", "id", "index", "orders", "parent", "weight")
+    __slots__ = ("dominant", "held", "id", "index", "is_person", "orders", "parent", "path", "weight")
 
-    def __init__(self, id: int, index: int, weight: float, parent: "Tenant | None") -> None:
+    def __init__(self, id: int, index: int, weight: float, parent: "Tenant | None", is_person: bool) -> None:
         self.id, self.index, self.weight, self.parent = id, index, max(float(weight), 0), parent
-        self.held = (0, 0, 0, 0)
+        self.is_person = is_person
+        self.path: tuple[Tenant, ...] = (*parent.path, self) if parent else (self,)  # from its organisation
+        self.held = NOTHING
         self.dominant = 0.0
-        self.orders = 0  # running or waiting; only tenants with some divide the estate
+        self.orders = (
+            0  # running or waiting, and children that have any; only tenants with some divide the estate
+        )
 
 
 class FairShare:
@@ -41,6 +48,8 @@ class FairShare:
         )
         self._weights = {f"o{row.id}": row.weight for row in snapshot.organisations}
         self._weights |= {f"p{row.id}": row.weight for row in snapshot.projects}
+        self._parents = {row.id: row.parent for row in snapshot.projects if row.parent is not None}
+        self._with_children = set(self._parents.values())
         names = {name for used in snapshot.usage.periods.values() for name in used} - {CLOCK}
         self._indexes = {name: index for index, name in enumerate([CLOCK, *sorted(names)])}
         self._at = snapshot.usage.at
@@ -52,9 +61,9 @@ class FairShare:
             self._periods[start][[self._indexes[name] for name in used]] = list(used.values())
         self._closed: tuple[int, Array] | None = None
         self._past: list[float] | None = None
-        self._active_weights: dict[Tenant | None, float] | None = None
-        self._changed: set[Tenant] = set()
-        self._busy: set[Tenant | None] = set()
+        self._active_weights: dict[Tenant | None, float] = defaultdict(float)  # of each one's children
+        self._changes: dict[Tenant, tuple[int, int, int, int]] = {}
+        self._owners: dict[tuple[int, int | None], Tenant] = {}
         self.organisations: dict[int, Tenant] = {}
         self.projects: dict[int, Tenant] = {}
 
@@ -64,8 +73,22 @@ class FairShare:
                 self.organisations[organisation] = self._new(f"o{organisation}", organisation, None)
             return self.organisations[organisation]
         if project not in self.projects:
-            self.projects[project] = self._new(f"p{project}", project, self.tenant(organisation))
+            parent = self.tenant(organisation, self._parents.get(project))
+            self.projects[project] = self._new(f"p{project}", project, parent)
         return self.projects[project]
+
+    def owner(self, work: Request | Running) -> Tenant:
+        """The lowest tenant that it counts for. A parent's own work is one more child, with a weight of 1."""
+        project, user = key = work.project, work.user
+        owner = self._owners.get(key)
+        if owner is None:
+            team = self._owners.get((project, None)) or self.tenant(work.organisation, project)
+            if project in self._with_children and (project, None) not in self._owners:
+                team = self._new(f"d{project}", project, team)
+            self._owners[project, None] = team
+            owner = team if user is None else self._new(f"{PERSON}{project}.{user}", user, team)
+            self._owners[key] = owner
+        return owner
 
     def _new(self, name: str, id: int, parent: Tenant | None) -> Tenant:
         index = self._indexes.setdefault(name, len(self._indexes))
@@ -73,36 +96,43 @@ class FairShare:
             self._holding = np.pad(self._holding, (0, index))
             self._periods = {start: np.pad(used, (0, index)) for start, used in self._periods.items()}
             self._closed = self._past = None
-        return Tenant(id, index, self._weights.get(name, 1), parent)
+        return Tenant(id, index, self._weights.get(name, 1), parent, name[0] == PERSON)
 
-    def count_order(self, project: Tenant, change: int) -> None:
-        project.orders += change
-        if project.orders in (0, change):
-            self._active_weights = None
+    def count_order(self, tenant: Tenant, change: int) -> None:
+        tenant.orders += change
+        if tenant.orders in (0, change):
+            self._active_weights[tenant.parent] += change * tenant.weight
+            if tenant.parent:
+                self.count_order(tenant.parent, change)
 
     def count_work(self, work: Running, gpus: int, sign: int) -> None:
         """Committed and held GPUs are paid for, so only work in the standing pool counts."""
-        project = self.projects.get(work.project) or self.tenant(work.organisation, work.project)
-        self.count_order(project, sign)
+        owner = self.owner(work)
+        self.count_order(owner, sign)
         if work.commitment is not None or work.reservation is not None:
             return
-        shape, replicas = work.shape, sign * len(work.assignments)
-        gpus = sign * gpus
-        cpus = replicas * shape.cpus
-        memory = replicas * shape.memory_mib
-        rdma = replicas * shape.rdma
-        for tenant in (project, self.organisations[work.organisation]):
-            held = tenant.held
-            tenant.held = held[0] + gpus, held[1] + cpus, held[2] + memory, held[3] + rdma
-            self._changed.add(tenant)
+        shape, replicas, more = work.shape, sign * len(work.assignments), self._changes.get(owner, NOTHING)
+        self._changes[owner] = (
+            more[0] + sign * gpus,
+            more[1] + replicas * shape.cpus,
+            more[2] + replicas * shape.memory_mib,
+            more[3] + replicas * shape.rdma,
+        )
 
     def _settle(self) -> None:
+        """Passes what has changed up the tree."""
         gpus, cpus, memory, rdma = self._totals
-        for tenant in self._changed:
+        changed: set[Tenant] = set()
+        for owner, more in self._changes.items():
+            changed.update(owner.path)
+            for tenant in owner.path:
+                held = tenant.held
+                tenant.held = held[0] + more[0], held[1] + more[1], held[2] + more[2], held[3] + more[3]
+        for tenant in changed:
             held = tenant.held
             tenant.dominant = max(held[0] / gpus, held[1] / cpus, held[2] / memory, held[3] / rdma)
             self._holding[tenant.index] = tenant.dominant
-        self._changed.clear()
+        self._changes.clear()
 
     def advance(self, now: int) -> None:
         """Adds the time since the last call, during which the present holdings were held."""
@@ -117,12 +147,23 @@ class FairShare:
             end = min(start + length, now)
             if start not in self._periods:
                 self._periods = {old: used for old, used in self._periods.items() if old >= start - lookback}
-                self._periods[start] = np.zeros(len(self._holding))
+                self._periods[start] = self._carried_over(start, rate)
                 self._closed = None
             seconds = (math.exp(rate * (end - start)) - math.exp(rate * (moment - start))) / rate
             self._periods[start] += self._holding * seconds
             moment = end
         self._at, self._past = now, None
+
+    def _carried_over(self, start: int, rate: float) -> Array:
+        """Moves people's use into a new period: stored for every period, it would outweigh the rest of a cycle."""
+        used = np.zeros(len(self._holding))
+        people = [index for name, index in self._indexes.items() if name[0] == PERSON]
+        if people and self._periods:
+            latest = max(self._periods)
+            used[people] = self._periods[latest][people] * math.exp(rate * min(latest - start, 0))
+            used[used < MIN_REMEMBERED_GPU_S * WHOLE / self._totals[0]] = 0
+            self._periods[latest][people] = 0
+        return used
 
     @contextmanager
     def as_of(self, now: int) -> Iterator[None]:
@@ -153,15 +194,8 @@ class FairShare:
         return (total / (total[0] or 1)).tolist()
 
     def entitled(self, tenant: Tenant) -> float:
-        """Its weight's part of the estate among the tenants with work, itself included."""
-        if self._active_weights is None:
-            active = [project for project in self.projects.values() if project.orders]
-            self._busy = {*active, *(project.parent for project in active)}
-            self._active_weights = defaultdict(float)
-            for member in (*self.organisations.values(), *active):
-                if member in self._busy:
-                    self._active_weights[member.parent] += member.weight
-        total = self._active_weights[tenant.parent] + (0 if tenant in self._busy else tenant.weight)
+        """Its weight's part of its parent's share among the siblings with work, itself included."""
+        total = self._active_weights[tenant.parent] + (0 if tenant.orders else tenant.weight)
         part = tenant.weight / total if total else 0
         return part * self.entitled(tenant.parent) if tenant.parent else part
 
@@ -171,7 +205,7 @@ class FairShare:
         return self._past[tenant.index]
 
     def usage(self, tenant: Tenant, entitled: float) -> float:
-        if self._changed:
+        if self._changes:
             self._settle()
         past = self.past(tenant)
         return (tenant.dominant + (past if self._policy.idle_bonus else max(past, entitled))) / 2
@@ -186,10 +220,12 @@ class FairShare:
         return 2 ** -self.pressure(tenant)
 
     def stored(self) -> Usage:
-        periods = {}
+        names, periods = list(self._indexes), {}
         for start, used in self._periods.items():
-            seconds = used.tolist()
-            periods[start] = {name: seconds[index] for name, index in self._indexes.items() if seconds[index]}
+            indexes = used.nonzero()[0]
+            periods[start] = dict(
+                zip(map(names.__getitem__, indexes.tolist()), used[indexes].tolist(), strict=True)
+            )
         return Usage(self._at, periods)
 
     def row(self, tenant: Tenant) -> Share:
@@ -197,7 +233,7 @@ class FairShare:
         usage = self.usage(tenant, entitled)
         shares = [held / total for held, total in zip(tenant.held, self._totals, strict=True)]
         return Share(
-            tenant.parent.id if tenant.parent else tenant.id,
+            tenant.path[0].id,
             tenant.id if tenant.parent else None,
             tenant.weight,
             entitled,

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scheduling.engine.decisions import Reason
 from scheduling.engine.estate import Estate
@@ -16,6 +16,8 @@ from scheduling.engine.snapshot import (
     Running,
     Snapshot,
 )
+
+Owner = tuple[int, int | None]  # an organisation, and one of its projects or all of them
 
 
 class Span(NamedTuple):
@@ -54,23 +56,31 @@ def cards_reserved(estate: Estate, reservation: Reservation) -> dict[int, frozen
     return {node: frozenset(positions) for node, positions in cards.items()}
 
 
+def quota_scope(quota: Quota, project: int) -> dict[str, Any]:
+    """Which of the quotas above a project it is, as a reason says it."""
+    scope: dict[str, Any] = {"scope": "organisation" if quota.project is None else "project"}
+    if quota.project not in (None, project):
+        scope["parent"] = quota.name
+    return scope | {"per_user": True} if quota.per_user else scope
+
+
 class QuotaLimit:
-    """One quota, with the commitments and reservations under it."""
+    """One quota, with the commitments and reservations under it. A per-user one has one of these for each person."""
 
     def __init__(self, quota: Quota) -> None:
         self.quota = quota
         self.commitments: dict[int | None, Span] = {}
         self.reservations: dict[int | None, Span] = {}
         self.asides: list[Span] = []
-        self._reasons: dict[tuple[int, int, int], Reason] = {}
+        self._reasons: dict[tuple[int, int, int, bool], Reason] = {}
         self.used = 0
         self.inside: Counter[Span] = Counter()  # the part of `used` that runs in what is set aside
 
-    def covers(self, project: int | None, model: str) -> bool:
-        return self.quota.project in (None, project) and self.quota.model in (None, model)
+    def counts(self, model: str) -> bool:
+        return self.quota.model in (None, model)
 
     def add_commitment(self, commitment: Commitment) -> None:
-        if self.covers(commitment.project, commitment.model):
+        if self.counts(commitment.model):
             self.commitments[commitment.id] = Span(
                 commitment.starts_at, term_end(commitment), commitment.gpus
             )
@@ -95,11 +105,12 @@ class QuotaLimit:
     def aside_of(self, commitment: int | None, reservation: int | None) -> Span | None:
         return self.reservations.get(reservation) or self.commitments.get(commitment)
 
-    def reason(self, used: int, set_aside: int, asked: int) -> Reason:
-        key = (used, set_aside, asked)
+    def reason(self, used: int, set_aside: int, asked: int, project: int) -> Reason:
+        """For work in that project."""
+        key = (used, set_aside, asked, project == self.quota.project)
         if key not in self._reasons:
             quota = self.quota
-            scope = {"scope": "organisation" if quota.project is None else "project", "model": quota.model}
+            scope = {**quota_scope(quota, project), "model": quota.model}
             figures = {"limit": quota.gpus, "used": used, "set_aside": set_aside, "asked": asked}
             self._reasons[key] = Reason("quota", {**scope, **figures})
         return self._reasons[key]
@@ -112,6 +123,38 @@ class QuotaLimit:
         return self.used - inside, peak(self.asides, now, end)
 
 
+class QuotaTree:
+    """Which quotas are above a project, and a person in it."""
+
+    def __init__(self, quotas: Iterable[Quota]) -> None:
+        self._shared: dict[Owner, list[QuotaLimit]] = defaultdict(list)
+        self._per_user: dict[Owner, dict[int | None, dict[str | None, Quota]]] = {}
+        self.personal: dict[tuple[Owner, int], list[QuotaLimit]] = {}
+        for quota in sorted(quotas, key=lambda row: (row.model or "", row.gpus)):
+            owner = quota.organisation, quota.project
+            if quota.per_user:
+                self._per_user.setdefault(owner, {}).setdefault(quota.user, {})[quota.model] = quota
+            else:
+                self._shared[owner].append(QuotaLimit(quota))
+
+    def above(self, organisation: int, lineage: Sequence[int], user: int | None = None) -> list[QuotaLimit]:
+        """The person's own first, and of each kind the nearest first. With no `user`, only the shared ones."""
+        personal, shared = list[QuotaLimit](), list[QuotaLimit]()
+        for project in (*lineage, None):
+            owner = organisation, project
+            shared += self._shared.get(owner, ())
+            if user is not None and owner in self._per_user:
+                personal += self._of_person(owner, user)
+        return personal + shared
+
+    def _of_person(self, owner: Owner, user: int) -> list[QuotaLimit]:
+        if (owner, user) not in self.personal:
+            by_user = self._per_user[owner]
+            quotas = by_user.get(None, {}) | by_user.get(user, {})
+            self.personal[owner, user] = list(map(QuotaLimit, quotas.values()))
+        return self.personal[owner, user]
+
+
 class Limits:
     def __init__(self, snapshot: Snapshot, estate: Estate) -> None:
         self.commitments = {row.id: row for row in sorted(snapshot.commitments, key=lambda row: row.id)}
@@ -121,19 +164,24 @@ class Limits:
         }
         self.committed_use: Counter[int] = Counter()
         self.drawn: dict[int, list[Span]] = defaultdict(list)
-        self._quota_limits: dict[int | None, list[QuotaLimit]] = defaultdict(list)
-        self._of_project: dict[int, list[QuotaLimit]] = {}
-        self._owned: dict[int, list[Commitment]] = defaultdict(list)
-        for quota in sorted(
-            snapshot.quotas, key=lambda row: (row.project is None, row.model or "", row.gpus)
-        ):
-            self._quota_limits[quota.organisation].append(QuotaLimit(quota))
+        self._parents = {row.id: row.parent for row in snapshot.projects if row.parent is not None}
+        self._quotas = QuotaTree(snapshot.quotas)
+        self._above: dict[tuple[int, int | None], Sequence[QuotaLimit]] = {}
+        self._owned: dict[tuple[int, int | None], list[Commitment]] = defaultdict(list)
         for commitment in sorted(self.commitments.values(), key=lambda row: row.project is None):
-            self._owned[commitment.organisation].append(commitment)
-            for limit in self._quota_limits[commitment.organisation]:
+            self._owned[commitment.organisation, commitment.project].append(commitment)
+            for limit in self._quotas.above(commitment.organisation, self.lineage(commitment.project)):
                 limit.add_commitment(commitment)
         for reservation in self.reservations.values():
             self._set_aside(reservation, estate)
+
+    def lineage(self, project: int | None) -> list[int]:
+        """The project, then its parent, and so on up."""
+        lineage = []
+        while project is not None:
+            lineage.append(project)
+            project = self._parents.get(project)
+        return lineage
 
     def _set_aside(self, reservation: Reservation, estate: Estate) -> None:
         by_model: Counter[str] = Counter()
@@ -143,23 +191,25 @@ class Limits:
             self.drawn[reservation.commitment].append(
                 Span(reservation.starts_at, reservation.ends_at, by_model.total())
             )
-        for limit in self._quota_limits[reservation.organisation]:
-            if gpus := sum(
-                gpus for model, gpus in by_model.items() if limit.covers(reservation.project, model)
-            ):
+        if reservation.organisation is None or reservation.project is None:
+            return
+        for limit in self.above(reservation.organisation, reservation.project, reservation.user):
+            if gpus := sum(gpus for model, gpus in by_model.items() if limit.counts(model)):
                 span = Span(reservation.starts_at, reservation.ends_at, gpus)
                 limit.add_reservation(reservation.id, reservation.commitment, span)
 
-    def above(self, organisation: int, project: int) -> Sequence[QuotaLimit]:
-        if project not in self._of_project:
-            limits = self._quota_limits[organisation]
-            self._of_project[project] = [row for row in limits if row.quota.project in (None, project)]
-        return self._of_project[project]
+    def above(self, organisation: int, project: int, user: int | None) -> Sequence[QuotaLimit]:
+        limits = self._above.get((project, user))
+        if limits is None:
+            limits = self._above[project, user] = self._quotas.above(
+                organisation, self.lineage(project), user
+            )
+        return limits
 
     def count_work(self, work: Running, gpus_by_model: Mapping[str, int], sign: int) -> None:
         if work.commitment is not None and work.reservation is None:
             self.committed_use[work.commitment] += sign * sum(gpus_by_model.values())
-        for limit in self.above(work.organisation, work.project):
+        for limit in self.above(work.organisation, work.project, work.user):
             for model, gpus in gpus_by_model.items():
                 if limit.quota.model in (None, model):
                     limit.used += sign * gpus
@@ -167,8 +217,9 @@ class Limits:
                         limit.inside[aside] += sign * gpus
 
     def commitments_of(self, request: Request) -> list[Commitment]:
-        """The project's own first, then its organisation's."""
-        return [row for row in self._owned[request.organisation] if row.project in (None, request.project)]
+        """The project's own first, then those of each one above it, and then its organisation's."""
+        owners = (*self.lineage(request.project), None)
+        return [row for project in owners for row in self._owned.get((request.organisation, project), ())]
 
     def commitment_used(self, commitment: Commitment, now: int, end: int) -> int:
         return self.committed_use[commitment.id] + peak(self.drawn[commitment.id], now, end)

@@ -1,4 +1,4 @@
-"""Priority: a project's orders wait for its own of higher priority, and none is ranked any better for it."""
+"""Priority: a person's orders in a project wait for their own of higher priority, and none is ranked better for it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from scheduling.engine.boundaries import Boundaries
 from scheduling.engine.decisions import Reason
 from scheduling.engine.ranking import Candidate, Ranking, Tier
+from scheduling.engine.snapshot import Request
 from scheduling.engine.state import State
 
 SAME_LANE = {Tier.OVERDUE: Tier.ON_DEMAND, Tier.OVERDUE_PREEMPTIBLE: Tier.PREEMPTIBLE}
@@ -18,12 +19,12 @@ def ranking_of(state: State, candidates: Iterable[Candidate], now: int) -> Ranki
 
 
 def outranked_in(ranking: Ranking) -> list[Candidate]:
-    """Filled as the ranking is read: those that got no turn, since their project keeps its quota for another."""
+    """Filled as the ranking is read: those that got no turn, since their owner keeps the quota for another."""
     return ranking.outranked if isinstance(ranking, PriorityRanking) else []
 
 
 class Lane:
-    """One project's candidates in one tier. Those of one priority are ranked at a time."""
+    """One person's candidates in one project and tier. Those of one priority are ranked at a time."""
 
     def __init__(self) -> None:
         self.priority = 0
@@ -34,13 +35,13 @@ class Lane:
 
 
 class PriorityRanking(Ranking):
-    """Holds each candidate back until its project's candidates of higher priority have had their turns."""
+    """Holds each candidate back until its owner's of higher priority have had their turns. No colleague waits."""
 
     def __init__(self, state: State, candidates: Iterable[Candidate], now: int) -> None:
         self._state, self._now = state, now
         self._lanes: dict[Hashable, Lane] = defaultdict(Lane)
         self._ended: list[Candidate] = []
-        self._gpus_held: Counter[int] | None = None
+        self._gpus_held: Counter[tuple[int, int | None]] | None = None
         self.outranked: list[Candidate] = []
         others = [candidate for candidate in candidates if not self._enter(candidate)]
         first = [candidate for lane in self._lanes.values() for candidate in self._next_priority(lane)]
@@ -51,7 +52,7 @@ class PriorityRanking(Ranking):
         is_exempt = request.front_at or candidate.tier == Tier.CLAIMING
         if is_exempt or request.project not in self._state.prioritised:
             return None
-        candidate.lane = request.project, SAME_LANE.get(candidate.tier, candidate.tier), request.reservation
+        candidate.lane = candidate.tenant, SAME_LANE.get(candidate.tier, candidate.tier), request.reservation
         candidate.done = True  # until it is ranked, so that nobody gives way to it
         self._lanes[candidate.lane].lower[request.priority].append(candidate)
         return self._lanes[candidate.lane]
@@ -99,24 +100,24 @@ class PriorityRanking(Ranking):
         return Boundaries(self._state, queue.requests[0], queue.need, candidate.plan, self._now)
 
     def _awaited_by(self, candidate: Candidate) -> Iterator[Hashable]:
-        """The quota or commitment that its own project's work fills, which smaller orders would fill again for ever."""
+        """The quota or commitment that its owner's own work fills, which smaller orders would fill again for ever."""
         requests = candidate.queue.requests
         if not requests or requests[0].priority != self._lanes[candidate.lane].priority:
             return
         boundaries = self._bounds(candidate)
         for reason in () if boundaries.groups else boundaries.refusals.values():
             if reason.code in ("quota", "commitment") and "resource" not in (figures := reason.details):
-                others = max(figures["used"] - self._held_by(requests[0].project), 0)
+                others = max(figures["used"] - self._held_by(requests[0]), 0)
                 size = figures.get("limit") or figures.get("committed", 0)
                 if others + figures.get("set_aside", 0) + figures["asked"] <= size:
                     yield _limit(reason)
 
-    def _held_by(self, project: int) -> int:
+    def _held_by(self, request: Request) -> int:
         if self._gpus_held is None:
             self._gpus_held = Counter()
             for work in self._state.running.values():
-                self._gpus_held[work.project] += work.shape.gpus * len(work.assignments)
-        return self._gpus_held[project]
+                self._gpus_held[work.project, work.user] += work.shape.gpus * len(work.assignments)
+        return self._gpus_held[request.project, request.user]
 
 
 def _limit(check: Reason) -> Hashable:

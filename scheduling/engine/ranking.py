@@ -3,12 +3,11 @@
 import math
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from heapq import heapify, heappop, heapreplace
 from operator import attrgetter
-from typing import Any
 
 from scheduling.engine.fairshare import FairShare, Tenant
 from scheduling.engine.snapshot import DAY, FOREVER, HOUR, WHOLE, Plan, Policy, Queueing, Request
@@ -21,6 +20,8 @@ MIN_COUNTED_LIMIT_S = 60
 MAX_COUNTED_LIMIT_S = 14 * DAY
 FACTOR_FLOOR = 0.05
 GIVE_WAY_RATIO = 0.75
+
+Key = tuple[float, ...]  # lower goes first
 
 
 class Tier(IntEnum):
@@ -42,6 +43,7 @@ class Candidate:
     """A queue's place in one cycle, on one plan."""
 
     __slots__ = (
+        "aged_from",
         "done",
         "kind",
         "lane",
@@ -51,12 +53,15 @@ class Candidate:
         "plan",
         "project",
         "queue",
+        "tenant",
         "tier",
     )
 
     def __init__(self, queue: Queue, plan: Plan, tier: Tier, merit: tuple[float, int, int]) -> None:
         self.queue, self.plan, self.tier = queue, plan, tier
-        self.project, self.organisation = queue.tenant, queue.tenant.parent or queue.tenant
+        tenant = self.tenant = queue.tenant
+        self.project, self.organisation = tenant.path[-1 - tenant.is_person], tenant.path[0]
+        self.aged_from = queue.clock.last_start_at
         self.limit_s = queue.requests[0].limit_s or FOREVER
         self.kind = (queue.need, plan, self.limit_s)
         self.merit = merit  # lower goes first
@@ -123,13 +128,29 @@ class Pressures(dict[Tenant, float]):
         return pressure
 
 
+class Branch:
+    """A tenant in one tier's ranking: its own candidates, or a heap of the branches below it."""
+
+    __slots__ = ("candidates", "handicap", "heap", "is_stale", "parent", "pressure", "tenant")
+
+    def __init__(self, tenant: Tenant) -> None:
+        self.tenant = tenant
+        self.parent: Branch | None = None
+        self.candidates: list[Candidate] = []
+        self.heap: list[tuple[Key, Candidate, Branch]] = []
+        self.is_stale = False  # its entry in its parent's heap is out of date
+        self.pressure: float | None = None
+        self.handicap = 0.0
+
+
 class Ranking:
     """Yields candidates, tier by tier. More may be added to the present tier or a later one."""
 
     def __init__(self, fair_share: FairShare, candidates: Iterable[Candidate]) -> None:
         self._tiers: dict[Tier, list[Candidate]] = defaultdict(list)
         self._tier: Tier | None = None
-        self._projects: dict[Tenant, list[Candidate]] = {}
+        self._leaves: dict[Tenant, Branch] = {}
+        self._branches: dict[Tenant, Branch] = {}
         self._pressures = Pressures(fair_share)
         for candidate in candidates:
             self._tiers[candidate.tier].append(candidate)
@@ -140,12 +161,16 @@ class Ranking:
         if candidate.tier != self._tier:
             self._tiers[candidate.tier].append(candidate)
         else:
-            peers = self._projects.get(candidate.project, self._tiers[candidate.tier])
-            insort(peers, candidate, key=by_merit)
+            leaf = self._leaves.get(candidate.tenant)
+            insort(leaf.candidates if leaf else self._tiers[candidate.tier], candidate, key=by_merit)
+            while leaf:
+                leaf.is_stale, leaf = True, leaf.parent
 
     def holdings_changed(self, candidate: Candidate) -> None:
-        self._pressures.pop(candidate.project, None)
-        self._pressures.pop(candidate.organisation, None)
+        for tenant in candidate.tenant.path:
+            self._pressures.pop(tenant, None)
+            if branch := self._branches.get(tenant):
+                branch.is_stale, branch.pressure = True, None
 
     def __iter__(self) -> Iterator[Candidate]:
         while self._tiers:
@@ -154,83 +179,126 @@ class Ranking:
             candidates.sort(key=by_merit)
             if len(candidates) > 1 and self._tier.by_fair_share:
                 yield from self._by_fair_share(candidates)
-                self._projects = {}
+                self._leaves, self._branches = {}, {}
             while candidates:
                 if not (candidate := candidates.pop(0)).done:
                     yield candidate
             del self._tiers[self._tier]
 
-    def _key(self, tenant: Tenant, candidate: Candidate) -> tuple[float, float, int, int]:
-        pressure = self._pressures[tenant]
-        score, submitted_at, order = candidate.merit
-        return score + handicap(pressure), pressure, submitted_at, order
-
-    def _best_of(self, projects: list[Any]) -> Candidate | None:
-        """The best candidate among an organisation's projects, whose heap is brought up to date on the way."""
-        while projects:
-            key, project = projects[0]
-            candidates = self._projects[project]
-            while candidates and candidates[0].done:
-                candidates.pop(0)
-            if not candidates:
-                heappop(projects)
-            elif len(projects) == 1 or (fresh := self._key(project, candidates[0])) == key:
-                return candidates[0]
-            else:
-                heapreplace(projects, (fresh, project))
-        return None
-
     def _by_fair_share(self, candidates: list[Candidate]) -> Iterator[Candidate]:
-        """Each organisation puts up the best candidate of its projects, and the best of those goes."""
-        members: dict[Tenant, list[Any]] = defaultdict(list)
+        """Each tenant puts up the best candidate of those below it, and the best of the organisations' goes."""
+        leaves = self._leaves
+        below: dict[Tenant | None, dict[Tenant, None]] = defaultdict(dict)
         for candidate in candidates:
-            if candidate.project not in self._projects:
-                self._projects[candidate.project] = []
-                members[candidate.organisation].append(
-                    (self._key(candidate.project, candidate), candidate.project)
-                )
-            self._projects[candidate.project].append(candidate)
+            if candidate.tenant not in leaves:
+                leaves[candidate.tenant] = Branch(candidate.tenant)
+                for tenant in candidate.tenant.path:
+                    below[tenant.parent][tenant] = None
+            leaves[candidate.tenant].candidates.append(candidate)
         candidates.clear()
-        organisations = []
-        for organisation, projects in members.items():
-            heapify(projects)
-            if best := self._best_of(projects):
-                organisations.append((self._key(organisation, best), organisation, projects))
-        heapify(organisations)
-        while organisations:
-            key, organisation, projects = organisations[0]
-            best = self._best_of(projects)
-            if best is None:
-                heappop(organisations)
-            elif (fresh := self._key(organisation, best)) != key:
-                heapreplace(organisations, (fresh, organisation, projects))
+        root = self._joined([self._grown(organisation, below) for organisation in below[None]])
+        while best := self._best_of(root):
+            branch: Branch | None = leaves[best.tenant]
+            del leaves[best.tenant].candidates[0]
+            while branch:
+                branch.is_stale, branch = True, branch.parent
+            yield best
+
+    def _grown(self, tenant: Tenant, below: Mapping[Tenant | None, Iterable[Tenant]]) -> Branch:
+        parts = [self._grown(child, below) for child in below.get(tenant, ())]
+        if tenant in self._leaves:
+            parts.append(self._leaves[tenant])
+        branch = self._branches[tenant] = self._joined(parts)
+        branch.tenant = tenant
+        return branch
+
+    def _joined(self, parts: list[Branch]) -> Branch:
+        """An only child has nobody to be ranked against, and stands for its parent."""
+        if len(parts) == 1:
+            return parts[0]
+        branch = Branch(parts[0].tenant)
+        for part in parts:
+            part.parent = branch
+            if best := self._best_of(part):
+                branch.heap.append((self._key(part, best), best, part))
+        heapify(branch.heap)
+        return branch
+
+    def _key(self, branch: Branch, candidate: Candidate) -> Key:
+        """People take strict turns, those who hold nothing first. For the rest, use of a share is a handicap."""
+        tenant = branch.tenant
+        if (pressure := branch.pressure) is None:
+            pressure = branch.pressure = self._pressures[tenant]
+            branch.handicap = 0 if tenant.is_person else handicap(pressure)
+        score, submitted_at, order = candidate.merit
+        if tenant.is_person:
+            return tenant.dominant > 0, pressure, score, submitted_at, order
+        return score + branch.handicap, pressure, submitted_at, order
+
+    def _best_of(self, branch: Branch) -> Candidate | None:
+        """Its heap is brought up to date on the way."""
+        branch.is_stale, heap, candidates = False, branch.heap, branch.candidates
+        while heap:
+            _, known, child = heap[0]
+            if not (child.is_stale or known.done):
+                return known
+            if best := self._best_of(child):
+                heapreplace(heap, (self._key(child, best), best, child))
             else:
-                yield self._projects[best.project].pop(0)
+                heappop(heap)
+        while candidates and candidates[0].done:
+            del candidates[0]
+        return candidates[0] if candidates else None
 
-    def more_deserving(self, candidate: Candidate, rivals: list[Candidate]) -> list[Candidate]:
-        """The rivals whose tenants are below their share and clearly below this candidate's, neediest first.
+    def more_deserving(self, candidate: Candidate, rivals: list[Candidate]) -> Iterable[Candidate]:
+        """The rivals that have had clearly less, where their line parts from this candidate's, neediest first.
 
-        Longer work goes ahead of shorter only for a tenant that holds nothing.
+        Longer work goes ahead of shorter only for a project that holds nothing, or for a colleague.
         """
-        if len(rivals) < 2:
-            return []
         pressures, organisation = self._pressures, candidate.organisation
+        if len(rivals) < 2 or not any(pressures[tenant] for tenant in candidate.tenant.path):
+            return ()
         among_others = min(pressures[organisation] * GIVE_WAY_RATIO, 1)
-        among_siblings = min(pressures[candidate.project] * GIVE_WAY_RATIO, 1)
-        if among_others <= 0 and among_siblings <= 0:
-            return []
         needy = [
             rival
             for rival in rivals
             if not rival.done
             and (
-                pressures[rival.project] < among_siblings
+                self._is_needier(rival, candidate)
                 if rival.organisation is organisation
                 else pressures[rival.organisation] < among_others
             )
             and rival.plan == candidate.plan
-            and (rival.limit_s <= candidate.limit_s or not any(rival.project.held))
+            and (
+                rival.limit_s <= candidate.limit_s
+                or not any(rival.project.held)
+                or rival.project is candidate.project
+            )
         ]
-        return sorted(
-            needy, key=lambda rival: (pressures[rival.organisation], pressures[rival.project], rival.merit)
-        )
+        return self._neediest_first(needy, 0)
+
+    def _is_needier(self, rival: Candidate, candidate: Candidate) -> bool:
+        for theirs, own in zip(rival.tenant.path, candidate.tenant.path, strict=False):
+            if theirs is not own:
+                if own.is_person:
+                    return self._need_of(theirs) < self._need_of(own)
+                return self._pressures[theirs] < min(self._pressures[own] * GIVE_WAY_RATIO, 1)
+        return False
+
+    def _need_of(self, tenant: Tenant) -> tuple[bool, float]:
+        pressure = self._pressures[tenant]
+        return tenant.is_person and tenant.dominant > 0, pressure
+
+    def _neediest_first(self, rivals: list[Candidate], depth: int) -> Iterator[Candidate]:
+        """Level by level, and only as far as it is read: the first rival is usually taken."""
+        by_tenant: dict[Tenant | None, list[Candidate]] = defaultdict(list)
+        for rival in rivals:
+            path = rival.tenant.path
+            by_tenant[path[depth] if depth < len(path) else None].append(rival)
+        yield from sorted(by_tenant.pop(None, ()), key=by_merit)
+        by_need: dict[tuple[bool, float], list[Candidate]] = defaultdict(list)
+        for tenant, theirs in by_tenant.items():
+            if tenant:
+                by_need[self._need_of(tenant)] += theirs
+        for need in sorted(by_need):
+            yield from self._neediest_first(by_need[need], depth + 1)

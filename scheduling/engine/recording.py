@@ -43,7 +43,8 @@ class Recording:
 
 
 def kind_of(request: Request) -> Hashable:
-    return request.project, request.shape, request.bounds, request.plan, request.limit_s, request.reservation
+    whose = request.project, request.user
+    return whose, request.shape, request.bounds, request.plan, request.limit_s, request.reservation
 
 
 def key_of(policy: Policy, request: Request, plan: Plan, since: int, now: int, added: float) -> Key:

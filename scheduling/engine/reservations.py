@@ -30,6 +30,7 @@ class CardsRequest:
     bounds: Bounds = field(default_factory=Bounds)
     commitment: int | None = None
     replaces: int | None = None  # the one being changed or repaired, which keeps its cards where it can
+    user: int | None = None  # whose per-user quotas it counts against
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,13 +146,7 @@ class Picker:
         return nearest(refusals)
 
     def _span(self, work: Running, model: str | None) -> Span:
-        nodes, positions = self._estate.nodes, self._estate.positions
-        gpus = sum(
-            len(each.cards) * each.share
-            for each in work.assignments
-            if each.node in positions and model in (None, nodes[positions[each.node]].model)
-        )
-        return Span(work.started_at, work.ends_at or FOREVER, gpus)
+        return Span(work.started_at, work.ends_at or FOREVER, self._state.gpus_of(work, model))
 
     def _over_commitment(self, zone: Zone, start: int, end: int) -> Reason | None:
         wish, limits = self._wish, self._state.limits
@@ -170,18 +165,19 @@ class Picker:
         return commitment_reason(0, 0, wish.gpus)
 
     def _over_quota(self, zone: Zone, start: int, end: int) -> Reason | None:
-        wish = self._wish
-        for limit in self._state.limits.above(wish.organisation, wish.project):
-            if not limit.covers(wish.project, zone.model) or wish.commitment in limit.commitments:
+        wish, limits = self._wish, self._state.limits
+        for limit in limits.above(wish.organisation, wish.project, wish.user):
+            if not limit.counts(zone.model) or wish.commitment in limit.commitments:
                 continue
             running = [
                 limit.outside(self._span(work, limit.quota.model), work.commitment, work.reservation)
                 for work in self._state.running.values()
-                if work.organisation == wish.organisation and limit.quota.project in (None, work.project)
+                if work.organisation == wish.organisation
+                and limit in limits.above(work.organisation, work.project, work.user)
             ]
             taken, set_aside = peak([*running, *limit.asides], start, end), peak(limit.asides, start, end)
             if taken + wish.gpus > limit.quota.gpus:
-                return limit.reason(taken - set_aside, set_aside, wish.gpus)
+                return limit.reason(taken - set_aside, set_aside, wish.gpus, wish.project)
         return None
 
     def _over_cap(self, zone: Zone, start: int, end: int) -> Reason | None:

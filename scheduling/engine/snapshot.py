@@ -132,21 +132,25 @@ class Project:
     id: int
     organisation: int
     weight: float = 1
+    parent: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Quota:
-    """A limit on an organisation, or on one of its projects, overall or for one model."""
+    """A limit on an organisation, or on one of its projects and those below it, overall or for one model."""
 
     organisation: int
     gpus: int
     project: int | None = None
     model: str | None = None
+    per_user: bool = False  # it limits each person there, and not their sum
+    user: int | None = None  # the person for whom it replaces the per-user quota of the same tenant and model
+    name: str = ""  # its project's, for the reasons that those below it are given
 
 
 @dataclass(frozen=True, slots=True)
 class Commitment:
-    """Guaranteed GPUs for an organisation, or for one of its projects. Pass future ones too."""
+    """Guaranteed GPUs for an organisation, or for a project and those below it. Pass future ones too."""
 
     id: int
     organisation: int
@@ -170,6 +174,7 @@ class Reservation:
     organisation: int | None = None
     project: int | None = None
     commitment: int | None = None  # the commitment that it draws on
+    user: int | None = None  # who booked it
 
 
 class Shape(NamedTuple):
@@ -248,9 +253,10 @@ class Request:
     not_before: int = 0  # the end of its backoff
     last_start_at: int = 0  # the project's last start of the same shape and limit; age counts from there
     claiming: bool = False  # work was evicted for it since it was queued, so it goes first
-    priority: int = 0  # among its own project's orders; higher goes first
-    place: Place | None = None  # if it has traded places with a like order of its project
+    priority: int = 0  # among its owner's orders in its project; higher goes first
+    place: Place | None = None  # if it has traded places with a like order of its owner
     front_at: int = 0  # when an operator moved it to the front of its tier
+    user: int | None = None  # who ordered it; None where people are not told apart, as in a trace
 
 
 class Assignment(NamedTuple):
@@ -278,6 +284,7 @@ class Running:
     reservation: int | None = None
     stopping: bool = False
     evicted_for: int | None = None  # the waiting order that gets its devices
+    user: int | None = None
 
 
 class Arrival(NamedTuple):
@@ -292,7 +299,7 @@ class Arrival(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """Everything that one cycle knows. Tenants that are not listed have a weight of 1."""
+    """Everything that one cycle knows. Tenants that are not listed have a weight of 1, and no parent."""
 
     pools: Sequence[Pool] = ()
     nodes: Sequence[Node] = ()

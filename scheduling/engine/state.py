@@ -59,21 +59,30 @@ class Places:
             self.traded[requests[index].id] = place
 
 
+class Clock:
+    """When a project last started work of one kind. Its people share it, so that it ages as one tenant."""
+
+    __slots__ = ("last_start_at", "queues")
+
+    def __init__(self) -> None:
+        self.last_start_at = self.queues = 0
+
+
 class Queue:
-    """A project's requests that differ only in priority and in when they came. Only the first is ever tried."""
+    """A person's requests that differ only in priority and in when they came. Only the first is ever tried."""
 
-    __slots__ = ("key", "last_start_at", "need", "places", "requests", "tenant")
+    __slots__ = ("clock", "key", "need", "places", "requests", "tenant")
 
-    def __init__(self, key: Hashable, need: Need, tenant: Tenant) -> None:
-        self.key, self.need, self.tenant = key, need, tenant
+    def __init__(self, key: tuple[Hashable, ...], need: Need, tenant: Tenant, clock: Clock) -> None:
+        self.key, self.need, self.tenant, self.clock = key, need, tenant, clock
         self.requests: list[Request] = []
         self.places: Places | None = None  # until one of them has a priority, they stay in order of arrival
-        self.last_start_at = 0
+        clock.queues += 1
 
     def waiting_since(self) -> int:
         """Age counts from the last start of the same kind, so a sweep gains nothing by its length."""
         first = self.requests[0]
-        return max(first.place[0] if first.place else first.submitted_at, self.last_start_at)
+        return max(first.place[0] if first.place else first.submitted_at, self.clock.last_start_at)
 
 
 class State:
@@ -90,6 +99,7 @@ class State:
         self.queues: dict[Hashable, Queue] = {}
         self.prioritised: set[int] = set()  # the projects that have given an order a priority
         self._queue_of: dict[int, Queue] = {}
+        self._clocks: dict[Hashable, Clock] = {}
         self._needs: dict[tuple[Shape, Bounds, int], Need] = {}
         self._memory_of = {model.name: model.memory_mib for model in snapshot.models}
         self._with_own_pools = {pool.dedicated_to for pool in snapshot.pools}
@@ -114,8 +124,8 @@ class State:
 
     def snapshot(self) -> Snapshot:
         waiting = [
-            replace(request, last_start_at=queue.last_start_at)
-            if queue.last_start_at > request.last_start_at
+            replace(request, last_start_at=queue.clock.last_start_at)
+            if queue.clock.last_start_at > request.last_start_at
             else request
             for queue in self.queues.values()
             for request in queue.requests
@@ -142,7 +152,7 @@ class State:
 
     def enqueue(self, request: Request) -> Queue:
         need = self.need_of(request)
-        key = (
+        kind = (
             need,
             request.project,
             request.plan,
@@ -153,10 +163,11 @@ class State:
             request.claiming,
             request.front_at,
         )
+        key = (kind, request.user)
         queue = self.queues.get(key)
         if queue is None:
-            tenant = self.fair_share.tenant(request.organisation, request.project)
-            queue = self.queues[key] = Queue(key, need, tenant)
+            clock = Clock() if request.user is None else self._clocks.setdefault(kind, Clock())
+            queue = self.queues[key] = Queue(key, need, self.fair_share.owner(request), clock)
         if request.priority or request.place or queue.places:
             self.prioritised.add(request.project)
             queue.places = queue.places or Places(queue.requests)
@@ -165,8 +176,8 @@ class State:
             insort(queue.requests, request, key=arrival_order)
         else:
             queue.requests.append(request)
-        if request.last_start_at > queue.last_start_at:
-            queue.last_start_at = request.last_start_at
+        if request.last_start_at > queue.clock.last_start_at:
+            queue.clock.last_start_at = request.last_start_at
         self._queue_of[request.id] = queue
         self.fair_share.count_order(queue.tenant, 1)
         return queue
@@ -182,6 +193,9 @@ class State:
             queue.places.forget(request)
         if not queue.requests:
             del self.queues[queue.key]
+            queue.clock.queues -= 1
+            if not queue.clock.queues and request.user is not None:
+                del self._clocks[queue.key[0]]
         self.fair_share.count_order(queue.tenant, -1)
         return request
 
@@ -198,6 +212,15 @@ class State:
         self.estate.remove(work)
         self._count(work, -1)
         return work
+
+    def gpus_of(self, work: Running, model: str | None) -> int:
+        """Those of one model, or of all."""
+        positions, nodes = self.estate.positions, self.estate.nodes
+        return sum(
+            len(cards) * share
+            for node, cards, share, _ in work.assignments
+            if node in positions and model in (None, nodes[positions[node]].model)
+        )
 
     def _count(self, work: Running, sign: int) -> None:
         positions, nodes = self.estate.positions, self.estate.nodes

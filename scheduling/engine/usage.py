@@ -9,8 +9,8 @@ from typing import Any, Self
 class Usage:
     """Decayed dominant-share seconds of each tenant, in periods that drop out of the lookback one by one.
 
-    `periods` maps a period's start to its tenants (`o12` is an organisation, `p7` a project) and their
-    seconds, decayed to that start.
+    `periods` maps a period's start to its tenants (`o12` is an organisation, `p7` a project with all below it,
+    `d7` the work ordered directly in it, `u7.3` a person's there) and their seconds, decayed to that start.
     """
 
     at: int | None = None

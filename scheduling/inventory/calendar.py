@@ -5,6 +5,7 @@ from datetime import datetime
 
 from common.times import epoch
 from scheduling import engine
+from scheduling.models.quotas import NO_ONE
 from scheduling.models.reservations import HOLDING, HeldDevice, MaintenanceWindow, Reservation
 
 
@@ -30,6 +31,7 @@ def _reservations(now: datetime) -> list[engine.Reservation]:
             organisation=row.project.organisation_id,
             project=row.project_id,
             commitment=row.commitment_id,
+            user=row.created_by_id or NO_ONE,
         )
         for row in rows
     ]

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 
+from accounts.models import Project
+from accounts.models.tenants import covering
 from billing.models import Commitment
 from catalogue.models import GpuModel
 from catalogue.vendors import vendors
@@ -15,6 +18,7 @@ from scheduling.inventory.calendar import engine_reservations
 from scheduling.inventory.fleet import Fleet, fleet_now
 from scheduling.inventory.shapes import SHAPE, shape_from
 from scheduling.models import GRACE_S, Placement, Policy, Pool, Quota
+from scheduling.models.quotas import NO_ONE
 
 RUN_TIMES = ("order__time_limit_s", "started_at", "stop_requested_at", "yields_at")
 
@@ -43,22 +47,28 @@ class Inventory:
         return Commitment.objects.binding(self.now).select_related("gpu_model").in_bulk()
 
 
-def estate_snapshot(inventory: Inventory, organisation: int | None = None) -> engine.Snapshot:
-    """The estate and the promises made on it, without any work."""
-    hardware = hardware_snapshot(inventory, inventory.fleet.nodes, organisation)
+def estate_snapshot(inventory: Inventory, project: Project | None = None) -> engine.Snapshot:
+    """The estate and the promises made on it, without any work. With a project, also the quotas above it."""
+    hardware = hardware_snapshot(inventory, inventory.fleet.nodes, project)
     return replace(
         hardware, commitments=engine_commitments(inventory), reservations=engine_reservations(inventory.now)
     )
 
 
 def hardware_snapshot(
-    inventory: Inventory, nodes: Sequence[engine.Node], organisation: int | None
+    inventory: Inventory, nodes: Sequence[engine.Node], project: Project | None
 ) -> engine.Snapshot:
     return engine.Snapshot(
         pools=[_pool(pool) for pool in inventory.pools.values()],
         nodes=[node for node in nodes if node.pool in inventory.pools],
         models=[engine_model(model) for model in inventory.models.values()],
-        quotas=engine_quotas(elastic=False, organisation=organisation) if organisation else (),
+        projects=[
+            engine.Project(child, project.organisation_id, parent=parent)
+            for child, parent in pairwise(project.lineage)
+        ]
+        if project
+        else (),
+        quotas=engine_quotas(elastic=False, above=project) if project else (),
     )
 
 
@@ -124,12 +134,15 @@ def _pool(pool: Pool) -> engine.Pool:
     )
 
 
-def engine_quotas(*, elastic: bool, organisation: int | None = None) -> list[engine.Quota]:
-    quotas = Quota.objects.filter(organisation=organisation) if organisation else Quota.objects.all()
-    rows = quotas.values_list("organisation", "gpus", "elastic_gpus", "project", "gpu_model__name")
+def engine_quotas(*, elastic: bool, above: Project | None = None) -> list[engine.Quota]:
+    quotas = Quota.objects.filter(covering(above)) if above else Quota.objects.all()
+    columns = ("project", "gpu_model__name", "per_user", "user")
+    rows = quotas.values_list("organisation", "gpus", "elastic_gpus", "project__slug", *columns)
     return [
-        engine.Quota(owner, min(gpus, lowered) if elastic and lowered is not None else gpus, project, model)
-        for owner, gpus, lowered, project, model in rows
+        engine.Quota(
+            owner, min(gpus, lowered) if elastic and lowered is not None else gpus, *scope, name or ""
+        )
+        for owner, gpus, lowered, name, *scope in rows
         if gpus is not None
     ]
 
@@ -141,7 +154,9 @@ def engine_running(now: datetime, estate: engine.Snapshot) -> list[engine.Runnin
     # Plain rows: making models of them would take most of a cycle's time.
     rows = Placement.objects.live().filter(abandoned=False).order_by()
     running = []
-    for row in rows.values_list(*own, *links, *RUN_TIMES, *(f"order__{name}" for name in SHAPE)):
+    for row in rows.values_list(
+        *own, *links, *RUN_TIMES, *(f"order__{name}" for name in SHAPE), "order__created_by"
+    ):
         order, assignments, plan, placed_at, commitment, evicted_for, reservation, project, organisation = (
             row[:9]
         )
@@ -152,7 +167,7 @@ def engine_running(now: datetime, estate: engine.Snapshot) -> list[engine.Runnin
                 id=order,
                 organisation=organisation,
                 project=project,
-                shape=shape_from(*row[13:]),
+                shape=shape_from(*row[13:-1]),
                 assignments=tuple(
                     engine.Assignment(
                         assignment["node_id"],
@@ -169,6 +184,7 @@ def engine_running(now: datetime, estate: engine.Snapshot) -> list[engine.Runnin
                 reservation=reservation,
                 stopping=stop_requested_at is not None,
                 evicted_for=evicted_for,
+                user=row[-1] or NO_ONE,
             )
         )
     return running

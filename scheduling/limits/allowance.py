@@ -12,10 +12,11 @@ from common.times import epoch
 from scheduling.limits.budgets import Spending
 from scheduling.limits.burst import CAP_REACHED, Caps
 from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumption
-from scheduling.limits.quotas import quota_uses, quotas_above
+from scheduling.limits.quotas import as_they_hold, quota_uses, quotas_above, scope_of_reason
 from scheduling.limits.residency import residency_reason
 from scheduling.limits.resources import cpus_of, resource_reason, resources_in_use
 from scheduling.models import PLACED, Order, Placement, Pool, Quota, State
+from scheduling.models.quotas import NO_ONE
 
 
 class Allowance:
@@ -26,10 +27,15 @@ class Allowance:
     ) -> None:
         self._spending = Spending({order.project.organisation_id for order in orders}, now)
         self._caps = Caps(pools, prices, now)
-        self._cpus_used: dict[int, dict[Quota, float]] = defaultdict(dict)
+        self._cpus_used: dict[
+            tuple[int, int | None], float
+        ] = {}  # by quota and person, read when first asked
+        self._quotas: dict[tuple[int, int | None], list[Quota]] = defaultdict(list)
         computing = {order.project.organisation_id for order in orders if cpus_of(order)}
-        for quota in Quota.objects.filter(organisation__in=computing).exclude(cpus=None):
-            self._cpus_used[quota.organisation_id][quota] = resources_in_use(quota, PLACED)["cpus"]
+        for quota in (
+            Quota.objects.filter(organisation__in=computing).exclude(cpus=None).select_related("project")
+        ):
+            self._quotas[quota.organisation_id, quota.project_id].append(quota)
 
     def applies_to(self, order: Order) -> bool:
         is_capped = order.burst and bool(self._caps)
@@ -41,7 +47,7 @@ class Allowance:
 
     def refusal(self, order: Order, consumption: Consumption) -> dict[str, Any] | None:
         for quota, used in self._cpu_quotas(order).items():
-            if reason := resource_reason(quota, "cpus", used, cpus_of(order)):
+            if reason := resource_reason(quota, "cpus", used, cpus_of(order), order.project_id):
                 return reason
         return self.unpaid(consumption, allowed_seconds(order))
 
@@ -60,11 +66,20 @@ class Allowance:
         self._spending.add(consumption, allowed_seconds(order))
         self._caps.add(consumption, allowed_seconds(order))
         for quota in self._cpu_quotas(order):
-            self._cpus_used[quota.organisation_id][quota] += cpus_of(order)
+            self._cpus_used[quota.pk, quota.user_id] += cpus_of(order)
 
     def _cpu_quotas(self, order: Order) -> dict[Quota, float]:
-        used = self._cpus_used[order.project.organisation_id] if cpus_of(order) else {}
-        return {quota: cpus for quota, cpus in used.items() if quota.project_id in (None, order.project_id)}
+        project = order.project
+        owners = (*project.lineage, None) if self._quotas and cpus_of(order) else ()
+        above = [
+            quota for owner in owners for quota in self._quotas.get((project.organisation_id, owner), ())
+        ]
+        used = {}
+        for quota in as_they_hold(above, order.created_by_id or NO_ONE) if above else ():
+            if (quota.pk, quota.user_id) not in self._cpus_used:
+                self._cpus_used[quota.pk, quota.user_id] = resources_in_use(quota, PLACED)["cpus"]
+            used[quota] = self._cpus_used[quota.pk, quota.user_id]
+        return used
 
 
 def is_production(run: Placement) -> bool:
@@ -87,17 +102,17 @@ def has_overrun(run: Placement, now: datetime) -> bool:
 
 
 def _over_quota(order: Order, start: int, end: int) -> dict[str, Any] | None:
-    quotas = quotas_above(order.project.organisation_id, order.project_id).select_related("gpu_model")
+    user = order.created_by_id or NO_ONE
     if cpus := cpus_of(order):
-        for quota in quotas.exclude(cpus=None):
+        for quota in quotas_above(order.project, user, limit="cpus"):
             used = resources_in_use(quota, (State.STARTING, State.RUNNING))["cpus"]
-            if reason := resource_reason(quota, "cpus", used - cpus, cpus):
+            if reason := resource_reason(quota, "cpus", used - cpus, cpus, order.project_id):
                 return reason
         return None
-    for use in quota_uses(quotas.exclude(gpus=None), timed=True):
+    for use in quota_uses(quotas_above(order.project, user, limit="gpus"), timed=True):
         own = use.runs.get(order.pk)
         if own and own.starts_at < end and use.is_passed(max(start, own.starts_at), end):
             return use.counter.reason(
-                max(use.used - own.gpus, 0), use.promised(start, end), own.gpus
-            ).as_json()
+                max(use.used - own.gpus, 0), use.promised(start, end), own.gpus, order.project_id
+            ).as_json() | scope_of_reason(use.quota, order.project_id)
     return None

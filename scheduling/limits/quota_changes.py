@@ -1,6 +1,7 @@
 """Changing a quota, and who would notice."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -11,12 +12,11 @@ from accounts.notifications import admins_of, notify
 from catalogue.saving import require_valid, save_audited, stored_twin
 from common.locking import CAPACITY, lock
 from common.waking import wake
-from scheduling.limits.quotas import quota_check, quota_uses
+from scheduling.limits.quotas import LIMITS, per_user_quotas, quota_check, quota_uses
 from scheduling.limits.resources import orders_under, resources_in_use
 from scheduling.models import PLACED, Order, Quota, State
 from scheduling.wording import gpus_text
 
-LIMITS = ("gpus", "cpus", "storage_gib", "networks")
 NAMED = 10
 MAX_GPUS = 1_000_000
 # By the limit: its unit, and what follows while more than it is in use.
@@ -82,6 +82,10 @@ def quota_save(*, actor: Actor, quota: Quota) -> None:
 @transaction.atomic
 def quota_delete(*, actor: Actor, quota: Quota) -> None:
     lock(CAPACITY)
+    if quota.user_id:
+        lifted = copy(quota)
+        lifted.gpus = None
+        quota_check(lifted)
     audit_record(actor=actor, action="delete", target=quota)
     quota.delete()
     wake("scheduling.tasks.cycle")
@@ -116,7 +120,13 @@ def quota_impact(quota: Quota) -> QuotaImpact:
     if quota.gpu_model_id:
         running = running.filter(placement__gpu_model=quota.gpu_model_id)
         waiting = waiting.filter(gpu_model=quota.gpu_model_id)
-    taken = quota_uses([quota])[0].taken
+    [use] = quota_uses([quota])
+    taken = use.taken
+    if quota.is_default:
+        above = [user for user, own in use.people.items() if own.taken > (quota.gpus or 0)]
+        running = running.filter(created_by__in=above)
+        excepted = per_user_quotas(quota).filter(user__isnull=False).exclude(gpus=None)
+        waiting = waiting.exclude(created_by__in=excepted.values("user"))
     excesses = list(_excesses(quota))
     if quota.gpus is None:
         return QuotaImpact(taken, 0, running, waiting.none(), excesses)

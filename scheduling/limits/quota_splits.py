@@ -9,7 +9,8 @@ from catalogue.models import GpuModel
 from common.errors import forbidden, invalid
 from common.locking import CAPACITY, lock
 from common.units import from_thousandths
-from scheduling.limits.quota_changes import LIMITS, quota_save_or_delete
+from scheduling.limits.quota_changes import quota_save_or_delete
+from scheduling.limits.quotas import LIMITS
 from scheduling.models import Quota
 
 MAX_QUOTA = 10_000_000

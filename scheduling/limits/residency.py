@@ -1,5 +1,6 @@
 """Where a tenant's work may be: its residency zones and compliance tags."""
 
+from functools import cached_property
 from typing import Any
 
 from accounts.models import Organisation, Project
@@ -20,6 +21,21 @@ def require_resident(organisation: Organisation, site: Site, status: int) -> Non
         raise Refusal("residency", sentence(reason), field="site", status=status)
 
 
-def tenant_bounds(organisation: Organisation, project: Project | None) -> engine.Bounds:
-    tags = [*organisation.required_tags, *(project.required_tags if project else ())]
+class ParentTags:
+    """The tags that projects inherit. One query serves them all, and a project with no parent takes none."""
+
+    @cached_property
+    def _of_parents(self) -> dict[int, list[str]]:
+        parents = Project.objects.filter(pk__in=Project.objects.exclude(parent=None).values("parent"))
+        return dict(parents.exclude(required_tags=[]).order_by().values_list("pk", "required_tags"))
+
+    def above(self, project: Project) -> list[str]:
+        return [tag for parent in project.lineage[1:] for tag in self._of_parents.get(parent, ())]
+
+
+def tenant_bounds(
+    organisation: Organisation, project: Project | None, inherited: ParentTags | None = None
+) -> engine.Bounds:
+    own = (*project.required_tags, *(inherited or ParentTags()).above(project)) if project else ()
+    tags = [*organisation.required_tags, *own]
     return engine.Bounds(residency=frozenset(organisation.residency), tags=frozenset(tags))

@@ -8,13 +8,15 @@ from typing import Any
 from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 
+from accounts.models.tree import within
 from catalogue.models import Kind
 from common.errors import Refusal
 from common.locking import lock
 from common.units import WHOLE
-from scheduling.limits.quotas import quota_named, quotas_above
+from scheduling.limits.quotas import per_user_quotas, quota_named, quotas_above, scope_of_reason
 from scheduling.models import Order, Policy, Quota, State
 from scheduling.models.orders import OrderQuerySet
+from scheduling.models.quotas import NO_ONE
 from scheduling.wording import sentence
 
 MINUTE = timedelta(minutes=1)
@@ -40,10 +42,10 @@ def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
         lock_orders_of(first.project.organisation_id)
     if budget:
         _require_pending_budget(orders, budget)
-    for quota in quotas_above(first.project.organisation_id, first.project_id):
+    for quota in quotas_above(first.project, first.created_by_id or NO_ONE):
         used = resources_in_use(quota)
         for name, amount in asked.items():
-            if amount and (reason := resource_reason(quota, name, used[name], amount)):
+            if amount and (reason := resource_reason(quota, name, used[name], amount, first.project_id)):
                 figures = {key: reason[key] for key in ("limit", "used", "asked")} | quota_named(reason)
                 raise Refusal("quota", sentence(reason), status=409, **figures)
         if asked["storage_gib"] and not first.pk:
@@ -68,13 +70,16 @@ def cpus_of(order: Order) -> float:
     return 0 if order.gpus else order.replicas * order.cpus / WHOLE
 
 
-def resource_reason(quota: Quota, resource: str, used: float, asked: float) -> dict[str, Any] | None:
-    limit, scope = getattr(quota, resource), "project" if quota.project_id else "organisation"
+def resource_reason(
+    quota: Quota, resource: str, used: float, asked: float, project: int
+) -> dict[str, Any] | None:
+    """For work in that project."""
+    limit = getattr(quota, resource)
     if limit is None or round(used + asked, 3) <= limit:
         return None
     return {
         "code": "quota",
-        "scope": scope,
+        **scope_of_reason(quota, project),
         "resource": resource,
         "limit": limit,
         "used": used,
@@ -84,7 +89,9 @@ def resource_reason(quota: Quota, resource: str, used: float, asked: float) -> d
 
 def _under(quota: Quota) -> OrderQuerySet:
     orders = Order.objects.filter(project__organisation=quota.organisation_id)
-    return orders.filter(project=quota.project_id) if quota.project_id else orders
+    if quota.user_id is not None:
+        orders = orders.filter(created_by=quota.user_id or None)
+    return orders.filter(within(quota.project_id)) if quota.project_id else orders
 
 
 def orders_under(quota: Quota) -> OrderQuerySet:
@@ -92,16 +99,28 @@ def orders_under(quota: Quota) -> OrderQuerySet:
 
 
 def resources_in_use(quota: Quota, states: Collection[str] = State.values) -> dict[str, float]:
-    """Of the orders in these states. A stopped or deferred order keeps its storage, but no CPUs."""
+    """Of the orders in these states. A stopped or deferred order keeps its storage, but no CPUs.
+
+    For a default per-user quota, it is the most that one person without an exception has.
+    """
     computing = Q(gpus=0, deferred="") & ~Q(state=State.STOPPED)
     # A notebook's home counts with the notebook until it is placed, and from then on as a volume.
     storing = Q(kind=Kind.VOLUME) | Q(kind=Kind.NOTEBOOK, has_home=False)
     orders = orders_under(quota).filter(state__in=states)
-    used = orders.aggregate(
-        thousandths=Sum(F("cpus") * F("replicas"), filter=computing, default=0),
-        storage=Sum("storage_gib", filter=storing, default=0),
-        networks=Count("pk", filter=Q(kind=Kind.NETWORK)),
-    )
+    counted = {"cpus": computing, "storage_gib": storing, "networks": Q(kind=Kind.NETWORK)}
+    for name in counted if quota.is_default else ():
+        excepted = per_user_quotas(quota).filter(user__isnull=False).exclude(**{name: None})
+        counted[name] &= ~Q(created_by__in=excepted.values("user"))
+    sums = {
+        "thousandths": Sum(F("cpus") * F("replicas"), filter=counted["cpus"], default=0),
+        "storage": Sum("storage_gib", filter=counted["storage_gib"], default=0),
+        "networks": Count("pk", filter=counted["networks"]),
+    }
+    if quota.is_default:
+        people = list(orders.order_by().values("created_by").annotate(**sums))
+        used = {name: max((person[name] for person in people), default=0) for name in sums}
+    else:
+        used = orders.aggregate(**sums)
     return {"cpus": used["thousandths"] / WHOLE, "storage_gib": used["storage"], "networks": used["networks"]}
 
 

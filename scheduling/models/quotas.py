@@ -8,6 +8,8 @@ from accounts.models import Organisation, Project, TenantQuerySet, User
 from accounts.models.tenants import require_own_project
 from catalogue.models import GpuModel
 
+NO_ONE = 0  # stands for whoever made an order or a booking, once their account is deleted
+
 
 class Quota(models.Model):
     """Limits on an organisation or one of its projects. An empty one does not limit.
@@ -64,6 +66,15 @@ class Quota(models.Model):
                 violation_error_message="This tenant has a quota for that already.",
             )
         ]
+
+    @property
+    def tenant(self) -> Organisation | Project:
+        return self.project or self.organisation
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is the per-user quota of everyone who has no exception."""
+        return self.per_user and self.user_id is None
 
     def __str__(self) -> str:
         whose = f"{self.user} in " if self.user_id else "each person in " if self.per_user else ""

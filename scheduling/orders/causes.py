@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from scheduling.limits.residency import tenant_bounds
 from scheduling.models import Order, Pool
 from scheduling.orders.architecture import architecture_of
 
@@ -11,8 +12,7 @@ def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> d
     """`pools` are those that the reason is about."""
     if reason["code"] != "no_capable_pool":
         return dict(reason)
-    organisation = order.project.organisation
-    tags = {*organisation.required_tags, *order.project.required_tags, *order.service.required_tags}
+    tags = {*tenant_bounds(order.project.organisation, order.project).tags, *order.service.required_tags}
     names = {
         "site": order.site and order.site.name,
         "gpus": f"{order.models_text} GPUs"

@@ -102,15 +102,15 @@ class Eligibility:
         return list(found.values())
 
     def _admits(self, order: Order, option: Option) -> bool:
-        offerings, organisation = self._offerings, self._project.organisation_id
+        offerings = self._offerings
         if order.plan == Plan.COMMITTED and not option.consumption.commitment:
             return False
         whole = needs_every_node(offerings, order)
         if whole not in self._states:
             self._states[whole] = engine.State(
-                estate_snapshot(offerings, organisation)
+                estate_snapshot(offerings, self._project)
                 if whole
-                else specimen_snapshot(offerings, organisation, replicas=1, commitments=True)
+                else specimen_snapshot(offerings, self._project, replicas=1, commitments=True)
             )
         request = offerings.request_of(order, [option])
         return not engine.admit(self._states[whole], request, epoch(offerings.now))

@@ -16,9 +16,10 @@ from scheduling.inventory.cuda import cuda_release
 from scheduling.inventory.shapes import shape_of
 from scheduling.inventory.snapshot import Inventory
 from scheduling.limits.consumption import consumption_of
-from scheduling.limits.residency import tenant_bounds
+from scheduling.limits.residency import ParentTags, tenant_bounds
 from scheduling.models import BeyondCommitment, GpuMode, Order, Pool
 from scheduling.models.capabilities import backends_that
+from scheduling.models.quotas import NO_ONE
 from scheduling.orders.architecture import architecture_of
 from scheduling.orders.hosts import HostLimits
 from scheduling.orders.volumes import VolumeNodes
@@ -45,6 +46,7 @@ class Offerings(Inventory):
     def __init__(self, now: datetime) -> None:
         super().__init__(now)
         self.volume_nodes = VolumeNodes()
+        self._tags = ParentTags()
         self._options: dict[Hashable, list[Option]] = {}
         self._bounds: dict[Hashable, engine.Bounds] = {}
 
@@ -116,6 +118,7 @@ class Offerings(Inventory):
             not_before=int(order.backoff_until.timestamp()) if order.backoff_until else 0,
             last_start_at=last_start_at,
             claiming=order.claiming,
+            user=order.created_by_id or NO_ONE,
             priority=order.priority,
             place=(order.place[0], order.place[1]) if order.place else None,
             front_at=int(order.front_at.timestamp()) if order.front_at else 0,
@@ -148,7 +151,7 @@ class Offerings(Inventory):
             price = self.price_as(order, option, plan) if plan else option.price
             choices.setdefault((option.pool.site_id, model.name if model else None), price or 0)
         tenant, pools = (
-            tenant_bounds(order.project.organisation, order.project),
+            tenant_bounds(order.project.organisation, order.project, self._tags),
             {option.pool.pk for option in options},
         )
         unpriced = {option.pool.pk for option in self.options(order)} - pools
@@ -225,7 +228,8 @@ class Offerings(Inventory):
             if row.covers(order.project.organisation_id, order.project.lineage)
             and (row.site_id, row.gpu_model) == (pool.site_id, model)
         ]
-        return min(usable, key=lambda row: (row.starts_at > self.now, row.project_id is None), default=None)
+        nearness = (*order.project.lineage, None).index
+        return min(usable, key=lambda row: (row.starts_at > self.now, nearness(row.project_id)), default=None)
 
     def price_as(self, order: Order, option: Option, plan: str) -> int | None:
         """On another plan, and off any commitment."""

@@ -51,7 +51,9 @@ def snapshot_build(
         ],
         projects=[
             engine.Project(*row)
-            for row in Project.objects.order_by("pk").values_list("pk", "organisation", "share_weight")
+            for row in Project.objects.order_by("pk").values_list(
+                "pk", "organisation", "share_weight", "parent"
+            )
         ],
         quotas=engine_quotas(elastic=True),
         running=engine_running(now, estate),
@@ -103,11 +105,10 @@ def _arrivals() -> list[engine.Arrival]:
 
 def admission_snapshot(offerings: Offerings, order: Order) -> engine.Snapshot:
     """As little of the estate as decides whether this order could ever run."""
-    organisation = order.project.organisation_id
     if needs_every_node(offerings, order):
-        return estate_snapshot(offerings, organisation)
+        return estate_snapshot(offerings, order.project)
     return specimen_snapshot(
-        offerings, organisation, replicas=order.replicas, commitments=order.plan == Plan.COMMITTED
+        offerings, order.project, replicas=order.replicas, commitments=order.plan == Plan.COMMITTED
     )
 
 
@@ -124,7 +125,7 @@ def needs_every_node(offerings: Offerings, order: Order) -> bool:
 
 
 def specimen_snapshot(
-    offerings: Offerings, organisation: int, *, replicas: int, commitments: bool
+    offerings: Offerings, project: Project, *, replicas: int, commitments: bool
 ) -> engine.Snapshot:
-    hardware = hardware_snapshot(offerings, offerings.fleet.specimens(replicas), organisation)
+    hardware = hardware_snapshot(offerings, offerings.fleet.specimens(replicas), project)
     return replace(hardware, commitments=engine_commitments(offerings)) if commitments else hardware

@@ -14,6 +14,7 @@ from scheduling import engine
 from scheduling.engine.durations import Durations
 from scheduling.inventory.shapes import shape_of
 from scheduling.models import Order, OrderEvent, Placement, State
+from scheduling.models.quotas import NO_ONE
 from scheduling.orders.failures import backoff_after
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import NOT_FOR_THE_ENGINE
@@ -108,6 +109,7 @@ class Record:
                     order.time_limit_s and placed_at + order.time_limit_s,
                     run.commitment_id,
                     order.reservation_id,
+                    user=order.created_by_id or NO_ONE,
                 )
                 yield work, self.noticed_at(freed_at) if freed_at else None
 

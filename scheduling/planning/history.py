@@ -15,6 +15,7 @@ from scheduling.engine.fairshare import FairShare
 from scheduling.inventory.calendar import engine_reservations
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import NodeGroup, Order, Placement, Policy, Pool, Reservation, ReservationState
+from scheduling.models.quotas import NO_ONE
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import ARRIVALS_REMEMBERED, snapshot_build
 from scheduling.planning.demand import Record, orders_during
@@ -143,11 +144,15 @@ def _usage_at(start: datetime, snapshot: engine.Snapshot) -> engine.Usage:
         order__reservation=None,
     )
     sizes = (f"order__{name}" for name in ("replicas", "gpus", "cpus", "memory_mib", "rdma"))
-    rows = runs.values_list("placed_at", "ended_at", "order__project__organisation", "order__project", *sizes)
+    rows = runs.values_list(
+        "placed_at", "ended_at", "order__project__organisation", "order__project", "order__created_by", *sizes
+    )
     changes = []
-    for placed_at, ended_at, organisation, project, *size in rows:
+    for placed_at, ended_at, organisation, project, user, *size in rows:
         shape = engine.Shape(*size)
-        work = engine.Running(0, organisation, project, shape, (engine.Assignment(0),) * shape.replicas)
+        work = engine.Running(
+            0, organisation, project, shape, (engine.Assignment(0),) * shape.replicas, user=user or NO_ONE
+        )
         changes += [(max(placed_at, since), 1, work), (min(ended_at or start, start), -1, work)]
     fair_share = FairShare(snapshot, snapshot.nodes)
     fair_share.advance(epoch(since))
@@ -183,6 +188,7 @@ def _bookings(record: Record, start: datetime, end: datetime) -> Iterator[Bookin
             epoch(row.ends_at),
             bounds,
             row.commitment_id,
+            user=row.created_by_id or NO_ONE,
         )
         cut_short = row.released_at if row.released_at and row.released_at < min(row.ends_at, end) else None
         cards = {(held.device.node_id, held.device.index) for held in row.held.all()} or used[row.pk]

@@ -58,7 +58,7 @@ class Quoter:
     def __init__(self, project: Project, forecast: engine.Forecast, now: datetime) -> None:
         self.offerings, self._forecast, self._now = Offerings(now), forecast, epoch(now)
         # A kept forecast may lag, and what can be ordered must not.
-        self._estate = engine.State(estate_snapshot(self.offerings, project.organisation_id))
+        self._estate = engine.State(estate_snapshot(self.offerings, project))
         self._spending = Spending([project.organisation_id], now)
 
     def offer(self, order: Order) -> QuoteOption:

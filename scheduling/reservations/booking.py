@@ -45,7 +45,7 @@ def reservation_book(
     if earlier := _booked_with(actor, idempotency_key, digest):
         return earlier
     windows, zone = windows_of(request, actor, policy, now), _zone_name(request, actor)
-    terms = terms_of(project, request)
+    terms = terms_of(project, request, actor.pk)
     planner = Planner(now)
     series = (
         ReservationSeries.objects.create(repeat=request.repeat, time_zone=zone) if request.repeat else None
@@ -95,7 +95,7 @@ def reservation_book(
 def window_find(*, user: User, request: ReservationRequest, step_s: int = 1) -> Found | None:
     """The earliest window as long as the request's, from its start on. It changes nothing."""
     project, now = project_to_order_for(user, request.project), whole_now()
-    window, terms = window_of(request.starts_at, request.ends_at), terms_of(project, request)
+    window, terms = window_of(request.starts_at, request.ends_at), terms_of(project, request, user.pk)
     planner = Planner(now)
     if too_long := length_refusal(window, (), planner.policy):
         raise too_long

@@ -120,7 +120,7 @@ def _rebook(actor: User, row: Reservation, wanted: ReservationRequest, now: date
         lead_check(window.starts_at, policy, now)
     if window.ends_at <= now:
         raise Refusal("window_past", "The window ends in the past.", field="ends_at")
-    terms = terms_of(row.project, wanted)
+    terms = terms_of(row.project, wanted, row.created_by_id)
     _change_check(row, terms, window, begun=begun)
     found = planner.find(terms, window, row)
     if not cards_in_use(row) <= set(found.cards):

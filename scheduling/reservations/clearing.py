@@ -47,7 +47,7 @@ class Clearing:
             estate, nodes=list(nodes.values()), commitments=commitments, reservations=reservations
         )
         self._running = [work for work in engine_running(now, estate) if work.assignments[0].node in nodes]
-        quotas = quotas_above(own.organisation, own.project).exclude(gpus=None)
+        quotas = quotas_above(commitment.owner, limit="gpus")
         uses = quota_uses(quotas, timed=True, proposed=commitment)
         self._quotas = [use for use in uses if own.id in use.counter.commitments]
 

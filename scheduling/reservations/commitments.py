@@ -32,10 +32,10 @@ def commitment_check(commitment: Commitment) -> None:
     reservations = Reservation.objects.holding().during(start, end).select_related("project", "pool")
     claims: list[Claim] = [commitment, *others, *reservations]
     _fleet_check(commitment, claims, start)
-    quotas = quotas_above(commitment.organisation_id, commitment.project_id).exclude(gpus=None)
+    quotas = quotas_above(commitment.owner, limit="gpus")
     for use in quota_uses(quotas, proposed=commitment):
         most, limit = use.promised(epoch(start), epoch(end)), use.counter.quota.gpus
-        if most > limit and use.counter.covers(commitment.project_id, commitment.gpu_model.name):
+        if most > limit and use.counter.counts(commitment.gpu_model.name):
             raise _refuse(
                 "quota",
                 f"The quota of {use.quota.project or use.quota.organisation} is {from_thousandths(limit)} GPUs,"
@@ -56,10 +56,11 @@ def _refuse(code: str, message: str) -> Refusal:
 def _drawn_check(commitment: Commitment, now: datetime) -> None:
     if commitment.pk is None:
         return
-    reservations = list(Reservation.objects.holding().filter(commitment=commitment, ends_at__gt=now))
+    drawn = Reservation.objects.holding().filter(commitment=commitment, ends_at__gt=now)
+    reservations = list(drawn.select_related("project"))
     covered = all(
         (reservation.site_id, reservation.gpu_model_id) == (commitment.site_id, commitment.gpu_model_id)
-        and commitment.project_id in (None, reservation.project_id)
+        and commitment.covers(reservation.project.organisation_id, reservation.project.lineage)
         and commitment.starts_at <= max(reservation.starts_at, now)
         and reservation.ends_at <= commitment.ends_at
         for reservation in reservations

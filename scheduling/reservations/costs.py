@@ -51,7 +51,7 @@ def reservation_preview(*, user: User, request: ReservationRequest) -> Preview:
     """The price of a reservation or a series. Whether it fits is found out by booking it."""
     policy, now = Policy.current(), whole_now()
     windows = windows_of(request, user, policy, now)
-    terms = terms_of(project_to_order_for(user, request.project), request)
+    terms = terms_of(project_to_order_for(user, request.project), request, user.pk)
     rater, options = (
         Rater(),
         [consumption_of(terms.project, at, terms.gpus, terms.commitment) for at in terms.places],

@@ -13,6 +13,7 @@ from scheduling.engine.limits import Span, peak, term_end
 from scheduling.engine.snapshot import SCALED_DOWN
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import HOLDING, Policy, Reservation, ReservationState
+from scheduling.models.quotas import NO_ONE
 from scheduling.orders.snapshot import snapshot_build
 from scheduling.reservations.figures import hold_cap
 from scheduling.reservations.refusals import NEVER, refusal_of
@@ -117,6 +118,7 @@ class Planner:
             organisation=reservation.project.organisation_id,
             project=reservation.project_id,
             commitment=reservation.commitment_id,
+            user=reservation.created_by_id or NO_ONE,
         )
         others = [other for other in self._snapshot.reservations if other.id != noted.id]
         self._snapshot = replace(self._snapshot, reservations=[*others, noted])
@@ -156,6 +158,7 @@ class Planner:
             bounds=bounds,
             commitment=terms.commitment.pk if terms.commitment else None,
             replaces=changing.pk if changing else None,
+            user=terms.user,
         )
 
     def _caps(self, terms: Terms, window: Window) -> dict[int, int]:

@@ -8,7 +8,7 @@ from common.units import from_thousandths
 from scheduling.engine import Reason
 from scheduling.limits.quotas import quota_named
 from scheduling.reservations.windows import Window
-from scheduling.wording import sentence
+from scheduling.wording import quota_text, sentence
 
 NEVER = ("residency", "no_capable_pool")  # another time would not help
 AMOUNTS = ("asked", "free", "most", "held", "limit", "used", "set_aside", "committed")
@@ -16,7 +16,7 @@ SENTENCES = {
     "capacity": "Only {free} of the {asked} GPUs are free for the whole window.",
     "hold_cap": "The cap lets {most} GPUs of this pool be held at once. {held} are held in this window,"
     " and this asks for {asked}.",
-    "quota": "The {scope}'s quota is {limit} {gpus}. In this window {used} are in use and {set_aside} are set"
+    "quota": "{quota} is {limit} {gpus}. In this window {used} are in use and {set_aside} are set"
     " aside for reservations and commitments, and this asks for {asked}.",
     "reserved": "The GPUs that are left in this window are committed.",
     "commitment": "The commitment covers {committed} GPUs for the whole of this window. {used} are taken,"
@@ -30,6 +30,7 @@ def refusal_of(reason: Reason, earliest: Window | None, *, searched: bool) -> Re
         for name, value in reason.details.items()
     }
     figures["gpus"] = f"{figures.get('model') or ''} GPUs".lstrip()
+    figures["quota"] = quota_text(reason.details) if reason.code == "quota" else ""
     known = SENTENCES.get(reason.code)
     message = known.format(**figures) if known else sentence(reason.as_json())
     if reason.code in NEVER:

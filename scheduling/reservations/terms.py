@@ -10,6 +10,7 @@ from catalogue.models import GpuModel, Plan, Service, Site, Workload
 from common.errors import Refusal, invalid
 from common.units import WHOLE
 from scheduling.models import Node, Pool, Reservation
+from scheduling.models.quotas import NO_ONE
 from scheduling.orders.drafting import row_named
 from scheduling.reservations.request import ReservationRequest
 
@@ -30,6 +31,7 @@ class Terms:
     places: tuple[Place, ...]  # the cheapest first
     workloads: tuple[str, ...]  # the first that a pool with room takes is used
     commitment: Commitment | None = None
+    user: int = NO_ONE  # who books it: it counts against their per-user quotas
 
 
 def consumption_of(project: Project, place: Place, gpus: int, commitment: Commitment | None) -> Consumption:
@@ -43,7 +45,7 @@ def consumption_of(project: Project, place: Place, gpus: int, commitment: Commit
     )
 
 
-def terms_of(project: Project, request: ReservationRequest) -> Terms:
+def terms_of(project: Project, request: ReservationRequest, user: int | None) -> Terms:
     if not project.is_active:
         raise invalid("project", f"{project} is archived.")
     if not 1 <= request.gpus <= MAX_GPUS:
@@ -63,14 +65,15 @@ def terms_of(project: Project, request: ReservationRequest) -> Terms:
         raise Refusal("no_price", message, field="gpu_model")
     workloads = tuple(name for name in Workload.values if any(row.workload == name for row in services))
     priced.sort(key=lambda place: place.hourly_price)
-    return Terms(project, request.gpus, tuple(priced), workloads, commitment)
+    return Terms(project, request.gpus, tuple(priced), workloads, commitment, user or NO_ONE)
 
 
 def terms_held(reservation: Reservation) -> Terms:
     """The terms that were granted, whatever the catalogue says today."""
     place = Place(reservation.site, reservation.gpu_model)
     workload = reservation.workload or reservation.pool.workloads[0]
-    return Terms(reservation.project, reservation.gpus, (place,), (workload,), reservation.commitment)
+    user = reservation.created_by_id or NO_ONE
+    return Terms(reservation.project, reservation.gpus, (place,), (workload,), reservation.commitment, user)
 
 
 def require_still_offered(reservation: Reservation) -> None:

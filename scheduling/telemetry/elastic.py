@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import F, Max, Q, Sum
 
 from accounts.audit import SYSTEM, audit_record, audit_state
+from accounts.models.tree import within
 from accounts.notifications import admins_of, notify
 from common.locking import CAPACITY, lock
 from common.times import moment_of
@@ -26,7 +27,7 @@ def quotas_adjust(now: datetime, *, lower: bool) -> None:
     policy = Policy.current()
     quotas = Quota.objects.exclude(elastic_gpus=None)
     if policy.elastic_quotas and lower:
-        quotas |= Quota.objects.exclude(gpus=None)
+        quotas |= Quota.objects.filter(per_user=False).exclude(gpus=None)
     for quota_id in quotas.values_list("pk", flat=True):
         quota = Quota.objects.filter(pk=quota_id).first()
         if quota:
@@ -76,7 +77,7 @@ def _adjust(quota_id: int, busiest: float | None, policy: Policy, now: datetime)
 
 def _owned(quota: Quota, project: str) -> Q:
     if quota.project_id:
-        return Q(**{project: quota.project_id})
+        return within(quota.project_id, project)
     return Q(**{f"{project}__organisation": quota.organisation_id})
 
 

@@ -22,7 +22,8 @@ from portal.web.api.fields import StrictSerializer, ThousandthsField, integers, 
 from portal.web.api.paging import OnePage
 from portal.web.setup import setup_steps
 from scheduling.inbox import DECISION, FAULT, NOTICE, SHOWN
-from scheduling.limits.quota_changes import LIMITS, MAX_GPUS, quota_impact, quota_set
+from scheduling.limits.quota_changes import MAX_GPUS, quota_impact, quota_set
+from scheduling.limits.quotas import LIMITS
 from scheduling.models import Order
 from scheduling.quotes.queue import Waiting, queue, waiting
 from scheduling.wording import sentence

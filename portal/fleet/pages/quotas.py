@@ -15,8 +15,8 @@ from portal.fleet.naming import quota_named
 from portal.web.forms import refusals_on
 from portal.web.guards import PageRequest, operator_required
 from portal.web.paging import paginate
-from scheduling.limits.quota_changes import LIMITS, is_cut, quota_impact, quota_set
-from scheduling.limits.quotas import quota_check, quota_uses
+from scheduling.limits.quota_changes import is_cut, quota_impact, quota_set
+from scheduling.limits.quotas import LIMITS, quota_check, quota_uses
 from scheduling.models import Quota
 
 RELATED = ("organisation", "project__organisation", "gpu_model")

@@ -22,9 +22,8 @@ from portal.web.api.base import OWNED
 from portal.web.forms import refusals_on
 from portal.web.guards import PageRequest
 from portal.web.paging import paginate
-from scheduling.limits.quota_changes import LIMITS
 from scheduling.limits.quota_splits import quota_split
-from scheduling.limits.quotas import quota_uses
+from scheduling.limits.quotas import LIMITS, quota_uses
 from scheduling.models import Order, Quota, QuotaRequest, State
 from scheduling.reservations.archiving import project_change
 

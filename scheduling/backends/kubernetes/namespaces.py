@@ -3,9 +3,10 @@
 import math
 from fractions import Fraction
 
-from django.db.models import F, Min, Q, Sum
+from django.db.models import F, Min, Sum
 
 from accounts.models import Project
+from accounts.models.tenants import covering
 from common.units import WHOLE
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, RefusedError, manifest
@@ -104,7 +105,7 @@ def ensure_project(snapshot: ClusterSnapshot, project: Project) -> None:
 
 def _gpu_quota(snapshot: ClusterSnapshot, project: Project) -> Json:
     """The lowest overall quota above the project, or else all the cluster's cards, in each GPU resource."""
-    above = Quota.objects.filter(Q(project=None) | Q(project=project), organisation=project.organisation_id)
+    above = Quota.objects.filter(covering(project), per_user=False)
     ceiling = above.filter(gpu_model=None).aggregate(lowest=Min("gpus"))["lowest"]
     if ceiling is None:
         ceiling = WHOLE * snapshot.nodes.cards

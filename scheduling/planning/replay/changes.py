@@ -159,8 +159,12 @@ def _tenant(scenario: Scenario, name: str, field: str) -> tuple[int, int | None]
 
 
 def _with_quota(snapshot: Snapshot, organisation: int, project: int | None, gpus: float | None) -> Snapshot:
-    """It takes the place of all the tenant's own, those for one model included."""
-    quotas = [row for row in snapshot.quotas if (row.organisation, row.project) != (organisation, project)]
+    """It takes the place of all the tenant's own, those for one model included, but of no per-user one."""
+    quotas = [
+        row
+        for row in snapshot.quotas
+        if row.per_user or (row.organisation, row.project) != (organisation, project)
+    ]
     if gpus is not None:
         quotas.append(Quota(organisation, round(gpus * WHOLE), project))
     return replace(snapshot, quotas=quotas)
@@ -171,4 +175,5 @@ def _with_weight(snapshot: Snapshot, organisation: int, project: int | None, wei
         others = [row for row in snapshot.organisations if row.id != organisation]
         return replace(snapshot, organisations=[*others, Organisation(organisation, weight)])
     siblings = [row for row in snapshot.projects if row.id != project]
-    return replace(snapshot, projects=[*siblings, Project(project, organisation, weight)])
+    parent = next((row.parent for row in snapshot.projects if row.id == project), None)
+    return replace(snapshot, projects=[*siblings, Project(project, organisation, weight, parent)])

@@ -150,6 +150,7 @@ class _Playback:
             wish.organisation,
             wish.project,
             wish.commitment,
+            wish.user,
         )
         sizes = Counter[int]()
         for node in snapshot.nodes:

@@ -123,7 +123,7 @@ def test_a_few_nodes_of_each_build_decide_as_the_whole_estate_does(halls):
             "cpus": random.choice((1, 40)),
         }
         order = draft_of(halls.vision_dev, OrderRequest(JOB.service, JOB.project, **sizes)).order
-        few, every = admission_snapshot(offerings, order), estate_snapshot(offerings, halls.research.pk)
+        few, every = admission_snapshot(offerings, order), estate_snapshot(offerings, order.project)
         verdict = engine.admit(few, offerings.request_of(order), 0)
         assert verdict == engine.admit(every, offerings.request_of(order), 0)
         verdicts.add(bool(verdict))
