@@ -114,7 +114,7 @@ def access_review(*, actor: Actor, user: User, lost_in: Iterable[Tenant] = ()) -
     Logins and most tokens belong to no tenant, so those in `lost_in` get a record of what has ended.
     """
     user = User.objects.get(pk=user.pk)
-    removed = not user.is_active or not (user.is_operator or user.is_finance or user.memberships.exists())
+    removed = not user.is_active or not (user.has_global_role or user.memberships.exists())
     invitations = [one for one in Invitation.objects.filter(invited_by=user) if not manages(user, one.tenant)]
     tokens = [
         token

@@ -65,7 +65,7 @@ def service_token_create(
     require_manager(actor, account.tenant)
     for membership in account.user.memberships.all():
         require_manager(actor, membership.tenant)
-    if (account.user.is_operator or account.user.is_finance) and not actor.is_operator:
+    if account.user.has_global_role and not actor.is_operator:
         raise forbidden("It has a global role, so only an operator makes its tokens.")
     made = token_create(actor=actor, user=account.user, name=name, days=days, scope=scope)
     audit_record(actor=actor, action="issue token", target=account)

@@ -88,4 +88,4 @@ def _narrow(user: User, token: ApiToken) -> None:
     user.most_action, user.only_project = STRONGEST_ACTION[token.scope], token.project
     # A global role is all or nothing, so only a token that cannot write keeps one and is still narrower.
     if token.project or token.scope == ApiToken.Scope.ORDER:
-        user.is_operator = user.is_finance = False
+        user.is_operator = user.is_finance = user.is_support = False

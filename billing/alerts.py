@@ -9,14 +9,26 @@ from billing.models import BillingSettings, Budget, Bundle, Commitment
 from billing.spend import bundle_uses
 from catalogue.money import MILLION, from_millionths, money_text
 
+LAST_LINES_WITHIN = timedelta(days=1)  # of a term's end
+
 
 def alerts_send(now: datetime) -> None:
     settings = BillingSettings.current()
-    budgets = list(Budget.objects.select_related("organisation", "project__organisation"))
+    soon = now + timedelta(days=settings.commitment_notice_days)
+    current = Budget.objects.exclude(ends_at__lte=now - LAST_LINES_WITHIN)
+    budgets = list(current.select_related("organisation", "project__organisation"))
     uses = budget_uses(budgets, now)
     for budget in budgets:
-        _budget_alert(budget, uses[budget.pk], settings.currency)
-    soon = now + timedelta(days=settings.commitment_notice_days)
+        _budget_alert(budget, uses[budget.pk], settings)
+        if budget.starts_at and budget.ends_at and budget.starts_at <= now < budget.ends_at <= soon:
+            notify(
+                admins_of(budget.owner),
+                topic="budget",
+                subject=f"The budget {budget} of {budget.owner} ends on {_day(budget.ends_at, settings)}",
+                body="After that it limits nothing. Set the next one, or give the project an end date.",
+                link="/budgets/",
+                key=f"budget:{budget.pk}:{budget.term_s.stop}",
+            )
     for commitment in Commitment.objects.binding(now).filter(starts_at__lte=now, ends_at__lte=soon):
         notify(
             [*admins_of(commitment.owner), *operators()],
@@ -50,23 +62,24 @@ def _day(moment: datetime, settings: BillingSettings) -> str:
     return f"{moment.astimezone(settings.zone):%Y-%m-%d}"
 
 
-def _budget_alert(budget: Budget, use: BudgetUse, currency: str) -> None:
-    unit = currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
+def _budget_alert(budget: Budget, use: BudgetUse, settings: BillingSettings) -> None:
+    unit = settings.currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
 
     def tell(percent: int | None, news: str, amount: int) -> None:
         subject = f"The budget {budget} of {budget.owner} {news}"
-        body = f"{from_millionths(amount):,.2f} of {from_millionths(budget.limit):,.2f} {unit}."
-        key = f"budget:{budget.pk}:{use.since}:{budget.limit}:{percent or 'forecast'}"
+        body = f"{from_millionths(amount):,.2f} of {from_millionths(budget.total):,.2f} {unit}."
+        key = f"budget:{budget.pk}:{use.since}:{budget.total}:{percent or 'forecast'}"
         notify(admins_of(budget.owner), topic="budget", subject=subject, body=body, link="/budgets/", key=key)
         data = {"id": budget.pk, "budget": budget.slug, "owner": str(budget.owner), "unit": budget.unit}
-        data |= {"limit": money_text(budget.limit), "amount": money_text(amount), "percent": percent}
+        data |= {"limit": money_text(budget.total), "amount": money_text(amount), "percent": percent}
         kind = "budget.reached" if percent else "budget.forecast"
         publish([Event(kind, budget.organisation_id, budget.project_id, subject, data, key)])
 
     reached = [
-        share for share in budget.thresholds if use.used > 0 and use.used * 100 >= budget.limit * share
+        share for share in budget.thresholds if use.used > 0 and use.used * 100 >= budget.total * share
     ]
     if reached:
         tell(max(reached), f"has reached {max(reached)}%", use.used)
-    if use.forecast and use.used < budget.limit < use.forecast:
-        tell(None, "will be passed at this pace", use.forecast)
+    if use.forecast and use.runs_out_at:
+        when = f", on {_day(use.runs_out_at, settings)}" if budget.is_term else ""
+        tell(None, f"will be passed at this pace{when}", use.forecast)

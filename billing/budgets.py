@@ -1,16 +1,19 @@
 """What the ledger holds against each budget. `scheduling.limits.budgets` adds what is promised."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from billing.models import BillingSettings, Budget
-from billing.months import Month, to_seconds
+from billing.months import Month, to_moment, to_seconds
 from billing.spend import forecast, is_steady
 from billing.summary import PREPAID
+from billing.terms import Term, term_totals
 from billing.totals import Total, month_totals
 from billing.units import in_gpu_hours
 from catalogue.models import GPU_MEASURES
@@ -25,43 +28,65 @@ class BudgetUse:
     used: int
     forecast: int | None
     since: Month
+    runs_out_at: datetime | None  # at the pace of the forecast, if that is ahead and within the window
     promised: int = 0  # what is not in the ledger yet, but may be by the window's end
 
 
-def budget_months(budget: Budget, at_s: int, zone: tzinfo) -> tuple[Month, Month]:
-    """The first and last month of the window that this time is in."""
+class Span(NamedTuple):
+    first: Month
+    seconds: range
+
+
+def budget_window(budget: Budget, at_s: int, zone: tzinfo) -> Span:
+    """The window that this time is in. A budget for a term has only one, whatever the time."""
+    if budget.is_term:
+        return Span(Month.at(budget.term_s.start, zone), budget.term_s)
     month, length = Month.at(at_s, zone), MONTHS[budget.window]
     first = Month(month - (month % 100 - 1) % length)
-    return first, Month(first + length - 1)
+    return Span(first, range(first.start_s(zone), Month(first + length - 1).end_s(zone)))
 
 
 def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dict[int, BudgetUse]:
     if not budgets:
         return {}
     now_s, zone = to_seconds(now or timezone.now()), BillingSettings.current().zone
-    windows = {budget.pk: budget_months(budget, now_s, zone) for budget in budgets}
-    organisations = {budget.organisation_id for budget in budgets}
+    windows = {budget: budget_window(budget, now_s, zone) for budget in budgets}
+    terms = {one: Term(one.organisation_id, one.project_id, one.term_s) for one in budgets if one.is_term}
+    prefetch_related_objects(list(terms), "top_ups")
+    of_term = term_totals(set(terms.values()))
+    totals = {budget: of_term[term] for budget, term in terms.items()}
+    totals |= _of_months({one: span.first for one, span in windows.items() if not one.is_term}, now_s, zone)
+    return {budget.pk: _use(budget, windows[budget], totals[budget], now_s) for budget in budgets}
+
+
+def _of_months(firsts: dict[Budget, Month], now_s: int, zone: tzinfo) -> dict[Budget, list[Total]]:
+    """Each budget's totals, from that month on."""
+    organisations, current = {budget.organisation_id for budget in firsts}, Month.at(now_s, zone)
     owned: dict[tuple[int, int | None], list[tuple[Month, Total]]] = defaultdict(list)
-    # A window lies within one year.
-    for month in map(Month, range(min(first for first, _ in windows.values()), Month.at(now_s, zone) + 1)):
+    # Such a window lies within one year.
+    for month in map(Month, range(min(firsts.values(), default=current + 1), current + 1)):
         for total in month_totals(month, zone):
             if (organisation := total.item.organisation_id) in organisations:
                 for project in (*total.item.lineage, None):
                     owned[organisation, project].append((month, total))
+    return {
+        one: [total for month, total in owned[one.organisation_id, one.project_id] if month >= first]
+        for one, first in firsts.items()
+    }
 
-    def use_of(budget: Budget) -> BudgetUse:
-        (first, last), used, steady = windows[budget.pk], 0, 0
-        in_money = budget.unit == Budget.Unit.MONEY
-        for month, total in owned[budget.organisation_id, budget.project_id]:
-            item = total.item
-            if month >= first and (in_money or (item.meter in GPU_MEASURES and item.charge not in PREPAID)):
-                part = total.amount if in_money else total.quantity
-                used += part
-                steady += part if is_steady(total) else 0
-        if not in_money:
-            used, steady = in_gpu_hours(used), in_gpu_hours(steady)
-        expected = forecast(used, steady, first.start_s(zone), last.end_s(zone), now_s)
-        # Credits and corrections can outweigh a window's charges.
-        return BudgetUse(max(used, 0), expected and max(expected, 0), first)
 
-    return {budget.pk: use_of(budget) for budget in budgets}
+def _use(budget: Budget, window: Span, totals: Iterable[Total], now_s: int) -> BudgetUse:
+    used, steady, in_money = 0, 0, budget.unit == Budget.Unit.MONEY
+    for total in totals:
+        if in_money or (total.item.meter in GPU_MEASURES and total.item.charge not in PREPAID):
+            part = total.amount if in_money else total.quantity
+            used += part
+            steady += part if is_steady(total) else 0
+    if not in_money:
+        used, steady = in_gpu_hours(used), in_gpu_hours(steady)
+    start_s, runs_out_at = window.seconds.start, None
+    expected = forecast(used, steady, start_s, window.seconds.stop, now_s)
+    if expected and used < budget.total < expected:
+        runs_out_at = to_moment(now_s + (budget.total - used) * (now_s - start_s) // steady)
+    # Credits and corrections can outweigh a window's charges.
+    return BudgetUse(max(used, 0), expected and max(expected, 0), window.first, runs_out_at)

@@ -6,15 +6,16 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.audit import Actor, audit_record
+from accounts.audit import Actor, audit_record, delete_audited
 from accounts.members import manages
 from accounts.models import Action, User
 from accounts.notifications import admins_of, notify
 from billing.ledger import LEDGER, Ledger, last_closed
 from billing.metering import commitment_charge_set
-from billing.models import BillingSettings, Budget, Bundle, Charge, Commitment, LedgerLine
+from billing.models import BillingSettings, Budget, Bundle, Charge, Commitment, LedgerLine, TopUp
 from billing.months import to_seconds
 from billing.units import GPU_HOUR
+from catalogue.money import money_text
 from catalogue.saving import require_valid, save_audited, stored_twin
 from common.errors import Refusal, forbidden, invalid
 from common.locking import lock
@@ -96,6 +97,24 @@ def budget_save(*, actor: Actor, budget: Budget, delegate: bool = False) -> bool
     """Once finance or an operator has saved a budget, its tenant cannot change it, unless they `delegate` that."""
     budget.set_by_tenant = _is_tenants_change(actor, budget) or delegate
     return save_audited(budget, actor)
+
+
+@transaction.atomic
+def top_up_save(*, actor: Actor, top_up: TopUp) -> bool:
+    """For whoever may change its budget, which stays theirs. It counts over the whole term."""
+    budget = top_up.budget
+    _is_tenants_change(actor, budget)
+    if changed := save_audited(top_up, actor):
+        unit = BillingSettings.current().currency if budget.unit == Budget.Unit.MONEY else "GPU-hours"
+        news = f"The budget {budget} of {budget.owner} is topped up by {money_text(top_up.amount)} {unit}"
+        notify(admins_of(budget.owner), topic="budget", subject=news, body=top_up.reference, link="/budgets/")
+    return changed
+
+
+@transaction.atomic
+def top_up_delete(*, actor: Actor, top_up: TopUp) -> None:
+    _is_tenants_change(actor, top_up.budget)
+    delete_audited(top_up, actor)
 
 
 @transaction.atomic

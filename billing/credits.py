@@ -1,4 +1,4 @@
-"""Posts, lists and reverses credits."""
+"""Posts, lists and reverses what finance enters by hand: credits and one-off charges."""
 
 from datetime import datetime
 
@@ -15,18 +15,21 @@ from billing.models.contracts import split_owner
 from billing.months import to_seconds
 from billing.postings import replayed
 from billing.spend import Overview
-from catalogue.money import round_to_cents
+from billing.summary import BY_HAND
+from catalogue.money import MILLION, round_to_cents
 from common.errors import Refusal, invalid
 from common.previews import effect, foresee
 
 MAX_REASON_LENGTH = 300
+MAX_CHARGE = 10**9
+MAX_CHARGE_KEY_LENGTH = 100
 
 
-def credits_for(user: User) -> QuerySet[LedgerLine]:
-    """The newest first. `reversal` is the id of the line that reverses one."""
-    credits = LedgerLine.objects.for_user(user).filter(item__charge=Charge.CREDIT, is_reversal=False)
+def postings_for(user: User, *charges: Charge) -> QuerySet[LedgerLine]:
+    """Of `BY_HAND`, the newest first. `reversal` is the id of the line that reverses one."""
+    lines = LedgerLine.objects.for_user(user).filter(item__charge__in=charges, is_reversal=False)
     reversals = LedgerLine.objects.filter(cause=OuterRef("pk"), is_reversal=True).values("pk")
-    return credits.select_related("item").annotate(reversal=Subquery(reversals)).order_by("-pk")
+    return lines.select_related("item").annotate(reversal=Subquery(reversals)).order_by("-pk")
 
 
 @transaction.atomic
@@ -73,7 +76,7 @@ def credit_post(
         note=reason,
     )
     ledger.post([line])
-    audit_record(actor=actor, action="credit", target=line)
+    audit_record(actor=actor, action="credit", target=line, tenant=project or organisation)
     money = BillingSettings.current().money
     against = f"line {cause.pk}, which charged {money(cause.amount)}" if cause else "no particular charge"
     news = f"{project or organisation} is credited {money(amount)}"
@@ -83,19 +86,64 @@ def credit_post(
 
 
 @transaction.atomic
-def credit_reverse(*, actor: Actor, credit: LedgerLine, reason: str) -> LedgerLine:
-    """In the credit's month or, if that is closed, in the first open one."""
-    reason, ledger = _reason(reason), Ledger()
-    if credit.item.charge != Charge.CREDIT or credit.is_reversal:
-        raise Refusal("wrong_state", f"Line {credit.pk} is not a credit.", status=409)
-    if credit.corrections.filter(is_reversal=True).exists():
-        raise Refusal("wrong_state", "This credit has been reversed already.", status=409)
-    line = reversal_of(credit, reason)
-    line.is_late = credit.is_late
+def charge_post(
+    *, actor: Actor, key: str, owner: Organisation | Project, amount: int, reason: str
+) -> tuple[LedgerLine, bool]:
+    """Adds a one-off charge to the current month, once for each key of the organisation. No budget refuses it."""
+    if not 0 < amount <= MAX_CHARGE * MILLION:
+        raise invalid("amount", f"A charge is more than zero, and at most {MAX_CHARGE:,}.")
+    if not 0 < len(key) <= MAX_CHARGE_KEY_LENGTH:
+        raise invalid("key", f"A key has 1 to {MAX_CHARGE_KEY_LENGTH} characters.")
+    reason, (organisation, project) = _reason(reason), split_owner(owner)
+    ledger, key = Ledger(), f"charge:{organisation.pk}:{key}"
+    if line := replayed(key, amount=amount):
+        if line.item.project != project:
+            raise Refusal(
+                "key_reused", "This key was already used for another owner.", field="key", status=409
+            )
+        return line, False
+    item = ledger.item(charge=Charge.ONE_OFF, **owner_fields(organisation, project))
+    now_s = to_seconds(timezone.now())
+    line = LedgerLine(
+        key=key,
+        item=item,
+        start_s=now_s,
+        end_s=now_s + 1,
+        quantity=0,
+        amount=amount,
+        effective=amount,
+        note=reason,
+    )
     ledger.post([line])
-    audit_record(actor=actor, action="reverse credit", target=line)
-    owner = credit.item.project or credit.item.organisation
-    news = f"The credit of {BillingSettings.current().money(line.amount)} to {owner} is reversed"
+    audit_record(actor=actor, action="charge", target=line, tenant=owner)
+    news = f"{owner} is charged {BillingSettings.current().money(amount)}"
+    effect(f"{news}, once. Reason: {reason}")
+    _announce(line, news)
+    return line, True
+
+
+def charge_key(line: LedgerLine) -> str:
+    """The one that `charge_post` was given."""
+    return line.key.split(":", 2)[2]
+
+
+@transaction.atomic
+def posting_reverse(*, actor: Actor, posting: LedgerLine, reason: str) -> LedgerLine:
+    """In the month of the credit or charge or, if that is closed, in the first open one."""
+    reason, ledger = _reason(reason), Ledger()
+    if posting.item.charge not in BY_HAND or posting.is_reversal:
+        raise Refusal("wrong_state", f"Line {posting.pk} is not a credit or a one-off charge.", status=409)
+    what = Charge(posting.item.charge).label.lower()
+    if posting.corrections.filter(is_reversal=True).exists():
+        raise Refusal("wrong_state", f"This {what} has been reversed already.", status=409)
+    if _credited(posting):
+        raise Refusal("wrong_state", f"This {what} has been credited. Reverse its credits first.", status=409)
+    line = reversal_of(posting, reason)
+    line.is_late = posting.is_late
+    ledger.post([line])
+    owner = posting.item.project or posting.item.organisation
+    audit_record(actor=actor, action=f"reverse {what}", target=line, tenant=owner)
+    news = f"The {what} of {BillingSettings.current().money(abs(line.amount))} to {owner} is reversed"
     effect(f"{news}. Reason: {reason}")
     _announce(line, news)
     return line
@@ -107,13 +155,17 @@ def _reason(text: str) -> str:
     return text.strip()
 
 
+def _credited(line: LedgerLine) -> int:
+    credits = line.corrections.filter(item__charge=Charge.CREDIT).exclude(corrections__is_reversal=True)
+    return -credits.aggregate(all=Sum("amount", default=0))["all"]
+
+
 def _require_creditable(cause: LedgerLine, amount: int) -> None:
     if cause.amount <= 0 or cause.is_reversal:
         raise invalid("cause", f"Line {cause.pk} charged nothing that could be credited.")
     if cause.corrections.filter(is_reversal=True).exists():
         raise invalid("cause", f"Line {cause.pk} was reversed. Name the line that took its place.")
-    credits = cause.corrections.filter(item__charge=Charge.CREDIT).exclude(corrections__is_reversal=True)
-    credited = -credits.aggregate(all=Sum("amount", default=0))["all"]
+    credited = _credited(cause)
     # People read a line in cents, and may give back what they read.
     if credited + amount > max(cause.amount, round_to_cents(cause.amount)):
         money = BillingSettings.current().money

@@ -18,6 +18,8 @@ from catalogue.models.prices import SCOPE
 from catalogue.money import divide
 from common.units import WHOLE
 
+BASIS_POINTS = 10_000
+
 
 class Rates(NamedTuple):
     listed: int
@@ -36,6 +38,11 @@ def sizes(meter: Meter) -> Iterator[tuple[str, int]]:
     return ((measure, size) for measure, size in all_sizes.items() if size)
 
 
+def _gpu_plan(meter: Meter, asked: str) -> str:
+    """Committed work that no commitment covers is on-demand work."""
+    return asked or (Plan.ON_DEMAND if meter.plan == Plan.COMMITTED else meter.plan)
+
+
 class PriceBook:
     """All prices, read in one query."""
 
@@ -43,9 +50,13 @@ class PriceBook:
         self.now_s = to_seconds(now or timezone.now())
         self._history: dict[tuple[object, ...], list[tuple[int, int | None]]] = defaultdict(list)
         self._hourly: dict[tuple[object, ...], int | None] = {}
-        for *scope, start, rate in Price.objects.order_by("valid_from").values_list(
-            *SCOPE, "valid_from", "rate"
+        self._discounted: set[object] = set()
+        for *scope, start, rate, discount in Price.objects.order_by("valid_from").values_list(
+            *SCOPE, "valid_from", "rate", "discount"
         ):
+            if discount is not None:
+                rate = int(discount * BASIS_POINTS / 100)
+                self._discounted.add(scope[SCOPE.index("organisation_id")])
             self._history[tuple(scope)].append((to_seconds(start), rate))
 
     def hourly_price(self, consumption: Consumption) -> int | None:
@@ -77,15 +88,18 @@ class PriceBook:
         return rates.agreed if rates else None
 
     def rates(self, meter: Meter, measure: str, at_s: int, plan: str = "") -> Rates | None:
-        """GPU rates are for a whole card's hour, also where the price is for a slice."""
+        """GPU rates are for a whole card's hour, also where the price is for a slice.
+
+        A discount comes off list prices only: not off a negotiated rate, nor off a rented pool's own price.
+        """
         listed = agreed = None
         for scope, negotiated, per_slice in self._scopes(meter, measure, plan):
-            history = self._history.get(scope, [])
-            index = bisect_right(history, at_s, key=lambda change: change[0])
-            if not index or (rate := history[index - 1][1]) is None:
+            if (rate := self._in_force(scope, at_s)) is None:
                 continue
             rate = divide(rate * meter.slices * WHOLE, meter.gpus) if per_slice else rate
-            agreed = rate if agreed is None else agreed
+            if agreed is None:
+                off = 0 if negotiated or scope[-1] else self._discount(meter, measure, at_s, plan)
+                agreed = rate - divide(rate * off, BASIS_POINTS)
             if not negotiated:
                 listed = rate
                 break
@@ -93,17 +107,36 @@ class PriceBook:
 
     def changes(self, meter: Meter, measure: str) -> set[int]:
         """The times at which the rates may change."""
-        return {
-            start for scope, *_ in self._scopes(meter, measure) for start, _ in self._history.get(scope, [])
-        }
+        scopes = [*(scope for scope, *_ in self._scopes(meter, measure)), *self._discounts(meter, measure)]
+        return {start for scope in scopes for start, _ in self._history.get(scope, [])}
+
+    def _in_force(self, scope: tuple[object, ...], at_s: int) -> int | None:
+        """A rate or, in a discount's scope, basis points."""
+        history = self._history.get(scope, [])
+        index = bisect_right(history, at_s, key=lambda change: change[0])
+        return history[index - 1][1] if index else None
+
+    def _discount(self, meter: Meter, measure: str, at_s: int, plan: str) -> int:
+        for scope in self._discounts(meter, measure, plan):
+            if (off := self._in_force(scope, at_s)) is not None:
+                return off
+        return 0
+
+    def _discounts(self, meter: Meter, measure: str, plan: str = "") -> Iterator[tuple[object, ...]]:
+        """Their scopes, the most specific first: by GPU model, then site, then plan."""
+        if meter.organisation_id in self._discounted:
+            of_gpus = measure in GPU_MEASURES
+            models = (meter.gpu_model_id, None) if of_gpus else (None,)
+            plans = (_gpu_plan(meter, plan) if of_gpus else meter.plan, "")
+            for model, site, each_plan in product(models, (meter.site_id, None), plans):
+                yield "", model, "", each_plan, site, meter.organisation_id, ""
 
     def _scopes(
         self, meter: Meter, measure: str, plan: str = ""
     ) -> Iterator[tuple[tuple[object, ...], bool, bool]]:
         """The most specific first: burst pool, then the profile or share, organisation, site and plan."""
         if measure in GPU_MEASURES:
-            # Committed work that no commitment covers is on-demand work.
-            plans = [plan or (Plan.ON_DEMAND if meter.plan == Plan.COMMITTED else meter.plan)]
+            plans = [_gpu_plan(meter, plan)]
             things = [(measure, meter.gpu_model_id, meter.mig_profile), (Measure.GPU, meter.gpu_model_id, "")]
         else:
             plans, things = [meter.plan, ""], [(measure, None, "")]

@@ -20,7 +20,7 @@ from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
 DAY_S = 24 * HOUR_S
-ONE_OFF = (Charge.BUNDLE_BOUGHT, Charge.CREDIT)
+ONE_OFF = (Charge.BUNDLE_BOUGHT, Charge.CREDIT, Charge.ONE_OFF)
 
 
 class Overview(Books):

@@ -20,6 +20,7 @@ Shared = TypeVar("Shared")
 CHUNK = 4000
 REPORTED_LATE = "It was reported after that month was closed."
 PREPAID = (Charge.BUNDLE_BOUGHT, Charge.BUNDLE_EXPIRED)
+BY_HAND = (Charge.CREDIT, Charge.ONE_OFF)
 
 
 class RowKey(NamedTuple):
@@ -125,16 +126,18 @@ class Books:
         return [rows[key] for key in sorted(charged)]
 
     def explanations(self) -> dict[RowKey, list[str]]:
-        """For each row of corrections or credits, the months that it concerns and why."""
+        """For each row of corrections, credits or one-off charges, the months that it concerns and why."""
         keys = {(part.item.pk, row.key.is_late): row.key for row in self.rows for part in row.parts}
-        lines = self.lines.filter(Q(is_late=True) | Q(item__charge=Charge.CREDIT)).order_by("pk")
+        lines = self.lines.filter(Q(is_late=True) | Q(item__charge__in=BY_HAND)).order_by("pk")
         found: dict[RowKey, dict[str, None]] = defaultdict(dict)
         for item, charge, is_late, is_reversal, start_s, of_period, note in lines.values_list(
             "item", "item__charge", "is_late", "is_reversal", "start_s", "cause__period", "note"
         ):
             is_credit = charge == Charge.CREDIT
             month = Month(of_period) if is_credit and of_period else Month.at(start_s, self.terms.zone)
-            why = f"A credit is reversed: {note}" if is_credit and is_reversal else note or REPORTED_LATE
+            why = note or REPORTED_LATE
+            if is_reversal and charge in BY_HAND:
+                why = f"A {Charge(charge).label.lower()} is reversed: {note}"
             if key := keys.get((item, is_late)):
                 found[key][f"For {month.name}. {why}" if is_late else why] = None
         return {key: list(texts) for key, texts in found.items()}

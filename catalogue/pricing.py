@@ -1,6 +1,7 @@
 """Setting prices. A price that has been in force is history: a change starts a new one."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from django.db import transaction
 from django.utils import timezone
@@ -21,8 +22,9 @@ PRICES = "prices"
 def price_set(
     *,
     actor: Actor,
-    rate: int | None,
-    meter: str = Measure.GPU,
+    rate: int | None = None,
+    discount: Decimal | None = None,
+    meter: str | None = None,
     gpu_model: GpuModel | None = None,
     mig_profile: str = "",
     plan: str = "",
@@ -31,8 +33,13 @@ def price_set(
     burst_pool: str = "",
     valid_from: datetime | None = None,
 ) -> tuple[Price, bool]:
-    """The price, and whether it is new. An undated one holds from now, unless that rate is in force."""
+    """The price, and whether it is new. An undated one holds from now, unless that rate is in force.
+
+    The meter is by default that of GPUs or, with a `discount`, none. No meter and no discount ends one.
+    """
     lock(PRICES)
+    if meter is None:
+        meter = Measure.GPU if discount is None else ""
     start = (valid_from or timezone.now()).replace(microsecond=0)
     price = Price(
         meter=Measure.MIG if mig_profile and meter == Measure.GPU else meter,
@@ -43,19 +50,20 @@ def price_set(
         organisation=organisation,
         burst_pool=burst_pool,
         rate=rate,
+        discount=discount,
         valid_from=start,
     )
     same_scope = Price.objects.filter(**dict(zip(SCOPE, price.scope, strict=True)))
     current = same_scope.filter(valid_from__lte=start).order_by("valid_from").last()
     same_start = current is not None and current.valid_from == start
-    if current and current.rate == rate and (same_start or not valid_from):
+    if current and (current.rate, current.discount) == (rate, discount) and (same_start or not valid_from):
         return current, False
     if current and same_start:
         if valid_from:
             message = f"This overlaps the price that starts at {time_text(start)}: {current}."
             raise Refusal("overlapping_price", message, field="valid_from", status=409)
         # It started within this second, so nothing has been charged at it.
-        current.rate, price = rate, current
+        current.rate, current.discount, price = rate, discount, current
     save_audited(price, actor)
     return price, True
 

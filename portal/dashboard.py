@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from accounts.models import Action, Project, User
+from accounts.models import Action, Organisation, Project, User
 from billing.models import BillingSettings
 from billing.months import Month, to_seconds
 from billing.totals import month_days
@@ -77,6 +77,7 @@ def home(request: PageRequest) -> HttpResponse:
     if user.is_finance and not user.is_operator and not user.memberships.exists():
         return redirect("finance")
     context = {
+        "suspended": Organisation.objects.filter(is_suspended=True, memberships__user=user).distinct(),
         "may_order": Project.objects.for_user(user, Action.ORDER).exists(),
         "approvals": _approvals(user),
         "quotas": _fullest_quotas(user),

@@ -116,7 +116,9 @@ def _drained_nodes() -> QuerySet[Node]:
 
 def _unpriced() -> QuerySet[GpuModel]:
     installed = Exists(Node.objects.filter(_in_fleet(), gpu_model=OuterRef("pk")))
-    priced = Exists(Price.objects.filter(gpu_model=OuterRef("pk"), valid_from__lte=timezone.now()))
+    priced = Exists(
+        Price.objects.exclude(meter="").filter(gpu_model=OuterRef("pk"), valid_from__lte=timezone.now())
+    )
     return GpuModel.objects.filter(installed, ~priced)
 
 

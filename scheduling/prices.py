@@ -22,8 +22,7 @@ from scheduling.reservations.holding import tell_owners
 def price_publish(*, actor: Actor, **terms: Any) -> tuple[Price, bool]:
     """Takes the terms of `price_set`, and answers as it does."""
     lock(LEDGER)  # before that of the prices, as an estate file takes them
-    holding = Reservation.objects.holding().filter(gpu_model=terms.get("gpu_model"), commitment=None)
-    booked = list(holding.with_details()) if terms.get("plan") == Plan.ON_DEMAND else []
+    booked = _booked_under(terms)
     costs = whole_costs(booked) if booked else {}
     price, is_new = price_set(actor=actor, **terms)
     if is_new:
@@ -34,6 +33,16 @@ def price_publish(*, actor: Actor, **terms: Any) -> tuple[Price, bool]:
         if booked:
             _tell_of_new_costs(price, booked, costs)
     return price, is_new
+
+
+def _booked_under(terms: dict[str, Any]) -> list[Reservation]:
+    """The reservations whose cost the price may change."""
+    holding = Reservation.objects.holding().filter(commitment=None).with_details()
+    if terms.get("meter") == "" or terms.get("discount") is not None:
+        return list(holding.filter(project__organisation=terms.get("organisation")))
+    return (
+        list(holding.filter(gpu_model=terms.get("gpu_model"))) if terms.get("plan") == Plan.ON_DEMAND else []
+    )
 
 
 def _tell_of_new_costs(price: Price, rows: list[Reservation], before: dict[int, int]) -> None:

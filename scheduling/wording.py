@@ -185,6 +185,7 @@ def _time(seconds: int) -> str:
 def _budget(reason: Reason) -> str:
     unit = " GPU-hours" if reason["unit"] == "gpu-hours" else ""
     window = f" in its window from 1 {reason['since']}" if "since" in reason else ""
+    window = f" for its term, until {_time(reason['until'])}" if "until" in reason else window
     whose = f"{reason['of']}'s " if "of" in reason else ""  # both may have one of that name
     return (
         f"The {whose}{reason['kind']} {reason['name']} allows {reason['limit']}{unit}{window}."
@@ -318,6 +319,9 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "dependency": _dependency,
     "not_before": lambda reason: f"It joins the queue at {_time(reason['at'])}.",
     "budget": _budget,
+    "suspended": lambda reason: (
+        f"The organisation is suspended, so nothing new starts. {reason['why']}".rstrip()
+    ),
     "residency": lambda reason: (
         f"The organisation's work must stay in {reason['zones']}, and what it asks for is not there."
     ),

@@ -33,7 +33,7 @@ class OrganisationForm(forms.ModelForm[Organisation]):
 class OrganisationAdmin(AuditedAdmin):
     form = OrganisationForm
     list_display = ["slug", "name", "zones", "tags", "project_count", "share_weight", "allow_burst"]
-    list_filter = ["allow_burst", "allow_public_services", "showback", "services"]
+    list_filter = ["is_suspended", "allow_burst", "allow_public_services", "showback", "services"]
     search_fields = ["slug", "name"]
     ordering = ["slug"]
     fixed_fields = ("slug",)

@@ -16,19 +16,22 @@ from accounts.models import ApiToken, User
 from accounts.tokens import token_revoke
 from common.errors import invalid
 
-admin.site.unregister(Group)  # Berth's roles are memberships and two flags
+admin.site.unregister(Group)  # Berth's roles are memberships and three flags
 
 
 @admin.register(User)
 class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
     barred = ("delete",)  # making a user inactive ends their access, and keeps their name on their orders
-    list_display = ["username", "email", "is_operator", "is_finance", "is_active", "last_login"]
-    list_filter = ["is_operator", "is_finance", "is_active", "memberships__organisation"]
+    list_display = ["username", "email", "is_operator", "is_finance", "is_support", "is_active", "last_login"]
+    list_filter = ["is_operator", "is_finance", "is_support", "is_active", "memberships__organisation"]
     filter_horizontal = []
     readonly_fields = ["password_status", "last_login", "date_joined"]
     fieldsets = [
         (None, {"fields": ["username", "password_status", "first_name", "last_name", "email", "time_zone"]}),
-        ("Access", {"fields": ["is_active", "is_operator", "is_finance", "last_login", "date_joined"]}),
+        (
+            "Access",
+            {"fields": ["is_active", "is_operator", "is_finance", "is_support", "last_login", "date_joined"]},
+        ),
     ]
 
     @admin.display(description="Password")
@@ -41,7 +44,7 @@ class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
             if obj == request.user and not getattr(obj, flag):
                 raise invalid(flag, "This would lock you out. Another operator can do it.")
         super().save_model(request, obj, form, change)
-        if change and {"is_active", "is_operator", "is_finance"} & set(form.changed_data):
+        if change and {"is_active", "is_operator", "is_finance", "is_support"} & set(form.changed_data):
             access_review(actor=operator(request), user=obj)
 
     @transaction.atomic

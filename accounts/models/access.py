@@ -8,7 +8,7 @@ from accounts.models.base import Singleton, slug_field
 from accounts.models.tenants import Role, TenantOwned, require_own_project
 from accounts.models.users import User
 
-GLOBAL_ROLES = ("operator", "finance")
+GLOBAL_ROLES = ("operator", "finance", "support")
 
 
 class Invitation(TenantOwned):
@@ -45,7 +45,7 @@ class GroupRole(models.Model):
         max_length=10, choices=[*Role.choices, *((role, role.title()) for role in GLOBAL_ROLES)]
     )
     organisation = models.ForeignKey(
-        "Organisation", models.CASCADE, null=True, blank=True, help_text="Empty for operator and finance."
+        "Organisation", models.CASCADE, null=True, blank=True, help_text="Empty for a global role."
     )
     project = models.ForeignKey(
         "Project", models.CASCADE, null=True, blank=True, help_text="Empty is all of the organisation's."
@@ -67,7 +67,7 @@ class GroupRole(models.Model):
 class SignInPolicy(Singleton):
     class Totp(models.TextChoices):
         NOBODY = "nobody"
-        STAFF = "staff", "Operators and finance"
+        STAFF = "staff", "Operators, finance and support"
         EVERYONE = "everyone"
 
     require_totp = models.CharField(
@@ -86,5 +86,5 @@ class SignInPolicy(Singleton):
 
     def requires_totp(self, user: User) -> bool:
         if self.require_totp == self.Totp.STAFF:
-            return user.is_operator or user.is_finance
+            return user.has_global_role
         return self.require_totp == self.Totp.EVERYONE

@@ -18,6 +18,7 @@ ARCHIVED_HELP = (
     " work that runs, and volumes, go on and are charged."
 )
 PARENT_HELP = "Its parent's quotas, budgets, contracts, tags and roles hold in it too."
+SUSPENDED_HELP = "Nothing new of its starts, and nothing is deleted. What runs goes on, and is charged."
 WEIGHT_HELP = "Its weight in fair share, against its siblings."
 
 
@@ -35,6 +36,10 @@ class Organisation(models.Model):
     )
     showback = models.BooleanField(
         default=False, help_text="Its costs are shown, but not posted to the journal."
+    )
+    is_suspended = models.BooleanField("suspended", default=False, help_text=SUSPENDED_HELP)
+    suspension_reason = models.CharField(
+        max_length=300, blank=True, help_text="Its members see this while it is suspended."
     )
 
     objects = TenantQuerySet["Organisation"].as_manager()

@@ -23,6 +23,11 @@ class User(AbstractUser):
     is_finance = models.BooleanField(
         "finance", default=False, help_text="Reads and closes every tenant's books."
     )
+    is_support = models.BooleanField(
+        "support",
+        default=False,
+        help_text="Reads what every tenant can, and views the portal as a user. Changes nothing, and gets no secret.",
+    )
     time_zone = models.CharField(max_length=64, blank=True, help_text="Empty follows the browser.")
     browser_zone = models.CharField(
         max_length=64, blank=True, editable=False, help_text="The time zone that their browser last had."
@@ -55,6 +60,10 @@ class User(AbstractUser):
     @property
     def keeps_books(self) -> bool:
         return self.is_finance or self.is_operator
+
+    @property
+    def has_global_role(self) -> bool:
+        return self.keeps_books or self.is_support
 
     @property
     def is_narrowed(self) -> bool:

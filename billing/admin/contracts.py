@@ -1,4 +1,4 @@
-"""Admin pages for bundles, budgets and the billing settings. Commitments are in `scheduling.admin`."""
+"""Admin pages for bundles, budgets, top-ups and the billing settings. Commitments are in `scheduling.admin`."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from accounts.admin.base import AuditedAdmin, SingletonAdmin, operator
-from billing.contracts import PAID_FOR, billing_settings_save, budget_save, bundle_save
-from billing.models import BillingSettings, Budget, Bundle
+from billing.contracts import PAID_FOR, billing_settings_save, budget_save, bundle_save, top_up_save
+from billing.models import BillingSettings, Budget, Bundle, TopUp
 from catalogue.fields import MillionthsField
 from catalogue.money import money_text
 
@@ -69,6 +69,27 @@ class BudgetAdmin(OwnedAdmin):
     def save_model(self, request: HttpRequest, obj: Budget, form: Any, change: bool) -> None:
         delegate = obj.set_by_tenant and "set_by_tenant" in form.changed_data
         budget_save(actor=operator(request), budget=obj, delegate=delegate)
+
+
+class TopUpForm(forms.ModelForm[TopUp]):
+    amount = MillionthsField(help_text="In the budget's unit.")
+
+
+@admin.register(TopUp)
+class TopUpAdmin(AuditedAdmin):
+    form = TopUpForm
+    list_display = ["reference", "budget", "added", "added_at"]
+    list_select_related = ["budget"]
+    search_fields = ["reference", "budget__slug"]
+    autocomplete_fields = ["budget"]
+    fixed_fields = ("budget",)
+
+    @admin.display(description="Amount", ordering="amount")
+    def added(self, top_up: TopUp) -> str:
+        return money_text(top_up.amount)
+
+    def save_model(self, request: HttpRequest, obj: TopUp, form: Any, change: bool) -> None:
+        top_up_save(actor=operator(request), top_up=obj)
 
 
 @admin.register(BillingSettings)

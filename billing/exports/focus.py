@@ -99,7 +99,7 @@ def _price_cells(item: Item, category: str) -> dict[str, str]:
     }
 
 
-def _shape(books: Books, item: Item, category: str) -> Shape:
+def _shape(books: Books, item: Item, category: str, **overrides: str) -> Shape:
     is_priced, is_usage = category in ("Usage", "Purchase"), category == "Usage"
     is_discounted = is_priced and bool(item.contract)
     is_consumed = is_usage and item.charge not in UNUSED
@@ -115,6 +115,7 @@ def _shape(books: Books, item: Item, category: str) -> Shape:
         "CapacityReservationStatus": HOLD_STATUS[item.charge] if is_held else "",
         "ResourceType": "Reservation" if is_held else "Order" if is_consumed else "",
     }
+    cells |= overrides
     if is_priced:
         cells |= _price_cells(item, category)
     resource = ""
@@ -180,6 +181,10 @@ def focus_csv(books: Books, dialect: Dialect = PLAIN) -> Iterator[str]:
     """The standard fixes separators and numbers, so a dialect adds only its byte order mark."""
 
     def shape_of(item: Item) -> Shape:
+        if item.charge == Charge.ONE_OFF:  # validators expect a Purchase to be spread over later usage
+            return _shape(
+                books, item, "Adjustment", ServiceName="One-off charges", ChargeDescription=item.service_name
+            )
         categories: dict[str, str] = {Charge.CREDIT: "Credit", Charge.BUNDLE_BOUGHT: "Purchase"}
         return _shape(books, item, categories.get(item.charge, "Usage"))
 

@@ -1,6 +1,6 @@
 """The models of contracts, meters, the ledger and the billing settings."""
 
-from billing.models.contracts import Budget, Bundle, BundleBalance, Commitment, CommitmentState
+from billing.models.contracts import Budget, Bundle, BundleBalance, Commitment, CommitmentState, TopUp
 from billing.models.ledger import Charge, ClosedMonth, Item, LedgerLine, Statement
 from billing.models.meters import Meter
 from billing.models.settings import BillingSettings, Repricing, TaskStatus

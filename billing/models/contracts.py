@@ -173,10 +173,15 @@ class Budget(Owned):
         MONTH = "month", "Each month"
         QUARTER = "quarter", "Each quarter"
         YEAR = "year", "Each year"
+        TERM = "term", "For a term"
 
     unit = models.CharField(max_length=10, choices=Unit, default=Unit.MONEY)
     limit = models.BigIntegerField(validators=[MinValueValidator(0, "A limit cannot be negative.")])
     window = models.CharField(max_length=10, choices=Window, default=Window.MONTH)
+    starts_at = models.DateTimeField("term starts", null=True, blank=True, help_text="Only for a term.")
+    ends_at = models.DateTimeField(
+        "term ends", null=True, blank=True, help_text="The first moment outside the term."
+    )
     thresholds = models.JSONField(
         default=usual_thresholds,
         blank=True,
@@ -203,3 +208,68 @@ class Budget(Owned):
                 violation_error_message="Its owner has a budget of that name already.",
             )
         ]
+
+    def clean(self) -> None:
+        super().clean()
+        for name in ("starts_at", "ends_at"):
+            if self.is_term and not getattr(self, name):
+                raise ValidationError({name: "A budget for a term needs a start and an end."})
+            if getattr(self, name) and not self.is_term:
+                raise ValidationError({name: "Only a budget whose window is a term has dates."})
+        if self.is_term and not self.term_s:
+            raise ValidationError({"ends_at": "The end must be after the start."})
+        if not self.is_term and self.pk and self.top_ups.exists():
+            raise ValidationError({"window": "It has top-ups, which only a budget for a term can have."})
+
+    @property
+    def is_term(self) -> bool:
+        return self.window == self.Window.TERM
+
+    @property
+    def term_s(self) -> range:
+        return (
+            range(epoch(self.starts_at), epoch(self.ends_at)) if self.starts_at and self.ends_at else range(0)
+        )
+
+    @property
+    def total(self) -> int:
+        """What a window allows: the limit and its top-ups."""
+        return self.limit + (sum(each.amount for each in self.top_ups.all()) if self.is_term else 0)
+
+
+class TopUp(models.Model):
+    TENANT_PATHS = ("budget__organisation", "budget__project")
+
+    budget = models.ForeignKey(Budget, models.CASCADE, related_name="top_ups")
+    reference = models.CharField(max_length=100, help_text="Such as an award's or a purchase order's number.")
+    amount = models.BigIntegerField(validators=[MinValueValidator(1, "A top-up is more than zero.")])
+    added_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects = TenantQuerySet["TopUp"].as_manager()
+
+    class Meta:
+        verbose_name = "top-up"
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["budget", "reference"],
+                name="top_up_once",
+                violation_error_message="The budget has a top-up with that reference already.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.reference} of {self.budget}"
+
+    def clean(self) -> None:
+        if self.budget_id and not self.budget.is_term:
+            raise ValidationError("Only a budget for a term is topped up. Raise this one's limit instead.")
+
+    @property
+    def organisation_id(self) -> int:
+        """With `project`, it says whose audit trail it is in."""
+        return self.budget.organisation_id
+
+    @property
+    def project(self) -> Project | None:
+        return self.budget.project

@@ -49,6 +49,7 @@ class Charge(models.TextChoices):
     BUNDLE_BOUGHT = "bundle-purchase", "Hour bundle, bought"
     BUNDLE_EXPIRED = "bundle-expired", "Hour bundle, expired"
     CREDIT = "credit"
+    ONE_OFF = "one-off", "One-off charge"
 
 
 class Item(AppendOnly):

@@ -45,13 +45,23 @@ class PriceQuerySet(models.QuerySet["Price"]):
 
     def in_force(self, at: datetime) -> list["Price"]:
         latest = {price.scope: price for price in self.filter(valid_from__lte=at).order_by("valid_from")}
-        return [price for price in latest.values() if price.rate is not None]
+        return [price for price in latest.values() if not price.is_ending]
 
 
 class Price(models.Model):
-    """Holds from `valid_from` until the next price with the same scope."""
+    """Holds from `valid_from` until the next price with the same scope.
 
-    meter = models.CharField(max_length=10, choices=Measure, default=Measure.GPU, verbose_name="for each")
+    One with no meter is an organisation's discount on the list prices of its model, plan and site, or of all.
+    """
+
+    meter = models.CharField(
+        "for each",
+        max_length=10,
+        choices=Measure,
+        default=Measure.GPU,
+        blank=True,
+        help_text="Empty for a discount.",
+    )
     gpu_model = models.ForeignKey(
         GpuModel, models.PROTECT, null=True, blank=True, related_name="prices", verbose_name="GPU model"
     )
@@ -77,6 +87,14 @@ class Price(models.Model):
     rate = models.BigIntegerField(
         null=True, blank=True, validators=RATE_LIMITS, help_text="Empty ends a negotiated rate."
     )
+    discount = models.DecimalField(
+        max_digits=5,
+        decimal_places=2,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(100)],
+        help_text="The percentage that an organisation gets off the list price, in place of a rate.",
+    )
     valid_from = models.DateTimeField()
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
@@ -101,10 +119,20 @@ class Price(models.Model):
 
     def __str__(self) -> str:
         scope = [self.gpu_model, self.mig_profile, self.plan, self.site, self.organisation, self.burst_pool]
-        rate = "no price" if self.rate is None else money_text(self.rate)
-        return " ".join([*map(str, filter(None, scope)), f"{rate} a {self.get_meter_display()}"])
+        if self.is_discount:
+            terms = "no discount" if self.discount is None else f"{self.discount.normalize():f}% off"
+        else:
+            terms = (
+                f"{'no price' if self.rate is None else money_text(self.rate)} a {self.get_meter_display()}"
+            )
+        return " ".join([*map(str, filter(None, scope)), terms])
 
     def clean(self) -> None:
+        if self.is_discount:
+            self._clean_discount()
+            return
+        if self.discount is not None:
+            raise ValidationError({"meter": "A discount holds for every meter. Name none."})
         of_gpus = self.meter in GPU_MEASURES
         if of_gpus != bool(self.gpu_model_id):
             raise ValidationError({"gpu_model": "Prices of GPUs name a model, and other prices do not."})
@@ -116,6 +144,24 @@ class Price(models.Model):
             )
         if self.rate is None and not self.organisation_id:
             raise ValidationError({"rate": "A list price needs a rate. Only a negotiated one can end."})
+
+    def _clean_discount(self) -> None:
+        if not self.organisation_id:
+            raise ValidationError({"organisation": "A discount is for one organisation. Name it."})
+        if self.rate is not None:
+            raise ValidationError({"rate": "Give a meter and a rate, or else a discount."})
+        for name in ("mig_profile", "burst_pool"):
+            if getattr(self, name):
+                raise ValidationError({name: "A discount is narrowed only by GPU model, plan and site."})
+
+    @property
+    def is_discount(self) -> bool:
+        return not self.meter
+
+    @property
+    def is_ending(self) -> bool:
+        """It ends a negotiated rate or a discount."""
+        return self.rate is None and self.discount is None
 
     @property
     def scope(self) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 from berth_client.client import Client
 from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
+from berth_client.finance import Budget
 from berth_client.inside import Completed
 from berth_client.logs import LogBatch, LogLine
 from berth_client.models import (
@@ -31,6 +32,7 @@ from berth_client.requests import HoldFields, OrderFields, Variant
 
 __all__ = [
     "BerthError",
+    "Budget",
     "Client",
     "Completed",
     "Cost",

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from berth_client.config import login_resolve
 from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
 from berth_client.files.methods import Files, is_folder
+from berth_client.finance import Finance
 from berth_client.inside import Inside
 from berth_client.logs import LogBatch, LogLine, batches
 from berth_client.models import (
@@ -32,7 +33,7 @@ from berth_client.reservations import Reservations
 FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
 
 
-class Client(Files, Inside, Reservations):
+class Client(Files, Finance, Inside, Reservations):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(

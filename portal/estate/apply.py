@@ -128,22 +128,26 @@ def _prices(run: Application, entries: list[schema.Price]) -> None:
         run.once(place, "a price with this scope and start", starts, *scope.values())
         if starts and starts <= timezone.now():
             started[*scope.values()].append(starts)
-    for place, (scope, rate, starts) in wanted:
+    for place, (scope, terms, starts) in wanted:
         # An undated price has had its turn once a dated one in the file has followed it.
         followed = None if starts else max(started[*scope.values()], default=None)
-        if followed and Price.objects.filter(**scope, rate=rate, valid_from__lt=followed).exists():
+        if followed and Price.objects.filter(**scope, **terms, valid_from__lt=followed).exists():
             continue
         with at(place):
-            price, is_new = price_publish(actor=run.actor, rate=rate, valid_from=starts, **scope)
+            price, is_new = price_publish(actor=run.actor, valid_from=starts, **scope, **terms)
         if is_new:
             run.record("create", price)
 
 
-def _price(run: Application, place: Place, entry: schema.Price) -> tuple[dict[str, Any], int | None, Any]:
-    meter = entry.meter or (Measure.MIG if entry.mig_profile else Measure.GPU)
+def _price(run: Application, place: Place, entry: schema.Price) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """Its scope, its rate or discount, and its start."""
+    of_gpus = Measure.MIG if entry.mig_profile else Measure.GPU
+    meter = entry.meter or ("" if entry.gives("discount") else of_gpus)
+    if entry.gives("discount") and (meter or entry.gives("rate") or entry.gives("per_gpu_hour")):
+        raise refused((*place, "discount"), "A discount takes the place of a meter and a rate.")
     if entry.gives("per_gpu_hour") and (entry.gives("rate") or meter not in GPU_MEASURES):
         raise refused((*place, "per_gpu_hour"), "Give per_gpu_hour for GPUs, or else rate.")
-    if not entry.gives("rate"):
+    if meter and not entry.gives("rate"):
         require(entry, place, "per_gpu_hour" if meter in GPU_MEASURES else "rate")
     amount = entry.rate if entry.gives("rate") else entry.per_gpu_hour
     scope = {
@@ -154,4 +158,5 @@ def _price(run: Application, place: Place, entry: schema.Price) -> tuple[dict[st
         and run.find((*place, "organisation"), Organisation, entry.organisation),
         **{key: getattr(entry, key) or "" for key in ("mig_profile", "plan", "burst_pool")},
     }
-    return scope, None if amount is None else to_millionths(amount), entry.starts and run.zoned(entry.starts)
+    terms = {"rate": None if amount is None else to_millionths(amount), "discount": entry.discount}
+    return scope, terms, entry.starts and run.zoned(entry.starts)

@@ -8,7 +8,8 @@ from typing import Any
 from django.db import models
 
 from accounts.models import GroupRole, Membership, Organisation, Project, SignInPolicy, User
-from billing.models import BillingSettings, Budget, Bundle, Commitment
+from accounts.models.access import GLOBAL_ROLES
+from billing.models import BillingSettings, Budget, Bundle, Commitment, TopUp
 from catalogue.models import GpuModel, Measure, Price, Service, Site
 from catalogue.money import money_text
 from common.units import from_thousandths, to_gib
@@ -39,13 +40,14 @@ ENTRIES: dict[type[models.Model], Any] = {
     Site: schema.SiteKeys,
     User: schema.User,
 }
-ROLES = ("operator", "finance")
 
 
 def describe(row: models.Model) -> Keys:
     """Every key of the row's own entry, without those of the entries inside it."""
     if isinstance(row, Membership):
         return {"role": str(row.role)}
+    if isinstance(row, TopUp):
+        return {"amount": money_text(row.amount)}
     plain = {name: simple(getattr(row, name)) for name in ENTRIES[type(row)].PLAIN}
     first = {name: plain[name] for name in ("slug", "name", "username") if name in plain}
     return first | _converted(row) | plain
@@ -92,8 +94,9 @@ def _converted(row: models.Model) -> Keys:
             return {"gpu_models": sorted(model.name for model in row.gpu_models.all())}
         case Price():
             rate = None if row.rate is None else money_text(row.rate)
+            key = "per_gpu_hour" if row.meter == Measure.GPU else "rate"
             return _names(row, "gpu_model", "site", "organisation") | {
-                "per_gpu_hour" if row.meter == Measure.GPU else "rate": rate,
+                **({"discount": simple(row.discount)} if row.is_discount else {key: rate}),
                 "starts": simple(row.valid_from),
             }
         case Organisation():
@@ -105,11 +108,17 @@ def _converted(row: models.Model) -> Keys:
         case Bundle():
             return _contract(row)
         case Budget():
-            return _names(row, "project") | {"limit": money_text(row.limit)}
+            return _names(row, "project") | {
+                "limit": money_text(row.limit),
+                "starts": simple(row.starts_at),
+                "ends": simple(row.ends_at),
+            }
         case User():
             return {
                 "roles": [
-                    role for role in ROLES if getattr(row, f"is_{role}") and role not in row.roles_from_groups
+                    role
+                    for role in GLOBAL_ROLES
+                    if getattr(row, f"is_{role}") and role not in row.roles_from_groups
                 ]
             }
     return {}

@@ -10,15 +10,18 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from accounts.models import GroupRole, Membership, Organisation, Project, SignInPolicy, User
-from billing.models import BillingSettings
+from billing.credits import charge_key
+from billing.ledger import last_closed
+from billing.models import BillingSettings, Charge, Item, LedgerLine
 from catalogue.models import GpuModel, Price, Service, Site
+from catalogue.money import money_text
 from common.locking import CAPACITY, lock
 from portal.estate import ranges, schema
 from portal.estate.describe import Keys, describe, simple
 from scheduling.models import Node, Policy, Pool, Quota
 
 # Empty, these mean something other than when they are left out.
-KEPT_WHEN_EMPTY = ("per_gpu_hour", "rate")
+KEPT_WHEN_EMPTY = ("per_gpu_hour", "rate", "discount")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -143,6 +146,23 @@ def _organisation(organisation: Organisation) -> Keys:
         "bundles": _entries(
             organisation.bundles.filter(ends_at__gt=timezone.now()).select_related("project", "gpu_model")
         ),
-        "budgets": _entries(organisation.budgets.select_related("project")),
+        "budgets": [
+            _entry(budget)
+            | _filled({"top_ups": {each.reference: money_text(each.amount) for each in budget.top_ups.all()}})
+            for budget in _sorted(organisation.budgets.select_related("project").prefetch_related("top_ups"))
+        ],
+        "charges": _charges(organisation),
     }
     return _entry(organisation) | _filled(inside)
+
+
+def _charges(organisation: Organisation) -> list[Keys]:
+    """Those that no statement has been issued for. Another portal would bill the others again."""
+    items = Item.objects.filter(organisation=organisation, charge=Charge.ONE_OFF)
+    lines = LedgerLine.objects.filter(item__in=items, period__gt=last_closed() or 0, is_reversal=False)
+    return [
+        {"key": charge_key(line)}
+        | _filled({"project": line.item.project_path.partition("/")[2]})
+        | {"amount": money_text(line.amount), "reason": line.note}
+        for line in lines.exclude(corrections__is_reversal=True).select_related("item").order_by("pk")
+    ]

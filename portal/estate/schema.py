@@ -36,6 +36,7 @@ CardGroups = list[list[Annotated[int, Field(ge=0, lt=MAX_GPUS_PER_NODE)]]]
 GpuCount = Annotated[
     Decimal, Field(ge=0, le=MAX_GPUS_PER_NODE, decimal_places=3), AfterValidator(_as_json_number)
 ]
+Percentage = Annotated[Decimal, Field(ge=0, le=100, decimal_places=2)]
 
 PolicyKeys: Any = entry_for(scheduling.Policy)
 BillingKeys: Any = entry_for(billing.BillingSettings, without=TOP_LEVEL_TERMS)
@@ -47,13 +48,13 @@ AutoscalingKeys: Any = entry_for(scheduling.NodeGroup)
 SignInKeys: Any = entry_for(access.SignInPolicy)
 RedfishKeys: Any = entry_for(Machine, without=("redfish_url",))
 ServiceKeys: Any = entry_for(catalogue.Service)
-PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "valid_from"))
+PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "discount", "valid_from"))
 QuotaKeys: Any = entry_for(scheduling.Quota, without=("gpus",))
 ProjectKeys: Any = entry_for(accounts.Project)
 OrganisationKeys: Any = entry_for(accounts.Organisation)
 CommitmentKeys: Any = entry_for(billing.Commitment, without=("rate", "starts_at", "ends_at"))
 BundleKeys: Any = entry_for(billing.Bundle, without=("rate", "starts_at", "ends_at"))
-BudgetKeys: Any = entry_for(billing.Budget, without=("limit",))
+BudgetKeys: Any = entry_for(billing.Budget, without=("limit", "starts_at", "ends_at"))
 
 
 class GpuModel(Entry):
@@ -148,6 +149,7 @@ class Price(PriceKeys):
     organisation: Name = key("Makes it a negotiated rate.")
     per_gpu_hour: Money | None = key("Null ends a negotiated rate.")
     rate: Money | None = key("In place of per_gpu_hour, for the meter's own unit.")
+    discount: Percentage | None = key("In place of a rate: the percentage off list prices. Null ends it.")
     starts: Moment = key("Left out, it holds from when it is first applied.")
 
 
@@ -175,7 +177,17 @@ class Bundle(BundleKeys, Contract):
 class Budget(BudgetKeys):
     project: Name | None = key("Left out, it is the whole organisation's.")
     limit: Money = key("In its unit, for each window.")
+    starts: Moment | None = key("Of the window `term`.")
+    ends: Moment | None = key("The first moment outside the term.")
+    top_ups: dict[Name, Money | None] = Field({}, description="Amounts by reference. Null takes one back.")
     thresholds: list[Count] = key("The percentages at which admins are told.")
+
+
+class Charge(Entry):
+    key: Name = Field(description="It is posted once for each key, however often the file is applied.")
+    project: Name | None = Field(None, description="Left out, it is the whole organisation's.")
+    amount: Money
+    reason: Text = Field(description="The statement shows it.")
 
 
 class Project(ProjectKeys):
@@ -191,13 +203,14 @@ class Organisation(OrganisationKeys):
     commitments: list[Commitment] = []
     bundles: list[Bundle] = []
     budgets: list[Budget] = []
+    charges: list[Charge] = []
 
 
 class User(Entry):
     PLAIN = ("username", "email", "first_name", "last_name", "time_zone", "is_active")
 
     username: Name
-    roles: list[Literal["operator", "finance"]] = key("All its global roles.")
+    roles: list[Literal["operator", "finance", "support"]] = key("All its global roles.")
     email: Text = key()
     first_name: Text = key()
     last_name: Text = key()
@@ -209,8 +222,8 @@ class GroupRole(Entry):
     PLAIN = ("group", "role")
 
     group: Name = Field(description="Exactly as the provider's groups claim spells it.")
-    role: Literal["viewer", "member", "admin", "operator", "finance"]
-    organisation: Name = key("Left out for operator and finance.")
+    role: Literal["viewer", "member", "admin", "operator", "finance", "support"]
+    organisation: Name = key("Left out for a global role.")
     project: Name = key("Left out, it is all of the organisation's.")
 
 

@@ -5,17 +5,18 @@ from typing import Any
 from django.contrib.auth.hashers import make_password
 
 from accounts.models import Membership, Organisation, Project, User
+from accounts.models.access import GLOBAL_ROLES
 from accounts.models.users import user_named
 from accounts.relations import relation_set
-from billing.contracts import budget_save, bundle_save
-from billing.models import Budget, Bundle, Commitment
+from billing.contracts import budget_save, bundle_save, top_up_save
+from billing.credits import charge_post
+from billing.models import Budget, Bundle, Commitment, TopUp
 from catalogue.models import Service, Site
 from catalogue.money import to_millionths
 from common.times import known_zones
 from common.units import to_thousandths
 from portal.estate import schema
-from portal.estate.changes import Application, assign, at, require
-from portal.estate.describe import ROLES
+from portal.estate.changes import Application, Change, assign, at, require
 from portal.estate.problems import Place, refused
 from scheduling.limits.quota_changes import quota_impact
 from scheduling.limits.quotas import LIMITS, quota_check
@@ -40,10 +41,12 @@ def user_apply(run: Application, place: Place, entry: schema.User) -> None:
         raise refused((*place, "time_zone"), "Use the name of a time zone, such as Europe/Berlin.")
     if entry.gives("roles"):
         given = [role for role in user.roles_from_groups if role not in entry.roles]
-        values |= {f"is_{role}": role in (*entry.roles, *given) for role in ROLES} | {
+        values |= {f"is_{role}": role in (*entry.roles, *given) for role in GLOBAL_ROLES} | {
             "roles_from_groups": given
         }
-    lost = [flag for flag in ("is_active", "is_operator", "is_finance") if values.get(flag) is False]
+    lost = [
+        flag for flag in ("is_active", "is_operator", "is_finance", "is_support") if values.get(flag) is False
+    ]
     if user == run.actor and {"is_active", "is_operator"}.intersection(lost):
         raise refused(place, "This would lock you out. Another operator can do it.")
     if user.pk and any(getattr(user, flag) for flag in lost):
@@ -77,6 +80,8 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         _bundle(run, (*place, "bundles", index), bundle, owner)
     for index, budget in enumerate(entry.budgets):
         _budget(run, (*place, "budgets", index), budget, owner)
+    for index, charge in enumerate(entry.charges):
+        _charge(run, (*place, "charges", index), charge, owner)
     # Last, so that a quota and the commitment under it can shrink together.
     for inner, quota in quotas:
         with at(inner):
@@ -175,7 +180,36 @@ def _budget(run: Application, place: Place, entry: schema.Budget, owner: Organis
         require(entry, place, "limit")
     if entry.gives("limit"):
         values["limit"] = to_millionths(entry.limit)
+    for end in filter(entry.gives, ("starts", "ends")):
+        values[f"{end}_at"] = (moment := getattr(entry, end)) and run.zoned(moment)
+    if values.get("starts_at") and not entry.gives("window"):
+        values["window"] = Budget.Window.TERM
+    for taken_back in TopUp.objects.filter(budget=budget.pk, reference__in=entry.top_ups):
+        if entry.top_ups[taken_back.reference] is None:
+            run.delete(taken_back)
     with run.changing(place, budget):
         budget_save(
             actor=run.actor, budget=assign(budget, values), delegate=values.get("set_by_tenant", False)
         )
+    for reference, amount in entry.top_ups.items():
+        if amount is not None:
+            top_up = budget.top_ups.filter(reference=reference).first() or TopUp(
+                budget=budget, reference=reference
+            )
+            with run.changing((*place, "top_ups", reference), top_up):
+                top_up_save(actor=run.actor, top_up=assign(top_up, {"amount": to_millionths(amount)}))
+
+
+def _charge(run: Application, place: Place, entry: schema.Charge, organisation: Organisation) -> None:
+    run.once((*place, "key"), f"the charge {entry.key}", organisation)
+    owner = run.project((*place, "project"), organisation, entry.project) or organisation
+    with at(place):
+        _, is_new = charge_post(
+            actor=run.actor,
+            key=entry.key,
+            owner=owner,
+            amount=to_millionths(entry.amount),
+            reason=entry.reason,
+        )
+    if is_new:
+        run.changes.append(Change("create", "one-off charge", entry.key))

@@ -40,7 +40,10 @@ def setup_steps() -> list[Step]:
             Service.objects.all(), "service", "Add a service", "What customers order, such as a GPU job."
         ),
         _adding(
-            Price.objects.all(), "price", "Set a price", "Nothing can be ordered without one. Zero will do."
+            Price.objects.exclude(meter=""),
+            "price",
+            "Set a price",
+            "Nothing can be ordered without one. Zero will do.",
         ),
         _adding(approved, "organisation", "Add an organisation", "Tick the services that it may order."),
         _adding(Project.objects.all(), "project", "Add a project", "A team and its cost centre."),

@@ -12,9 +12,9 @@ from common.times import known_zones
 ZONE_COOKIE = "berth_zone"
 # How the names of those pages begin. A price from 1 January must begin with January's statement, whoever sets it.
 IN_BILLING_ZONE = (
-    *("price", "commitment", "bundle", "quota-request"),
+    *("price", "commitment", "bundle", "quota-request", "discount", "budget"),
     *("admin:catalogue_price_", "admin:billing_commitment_", "admin:billing_bundle_"),
-    "admin:scheduling_quotarequest_",
+    *("admin:scheduling_quotarequest_", "admin:billing_budget_"),
 )
 
 

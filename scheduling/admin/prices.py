@@ -1,4 +1,4 @@
-"""Admin pages for prices. They are added and, until they are in force, withdrawn; never edited."""
+"""Admin pages for prices and discounts. They are added and, until they are in force, withdrawn; never edited."""
 
 from typing import Any
 
@@ -38,10 +38,12 @@ class PriceAdmin(AuditedAdmin):
     actions = ["withdraw"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return [*SCOPE, "price" if obj else "rate", "valid_from"]
+        return [*SCOPE, *(["price"] if obj else ["rate", "discount"]), "valid_from"]
 
     @admin.display(ordering="rate")
     def price(self, price: Price) -> str:
+        if price.discount is not None:
+            return f"{price.discount.normalize():f}% off"
         return "List price again" if price.rate is None else money_text(price.rate)
 
     @row_action("Withdraw, if not yet in force", "withdrawn")

@@ -15,6 +15,7 @@ from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumpt
 from scheduling.limits.quotas import as_they_hold, quota_uses, quotas_above, scope_of_reason
 from scheduling.limits.residency import residency_reason
 from scheduling.limits.resources import cpus_of, resource_reason, resources_in_use
+from scheduling.limits.suspension import order_suspension
 from scheduling.models import PLACED, Order, Placement, Pool, Quota, State
 from scheduling.models.quotas import NO_ONE
 
@@ -41,11 +42,14 @@ class Allowance:
         is_capped = order.burst and bool(self._caps)
         return (
             is_capped
+            or order.project.organisation.is_suspended
             or order.project.organisation_id in self._spending.limited
             or bool(self._cpu_quotas(order))
         )
 
     def refusal(self, order: Order, consumption: Consumption) -> dict[str, Any] | None:
+        if reason := order_suspension(order):
+            return reason
         for quota, used in self._cpu_quotas(order).items():
             if reason := resource_reason(quota, "cpus", used, cpus_of(order), order.project_id):
                 return reason

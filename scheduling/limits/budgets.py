@@ -9,12 +9,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from billing.budgets import BudgetUse, budget_months, budget_uses
+from billing.budgets import BudgetUse, budget_uses, budget_window
 from billing.consumption import Consumption
 from billing.ledger import LEDGER, bundle_drawn
 from billing.models import Budget, Bundle, Commitment, Meter
 from billing.months import Month
 from billing.rating import Due, Rater
+from billing.terms import part_within
 from billing.units import GPU_HOUR, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 from catalogue.money import MILLION, divide, money_text, round_to_cents
@@ -101,11 +102,14 @@ class Spending:
             one
             for one in self._budgets[project.organisation_id]
             if one.project_id in (None, *project.lineage)
-            and budget_months(one, since_s, self._rater.zone)[0] != self.posted[one.pk].since
+            and since_s < budget_window(one, since_s, self._rater.zone).seconds.stop <= self._now_s
         ]
-        uses = budget_uses(closed, since)
-        posted = Counter({(one, uses[one.pk].since): uses[one.pk].used for one in closed})
-        spent = Counter({window: used + self.windows[window] for window, used in posted.items()})
+        uses, spent = budget_uses(closed, since), Counter[Window]()
+        for one in closed:
+            window = one, uses[one.pk].since
+            spent[window] = self.windows[window] + (
+                0 if one.is_term else uses[one.pk].used
+            )  # a term's is in it
         return _passed(Counter(), spent)
 
     def add(self, consumption: Consumption, seconds: int) -> None:
@@ -140,10 +144,9 @@ class Spending:
             for budget in budgets:
                 if inside and due.committed and budget.project_id in _from(inside.project_id, owners):
                     continue
-                first, _ = budget_months(budget, due.start_s, self._rater.zone)
-                cost.windows[budget, first] += (
-                    amount if budget.unit == Budget.Unit.MONEY else in_gpu_hours(gpus)
-                )
+                first, seconds = budget_window(budget, due.start_s, self._rater.zone)
+                whole = amount if budget.unit == Budget.Unit.MONEY else in_gpu_hours(gpus)
+                cost.windows[budget, first] += part_within(seconds, due.start_s, due.end_s, whole)
         return cost
 
     def _draw(self, meter: Meter, due: Due, cost: Cost) -> int:
@@ -203,9 +206,10 @@ def _from(project: int | None, owners: tuple[int | None, ...]) -> tuple[int | No
 
 def _passed(used: Counter[Window], more: Counter[Window]) -> dict[str, Any] | None:
     for (budget, first), asked in more.items():
-        if asked and used[budget, first] + asked > budget.limit:
-            reason = _reason("budget", budget, budget.unit, budget.limit, used[budget, first], asked)
-            return reason | {"since": first.name, "of": "project" if budget.project_id else "organisation"}
+        if asked and used[budget, first] + asked > budget.total:
+            reason = _reason("budget", budget, budget.unit, budget.total, used[budget, first], asked)
+            reason |= {"until": budget.term_s.stop} if budget.is_term else {"since": first.name}
+            return reason | {"of": "project" if budget.project_id else "organisation"}
     return None
 
 

@@ -14,6 +14,7 @@ from scheduling.limits.budgets import Spending
 from scheduling.limits.consumption import allowed_seconds
 from scheduling.limits.quotas import quota_named
 from scheduling.limits.residency import require_resident
+from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Order
 from scheduling.orders.causes import named
 from scheduling.orders.kinds import KINDS
@@ -33,6 +34,7 @@ def order_admit(
 ) -> list[Option]:
     """Raises a Refusal, or gives the options that have a price. `state` saves reading the estate again."""
     offerings = offerings or Offerings(timezone.now())
+    require_unsuspended(order)
     _require_catalogue(order, offerings)
     snapshot = state or admission_snapshot(offerings, order)
     now = int(offerings.now.timestamp())

@@ -94,7 +94,7 @@ def _quota(reason: Reason) -> Iterator[Remedy]:
 def _budget(reason: Reason) -> Iterator[Remedy]:
     limit, used, asked = (Decimal(reason[name]) for name in ("limit", "used", "asked"))
     yield Remedy.BUNDLE_BOUGHT if reason["kind"] == "bundle" else Remedy.BUDGET_RAISED
-    if reason["kind"] != "bundle" and asked <= limit:
+    if reason["kind"] != "bundle" and "until" not in reason and asked <= limit:  # a term has no next window
         yield Remedy.BUDGET_RENEWED
     if used < limit:
         yield Remedy.LESS_TIME

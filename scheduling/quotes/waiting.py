@@ -14,7 +14,7 @@ from scheduling.quotes.keeping import forecast_at
 from scheduling.quotes.options import NEWCOMER
 from scheduling.quotes.remedies import remedies_for
 
-NO_START_IN_SIGHT = ("budget", "stalled", *Deferral.values)
+NO_START_IN_SIGHT = ("budget", "suspended", "stalled", *Deferral.values)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from common.errors import Refusal, forbidden, invalid
 from common.locking import CAPACITY, lock
 from common.times import time_text
 from common.waking import wake
+from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import ReservationSeries, ReservationState
 from scheduling.orders.drafting import project_to_order_for
@@ -45,6 +46,7 @@ def reservation_book(
     if earlier := _booked_with(actor, idempotency_key, digest):
         return earlier
     windows, zone = windows_of(request, actor, policy, now), _zone_name(request, actor)
+    require_unsuspended(project.organisation)
     terms = terms_of(project, request, actor.pk)
     planner = Planner(now)
     series = (
@@ -107,6 +109,7 @@ def reservation_approve(*, actor: User, reservation: Reservation) -> Reservation
     """Approves the rest of its series too. One that is approved late starts, and is charged, from now."""
     now, policy = whole_now(), Policy.current()
     pending = _awaiting(actor, reservation, now)
+    require_unsuspended(reservation.project.organisation)
     require_still_offered(pending[0])
     befores = [audit_state(row) for row in pending]
     for row in pending:

@@ -14,6 +14,7 @@ from common.previews import effect, foresee
 from common.times import time_text
 from common.units import WHOLE
 from common.waking import wake
+from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import ReservationState
 from scheduling.reservations.booking import approval_ask, locked, needs_approval
@@ -129,6 +130,7 @@ def _rebook(actor: User, row: Reservation, wanted: ReservationRequest, now: date
 
     was_gpu_s, was_free = _gpu_seconds(row.gpus, Window(row.starts_at, row.ends_at)), row.is_free_to_cancel
     if terms.gpus > row.gpus or _gpu_seconds(terms.gpus, window) > was_gpu_s:
+        require_unsuspended(row.project.organisation)
         _approval_renew(actor, row, terms.gpus, policy)
     row.site, row.gpu_model, row.pool_id = found.place.site, found.place.gpu_model, found.pool
     row.gpus, row.workload = terms.gpus, found.workload

@@ -26,6 +26,7 @@ from common.times import time_text
 from common.units import WHOLE
 from scheduling.limits.budgets import within_budgets
 from scheduling.limits.residency import require_resident
+from scheduling.limits.suspension import require_unsuspended
 from scheduling.reservations.clearing import leases_yield, start_when_free
 from scheduling.reservations.commitments import commitment_check
 
@@ -148,6 +149,7 @@ def _require_offered(commitment: Commitment) -> None:
     organisation, gpu_model = commitment.organisation, commitment.gpu_model
     if commitment.project and not commitment.project.is_active:
         raise invalid("project", f"{commitment.project} is archived.")
+    require_unsuspended(organisation)
     require_resident(organisation, commitment.site, status=400)
     services = Service.objects.approved_for(organisation)
     if not (services.filter(gpu_models=gpu_model) | services.filter(gpu_models=None)).exists():

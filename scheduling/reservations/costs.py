@@ -12,6 +12,7 @@ from billing.models import Charge, Waiver
 from billing.months import to_moment
 from billing.rating import Rater
 from common.units import WHOLE
+from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Policy, Reservation
 from scheduling.orders.drafting import project_to_order_for
 from scheduling.reservations.booking import needs_approval, windows_of
@@ -52,6 +53,7 @@ def reservation_preview(*, user: User, request: ReservationRequest) -> Preview:
     policy, now = Policy.current(), whole_now()
     windows = windows_of(request, user, policy, now)
     terms = terms_of(project_to_order_for(user, request.project), request, user.pk)
+    require_unsuspended(terms.project.organisation)
     rater, options = (
         Rater(),
         [consumption_of(terms.project, at, terms.gpus, terms.commitment) for at in terms.places],

@@ -24,6 +24,7 @@ from scheduling.reservations.archiving import archiving_foresee, require_uncommi
 from scheduling.reservations.holding import cards_in_use
 from scheduling.reservations.planner import Planner
 from scheduling.reservations.repair import OTHER_MODEL, cards_replace
+from scheduling.reservations.suspending import suspension_announce
 from scheduling.reservations.terms import terms_held
 from scheduling.reservations.windows import whole_now
 
@@ -51,6 +52,8 @@ def promises_kept_by(row: Model) -> AbstractContextManager[None]:
     if isinstance(row, Project) and isinstance(stored, Project) and stored.is_active and not row.is_active:
         require_uncommitted(row)
         foresee(archiving_foresee, row)
+    if isinstance(row, Organisation):
+        suspension_announce(row)
     changed = [name for name in names if stored and getattr(stored, name) != getattr(row, name)]
     return promises_kept(changed[0]) if changed else nullcontext()
 

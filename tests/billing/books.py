@@ -13,7 +13,7 @@ from billing.accrual import metering_catch_up
 from billing.closing import month_close
 from billing.consumption import Consumption
 from billing.contracts import billing_settings_save, bundle_save
-from billing.credits import credit_post
+from billing.credits import charge_post, credit_post, posting_reverse
 from billing.exports import DIALECTS, FILES
 from billing.metering import RunStart, meters_close, meters_open, reservation_charge_set
 from billing.models import BillingSettings, Bundle, LedgerLine
@@ -21,6 +21,7 @@ from billing.months import Month
 from billing.postings import egress_record
 from billing.summary import Books
 from catalogue.money import from_millionths
+from catalogue.pricing import price_set
 from tests.builders import set_price
 
 HOUR = 3600
@@ -107,6 +108,9 @@ def charge_every_kind(halls, clock):
     """Closes March, then fills April with every kind of charge, at times and rates that round awkwardly."""
     in_march = run(halls, clock, 4 * HOUR)
     late = start(halls, gpus=2000)
+    mistaken, _ = charge_post(
+        actor="finance", key="fee", owner=halls.research, amount=40_000_000, reason="Fee"
+    )
     close_march(clock)
     end(late, utc(2027, 3, 31, 20, 7, 11))
 
@@ -122,6 +126,8 @@ def charge_every_kind(halls, clock):
         "egress": 0.09,
     }.items():
         set_price(rate, meter=meter)
+    price_set(actor="test", organisation=halls.clinic, discount=Decimal("12.35"))
+    price_set(actor="test", organisation=halls.research, plan="preemptible", discount=Decimal(7))
     in_clinic = {"project": halls.imaging, "site": halls.hall_a, "gpu_model": halls.l40s}
     sell_bundle(halls, owner=halls.imaging, gpu_model=halls.l40s, gpu_hours=1, rate=1_333_333)
     sell_bundle(halls, slug="lapses", owner=halls.clinic, gpu_hours=7, ends_at=later(HOUR))
@@ -153,4 +159,6 @@ def charge_every_kind(halls, clock):
         actor="finance", key="outage", owner=halls.vision, amount=12_345_000, reason="Outage", cause=cause
     )
     credit_post(actor="finance", key="welcome", owner=halls.clinic, amount=5_000_000, reason="Welcome")
+    charge_post(actor="finance", key="set-up", owner=halls.imaging, amount=250_004_000, reason="Set-up")
+    posting_reverse(actor="finance", posting=mistaken, reason="Charged in error")
     clock.move_to(utc(2027, 5, 2), tick=False)

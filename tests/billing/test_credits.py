@@ -2,8 +2,8 @@ import pytest
 
 from billing.budgets import budget_uses
 from billing.contracts import budget_save
-from billing.credits import credit_post, credit_reverse, credits_for
-from billing.models import Budget, LedgerLine
+from billing.credits import credit_post, posting_reverse, postings_for
+from billing.models import Budget, Charge, LedgerLine
 from billing.summary import Books
 from billing.verify import mismatches
 from common.errors import Refusal
@@ -46,7 +46,7 @@ def test_the_credits_on_a_line_come_to_no_more_than_it_charged(halls, line):
         credit(halls, 3.48, line, "second")
     assert credit(halls, 5, line) == first
 
-    credit_reverse(actor="finance", credit=first, reason="Too little")
+    posting_reverse(actor="finance", posting=first, reason="Too little")
 
     assert credit(halls, 8.47, line, "second").amount == -8_470_000
 
@@ -56,7 +56,7 @@ def test_only_a_charge_that_stands_is_credited_and_only_a_credit_is_reversed(hal
     end(number, later(-60))
     wrong, reversal, right = LedgerLine.objects.filter(order_id=number).order_by("pk")
     given = credit(halls, 1, right)
-    taken_back = credit_reverse(actor="finance", credit=given, reason="A slip")
+    taken_back = posting_reverse(actor="finance", posting=given, reason="A slip")
 
     for cause in (wrong, reversal, given, taken_back):
         with pytest.raises(Refusal) as refusal:
@@ -64,7 +64,7 @@ def test_only_a_charge_that_stands_is_credited_and_only_a_credit_is_reversed(hal
         assert refusal.value.field == "cause"
     for other in (right, given, taken_back):
         with pytest.raises(Refusal, match=r"not a credit|reversed already"):
-            credit_reverse(actor="finance", credit=other, reason="Again")
+            posting_reverse(actor="finance", posting=other, reason="Again")
 
 
 def test_a_preview_posts_nothing_and_says_what_posting_does(halls, line):
@@ -73,7 +73,7 @@ def test_a_preview_posts_nothing_and_says_what_posting_does(halls, line):
     with previewed() as preview:
         credit(halls, 25_000)
 
-    assert (credits_for(halls.finance).count(), admin.notifications.count()) == (0, 0)
+    assert (postings_for(halls.finance, Charge.CREDIT).count(), admin.notifications.count()) == (0, 0)
     assert "stands at -24,991.53 USD. That is below zero." in preview.texts[1]
     credit(halls, 25_000)
     assert Books(MARCH).totals()[halls.research.pk] == -24_991_530_000
@@ -98,7 +98,7 @@ def test_a_reversal_leaves_a_closed_month_alone(halls, clock, line):
     close_march(clock)
     march = rows_of("summary")
 
-    credit_reverse(actor="finance", credit=given, reason="A slip")
+    posting_reverse(actor="finance", posting=given, reason="A slip")
 
     assert (rows_of("summary"), billed(item__charge="credit"), mismatches()) == (march, 0, [])
     assert total(rows_of("summary", APRIL, service="credit (correction)"), "amount") == 5

@@ -9,6 +9,7 @@ import click
 from berth_client.cli import (
     account,
     files,
+    finance,
     inside,
     money,
     orders,
@@ -28,7 +29,7 @@ SECTIONS = {
     "Inside running work": inside.COMMANDS,
     "Secrets and volumes": (*secrets.COMMANDS, *volumes.COMMANDS),
     "Reservations": reservations.COMMANDS,
-    "Limits and costs": (*money.COMMANDS, storage.storage),
+    "Limits and costs": (*money.COMMANDS, *finance.COMMANDS, storage.storage),
     "Setup and scripts": account.COMMANDS,
 }
 INTERRUPTED = 130

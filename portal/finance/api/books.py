@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from billing.closing import current_month, ledger_catch_up, month_close
-from billing.credits import MAX_REASON_LENGTH, credit_post, credit_reverse, credits_for
+from billing.credits import MAX_REASON_LENGTH, credit_post, posting_reverse, postings_for
 from billing.exports import DIALECTS, FILES
-from billing.models import LedgerLine, Statement
+from billing.models import Charge, LedgerLine, Statement
 from billing.months import Month
 from billing.postings import MAX_KEY_LENGTH, egress_record
 from catalogue.models import Measure
@@ -191,7 +191,7 @@ class Credits(generics.ListAPIView[LedgerLine]):
     serializer_class = CreditOutput
 
     def get_queryset(self) -> QuerySet[LedgerLine]:
-        return credits_for(caller(self.request))
+        return postings_for(caller(self.request), Charge.CREDIT)
 
     @extend_schema(
         summary="Post a credit", request=CreditInput, responses={200: PostingOutput, 201: PostingOutput}
@@ -210,12 +210,14 @@ class CreditPreview(APIView):
 
 class CreditReversal(APIView):
     permission_classes = [IsFinance]
+    charge = Charge.CREDIT
 
     @extend_schema(summary="Reverse a credit", request=ReversalInput, responses={201: PostingOutput})
     def post(self, request: Request, pk: int) -> Response:
         user = caller(request)
-        credit, values = get_object_or_404(credits_for(user), pk=pk), validated(ReversalInput, request.data)
-        return _posted(credit_reverse(actor=user, credit=credit, **values), is_new=True)
+        posting = get_object_or_404(postings_for(user, self.charge), pk=pk)
+        values = validated(ReversalInput, request.data)
+        return _posted(posting_reverse(actor=user, posting=posting, **values), is_new=True)
 
 
 class Usage(OperatorView):

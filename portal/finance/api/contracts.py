@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.models import Organisation
-from billing.contracts import budget_delete, budget_save, bundle_save
-from billing.models import Budget, Bundle, Commitment
+from billing.contracts import budget_delete, budget_save, bundle_save, top_up_delete, top_up_save
+from billing.models import Budget, Bundle, Commitment, TopUp
 from billing.spend import bundle_uses, commitment_uses
 from catalogue.models import GpuModel, Measure, Plan, Price, Site
 from catalogue.pricing import price_withdraw
@@ -40,15 +41,29 @@ def _named(model: Any, field: str, **options: Any) -> serializers.SlugRelatedFie
 
 class PriceFields(StrictSerializer):
     id = serializers.IntegerField(read_only=True)
-    meter = serializers.ChoiceField(Measure.values, default=Measure.GPU.value)
+    meter = serializers.ChoiceField(
+        Measure.values, required=False, allow_blank=True, help_text="By default `gpu`. A discount has none."
+    )
     gpu_model = _named(GpuModel, "name", required=False, allow_null=True)
     mig_profile = serializers.CharField(required=False, allow_blank=True)
     plan = serializers.ChoiceField(Plan.values, required=False, allow_blank=True)
     site = _named(Site, "slug", required=False, allow_null=True)
     organisation = _named(Organisation, "slug", required=False, allow_null=True)
     burst_pool = serializers.CharField(required=False, allow_blank=True)
-    rate = MoneyField(allow_null=True, help_text="Null ends a negotiated rate.")
+    rate = MoneyField(required=False, allow_null=True, help_text="Null ends a negotiated rate.")
+    discount = serializers.DecimalField(
+        5,
+        2,
+        required=False,
+        allow_null=True,
+        help_text="In place of `rate`: an organisation's percentage off the list price. Null ends it.",
+    )
     valid_from = ZonedTimeField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "rate" not in attrs and "discount" not in attrs:
+            raise serializers.ValidationError({"rate": "This field is required."}, "required")
+        return attrs if "rate" in attrs else {"meter": ""} | attrs
 
 
 class CommitmentUseOutput(serializers.Serializer[Any]):
@@ -124,6 +139,16 @@ class BudgetUseOutput(serializers.Serializer[Any]):
     )
     forecast = MoneyField(allow_null=True)
     since = serializers.CharField(source="since.label")
+    runs_out_at = serializers.DateTimeField(
+        allow_null=True, help_text="At the pace so far. Null if it lasts its window, or has run out."
+    )
+
+
+class TopUpFields(StrictSerializer):
+    id = serializers.IntegerField(read_only=True)
+    reference = serializers.CharField(max_length=100, help_text="Unique in its budget.")
+    amount = MoneyField(help_text="In the budget's unit.")
+    added_at = serializers.DateTimeField(read_only=True)
 
 
 class BudgetChange(StrictSerializer):
@@ -131,6 +156,8 @@ class BudgetChange(StrictSerializer):
     limit = MoneyField(help_text="In the budget's unit.")
     unit = serializers.ChoiceField(Budget.Unit.values, required=False)
     window = serializers.ChoiceField(Budget.Window.values, required=False)
+    starts_at = ZonedTimeField(required=False, allow_null=True, help_text="Of the window `term`.")
+    ends_at = ZonedTimeField(required=False, allow_null=True, help_text="The first moment outside the term.")
     thresholds = integers(max_length=20, required=False)
     hard = serializers.BooleanField(required=False)
 
@@ -139,6 +166,8 @@ class BudgetFields(BudgetChange):
     id = serializers.IntegerField(read_only=True)
     owner = serializers.CharField(help_text=OWNER)
     set_by_tenant = serializers.BooleanField(read_only=True)
+    top_ups = TopUpFields(many=True, read_only=True)
+    total = MoneyField(read_only=True, help_text="The limit and its top-ups.")
     use = serializers.SerializerMethodField()
 
     @extend_schema_field(BudgetUseOutput)
@@ -170,7 +199,7 @@ class Prices(Readable):
     queryset = Price.objects.select_related("gpu_model", "site", "organisation")
     serializer_class = PriceFields
 
-    @extend_schema(summary="Set a price", responses={200: PriceFields, 201: PriceFields})
+    @extend_schema(summary="Set a price or a discount", responses={200: PriceFields, 201: PriceFields})
     def create(self, request: Request) -> Response:
         self.require_finance()
         price, is_new = price_publish(actor=caller(request), **validated(PriceFields, request.data))
@@ -237,7 +266,7 @@ class Bundles(Readable):
 
 @summaries(list="List budgets", retrieve="Read a budget")
 class Budgets(Readable):
-    queryset = Budget.objects.select_related(*OWNED)
+    queryset = Budget.objects.select_related(*OWNED).prefetch_related("top_ups")
     serializer_class = BudgetFields
     uses_of = staticmethod(budget_figures)
 
@@ -259,4 +288,21 @@ class Budgets(Readable):
     @extend_schema(summary="Delete a budget")
     def destroy(self, request: Request, pk: str) -> Response:
         budget_delete(actor=caller(request), budget=self.get_object())
+        return Response(status=204)
+
+    @extend_schema(summary="Top up a budget for a term", request=TopUpFields, responses={201: BudgetFields})
+    @action(["POST"], detail=True, url_path="top-ups")
+    def top_ups(self, request: Request, pk: str) -> Response:
+        top_up = TopUp(budget=self.get_object(), **validated(TopUpFields, request.data))
+        top_up_save(actor=caller(request), top_up=top_up)
+        return self.answer(self.get_object(), 201)
+
+    @extend_schema(
+        summary="Take a top-up back",
+        parameters=[OpenApiParameter("top_up", int, OpenApiParameter.PATH)],
+        responses={204: None},
+    )
+    @action(["DELETE"], detail=True, url_path="top-ups/(?P<top_up>[0-9]{1,18})")
+    def top_up(self, request: Request, pk: str, top_up: str) -> Response:
+        top_up_delete(actor=caller(request), top_up=get_object_or_404(self.get_object().top_ups, pk=top_up))
         return Response(status=204)

@@ -21,7 +21,7 @@ from billing.ledger import last_closed
 from billing.models import Charge, Item, LedgerLine, TaskStatus
 from billing.months import Month
 from billing.spend import Overview
-from billing.summary import Books, rounding_of, unit_of
+from billing.summary import BY_HAND, Books, rounding_of, unit_of
 from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
 from portal.finance.access import download, export_action
@@ -62,7 +62,7 @@ def finance(request: PageRequest) -> HttpResponse:
     unused: Counter[int] = Counter()
     adjusted: Counter[int] = Counter()
     for row in books.rows:
-        if row.key.is_late or row.item.charge == Charge.CREDIT:
+        if row.key.is_late or row.item.charge in BY_HAND:
             adjusted[row.item.organisation_id] += row.amount
         elif row.item.charge in (Charge.COMMITMENT_UNUSED, Charge.HOLD_UNUSED):
             unused[row.item.organisation_id] += row.amount

@@ -1,4 +1,6 @@
-"""Pages that list, set and withdraw prices."""
+"""Pages that list, set and withdraw prices and discounts."""
+
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -46,6 +48,25 @@ class PriceForm(forms.Form):
     burst_pool = forms.CharField(required=False, help_text="For a rented pool's own price.")
 
 
+class DiscountForm(forms.Form):
+    organisation = forms.ModelChoiceField(Organisation.objects.all(), label="For")
+    discount = forms.DecimalField(
+        label="Percentage off", max_digits=5, decimal_places=2, required=False, help_text="Empty ends it."
+    )
+    valid_from = PriceForm.base_fields["valid_from"]
+    gpu_model = forms.ModelChoiceField(
+        GpuModel.objects.all(),
+        label="GPU model",
+        required=False,
+        empty_label="All, and all else that is priced",
+    )
+    plan = forms.ChoiceField(choices=[("", "All"), *Plan.choices], required=False)
+    site = PriceForm.base_fields["site"]
+
+    def clean(self) -> dict[str, Any]:
+        return self.cleaned_data | {"meter": ""}
+
+
 @login_required
 def prices(request: PageRequest) -> HttpResponse:
     now = timezone.now()
@@ -62,23 +83,33 @@ def prices(request: PageRequest) -> HttpResponse:
 
 @finance_required
 def new(request: PageRequest) -> HttpResponse:
-    form, preview = PriceForm(request.POST or None), None
+    about = "It holds until the next one for the same thing. Once in force, it stays in the history."
+    return _publish(request, PriceForm(request.POST or None), "price", about)
+
+
+@finance_required
+def new_discount(request: PageRequest) -> HttpResponse:
+    about = "It follows the list price. Negotiated rates, contracts and rented pools' own prices are not discounted."
+    return _publish(request, DiscountForm(request.POST or None), "discount", about)
+
+
+def _publish(request: PageRequest, form: forms.Form, what: str, about: str) -> HttpResponse:
+    preview = None
     if form.is_valid():
         with refusals_on(form):
             with previewed(request.POST.get("confirmed", "")) as tried:
                 price, is_new = price_publish(actor=request.user, **form.cleaned_data)
             if tried.is_made:
-                messages.success(
-                    request, f"{'The price is set' if is_new else 'That is the price already'}: {price}."
-                )
+                news = f"The {what} is set" if is_new else f"That is the {what} already"
+                messages.success(request, f"{news}: {price}.")
                 return redirect("prices")
             preview = tried
     context = {
         "form": form,
         "preview": preview,
-        "heading": "Set a price",
-        "about": "It holds until the next one for the same thing. Once in force, it stays in the history.",
-        "button": "Set price",
+        "heading": f"Set a {what}",
+        "about": about,
+        "button": f"Set {what}",
         "back": reverse("prices"),
     }
     return render(request, "finance/form.html", context)

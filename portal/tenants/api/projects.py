@@ -29,7 +29,7 @@ class OrganisationSerializer(serializers.ModelSerializer[Organisation]):
 
     class Meta:
         model = Organisation
-        fields = ["slug", "name", "residency", "required_tags"]
+        fields = ["slug", "name", "residency", "required_tags", "is_suspended"]
 
 
 @extend_schema(tags=["projects"], summary="Your organisations")

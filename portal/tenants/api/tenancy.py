@@ -31,7 +31,16 @@ class MeSerializer(serializers.ModelSerializer[User]):
 
     class Meta:
         model = User
-        fields = ["username", "email", "is_operator", "is_finance", "time_zone", "currency", "memberships"]
+        fields = [
+            "username",
+            "email",
+            "is_operator",
+            "is_finance",
+            "is_support",
+            "time_zone",
+            "currency",
+            "memberships",
+        ]
 
     @extend_schema_field(RoleSerializer(many=True))
     def get_memberships(self, user: User) -> Any:

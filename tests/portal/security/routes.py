@@ -242,6 +242,8 @@ budgets user
 budget-new user/money
 budget money BUDGET
 budget-delete money BUDGET
+budget-top-ups view/money BUDGET
+budget-top-up-delete money TOP_UP
 commitments user
 commitment-new user/manage
 commitment-sell books
@@ -254,6 +256,10 @@ month-close books PERIOD
 credit books
 credits books
 credit-reverse books CREDIT
+charge books
+suspensions books
+suspension-lift books research
+discount-new books
 price-new books
 price-withdraw books PRICE
 bundle-new books
@@ -262,6 +268,8 @@ api-statements user
 api-export user PERIOD lines
 api-budget-list user/money
 api-budget-detail view/money BUDGET
+api-budget-top-ups money BUDGET
+api-budget-top-up money BUDGET TOP_UP
 api-commitment-list user/money
 api-commitment-detail view COMMITMENT
 api-commitment-withdraw manage COMMITMENT
@@ -273,6 +281,10 @@ api-month-close books PERIOD
 api-credits books
 api-credit-preview books
 api-credit-reverse books CREDIT
+api-charges books
+api-charge-preview books
+api-charge-reverse books CHARGE
+api-suspension org/books research
 api-usage operator
 
 # Operators

@@ -11,7 +11,7 @@ from accounts.tokens import token_create
 from billing.accrual import metering_catch_up
 from billing.closing import month_close, oldest_open
 from billing.contracts import bundle_save
-from billing.credits import credit_post
+from billing.credits import charge_post, credit_post
 from billing.models import Budget, Bundle, Commitment
 from portal.webhooks.services import webhook_create, webhook_ping
 from scheduling.limits.quota_requests import request_create
@@ -96,6 +96,9 @@ def populate(halls, clock):
     window.nodes.set([node])
     body = {"service": "gpu-job", "project": vision.path}
     named = vision.named_services.create(name=MARK, subdomain=f"{MARK}-bcd", public=True)
+    budget = Budget.objects.create(
+        slug=MARK, limit=10**12, set_by_tenant=True, window="term", **owned, **term
+    )
     rows = {
         "named_service": named,
         "service_key": key_create(actor=author, service=named, name=MARK)[0],
@@ -105,7 +108,9 @@ def populate(halls, clock):
         "commitment": Commitment.objects.create(site=halls.hall_b, gpus=1, state="requested", **contract),
         "bundle": bundle,
         "credit": credit_post(actor="test", key=MARK, owner=vision, amount=1, reason=MARK)[0],
-        "budget": Budget.objects.create(slug=MARK, limit=10**12, set_by_tenant=True, **owned),
+        "charge": charge_post(actor="test", key=MARK, owner=vision, amount=1, reason=MARK)[0],
+        "budget": budget,
+        "top_up": budget.top_ups.create(reference=MARK, amount=1),
         "price": set_price("1", gpu_model=halls.h100, plan="on-demand", valid_from=now + 60 * DAY),
         "secret": secret_set(actor=boss, project=vision, name=MARK, value=MARK),
         "template": template_save(user=author, name=MARK, body=body),
@@ -139,7 +144,7 @@ def body_for(addresses):
     order = {"service": "gpu-job", "project": "research/vision"}
     return order | {
         **dict.fromkeys(["tenant", "owner"], "research/vision"),
-        **dict.fromkeys(["name", "slug", "key", "note", "reason", "group", "value"], "new"),
+        **dict.fromkeys(["name", "slug", "key", "note", "reason", "reference", "group", "value"], "new"),
         **dict.fromkeys(
             ["gpus", "max_replicas", "revision", "gpu_hours", "bytes", "share_weight", "days"], 1
         ),

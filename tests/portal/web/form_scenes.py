@@ -85,6 +85,10 @@ def answers_for(halls, addresses):
         "commitment-sell: See the price": commitment,
         "webhooks: Create webhook": {"url": "https://hook.invalid/new"},
         "credit: Preview": {"owner": "research", "amount": "0.01"},
+        "charge: Preview": {"owner": "research", "amount": "0.01"},
+        "discount-new: Set discount": {"discount": 10},
+        "budget-top-ups: Top up": {"amount": 5},
+        "admin:billing_topup_add: Save": {"budget": addresses["budget"]},
         "reservation-change: Save": {"gpus": 2},
         "price-new: Set price": h100 | {"rate": 9},
         "fleet-quota-new: Save": {"tenant": "clinic", "gpus": 1},
@@ -184,3 +188,5 @@ def _of_people(halls, users, addresses, clock):
     yield guest, sent.link
     yield halls.vision_dev, sent.link
     yield guest, "/profile/"
+    Organisation.objects.filter(slug="clinic").update(is_suspended=True)
+    yield halls.finance, reverse("suspensions")

@@ -1,0 +1,91 @@
+"""A suspended organisation starts nothing new, and loses nothing."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from common.errors import Refusal
+from scheduling.orders.actions import order_cancel, order_pause, order_resume
+from scheduling.orders.restoring import volume_restore
+from scheduling.reservations.changing import reservation_change
+from scheduling.reservations.contracts import commitment_request
+from scheduling.reservations.suspending import suspension_set
+from tests.builders import make_service, set_price, settle
+from tests.portal.callers import rest, signed_in
+from tests.scheduling.limits.shop import HOUR
+
+
+def suspend(shop, suspended=True):
+    reason = "March is unpaid." if suspended else ""
+    suspension_set(actor=shop.finance, organisation=shop.acme, suspended=suspended, reason=reason)
+
+
+def test_what_runs_goes_on_and_what_waits_stays_queued_and_holds_nobody_up(shop):
+    lease, job = settle(shop.order("box", gpus=4), shop.order(gpus=4, time_limit_s=HOUR))
+    waiting, rival = shop.order(gpus=4), shop.order(project=shop.rival, gpus=2, time_limit_s=HOUR)
+    suspend(shop)
+    lease, job, waiting, rival = shop.wait(HOUR + 60, lease, job, waiting, rival)
+    assert [one.state for one in (lease, job, waiting, rival)] == ["running", "expired", "queued", "running"]
+    shown = rest(shop.admin).get(f"/api/v1/orders/{waiting.pk}/").json()["reason"]
+    assert shown == {
+        "code": "suspended",
+        "message": "The organisation is suspended, so nothing new starts. March is unpaid.",
+    }
+    assert "March is unpaid." in signed_in(shop.admin).get(waiting.get_absolute_url()).text
+    suspend(shop, False)
+    assert shop.wait(HOUR + 60, waiting)[0].state == "running"
+
+
+def test_every_way_to_take_more_is_refused_and_giving_back_is_not(shop):
+    tomorrow = timezone.now() + timedelta(days=1)
+    (box,), held = settle(shop.order("box", gpus=1)), shop.book(tomorrow, gpus=2)
+    order_pause(actor=shop.admin, order=box)
+    shop.wait(HOUR)
+    suspend(shop)
+    shop.web.organisation.refresh_from_db()
+    place = {"site": shop.site, "gpu_model": shop.model, "starts_at": tomorrow, "ends_at": held.ends_at}
+    for way in (
+        shop.order,
+        lambda: order_resume(actor=shop.admin, order=box),
+        lambda: shop.book(tomorrow),
+        lambda: reservation_change(actor=shop.admin, reservation=held, gpus=3),
+        lambda: commitment_request(user=shop.admin, project=shop.web, slug="more", gpus=1, **place),
+    ):
+        with pytest.raises(Refusal) as refused:
+            way()
+        assert (refused.value.code, refused.value.status) == ("suspended", 403)
+    quote = rest(shop.admin).post("/api/v1/quotes/", {"service": "job", "project": "acme/web"})
+    assert quote.json()["code"] == "suspended"
+    assert reservation_change(actor=shop.admin, reservation=held, gpus=1).gpus == 1
+
+
+def test_a_deleted_volume_can_still_be_restored(shop):
+    make_service("disk", shop.acme, kind="volume", workload="general")
+    set_price("0.1", meter="storage")
+    (volume,) = settle(shop.order("disk", storage_gib=1))
+    order_cancel(actor=shop.admin, order=volume)
+    shop.wait(60)
+    suspend(shop)
+    assert settle(volume_restore(actor=shop.admin, order=volume))[0].state == "running"
+
+
+def test_the_page_first_says_what_is_still_charged_and_members_are_told(shop):
+    held = shop.book(timezone.now() + timedelta(days=1))
+    preview = signed_in(shop.finance).post(
+        "/finance/suspensions/", {"organisation": "acme", "reason": "Unpaid"}
+    )
+    assert f"Kept and charged, though no order can start in them: {held}." in preview.text
+    assert "is suspended" not in signed_in(shop.admin).get("/").text
+
+    route = "/api/v1/organisations/acme/suspension/"
+    assert rest(shop.finance).post(route, {"reason": "Unpaid"}).json() == {
+        "is_suspended": True,
+        "reason": "Unpaid",
+    }
+    assert "acme is suspended: nothing new starts" in signed_in(shop.admin).get("/").text
+    assert "is suspended" not in signed_in(shop.neighbour).get("/").text
+    assert rest(shop.admin).delete(route).status_code == 403
+    assert rest(shop.finance).delete(route).status_code == 204
+    told = shop.admin.notifications.filter(topic="access").values_list("subject", flat=True)
+    assert list(told) == ["acme is no longer suspended", "acme is suspended"]
