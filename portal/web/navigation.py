@@ -1,9 +1,9 @@
-"""The menu, and the rest of what `base.html` shows on every page."""
+"""The menu, its tabs, and the rest of what `base.html` shows on every page."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.urls import reverse
@@ -30,46 +30,90 @@ def tenant_admin(user: User) -> bool:
     return user.is_operator or user.is_tenant_admin
 
 
-# Label, URL name, icon and who sees it.
-MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
+class Page(NamedTuple):
+    label: str
+    name: str  # of its URL
+    shown: Callable[[User], bool] = anyone
+
+
+class Entry(NamedTuple):
+    """A line of the menu. It leads to the first of its pages that the reader may see, and the others are tabs."""
+
+    label: str
+    icon: str
+    pages: list[Page]
+
+
+def _single(label: str, name: str, icon: str, shown: Callable[[User], bool] = anyone) -> Entry:
+    return Entry(label, icon, [Page(label, name, shown)])
+
+
+# A new page joins an entry as a tab.
+MENU: dict[str, list[Entry]] = {
     "Compute": [
-        ("Home", "home", "home", anyone),
-        ("Catalogue", "catalogue", "layout-grid", anyone),
-        ("Orders", "orders", "list-details", anyone),
-        ("Volumes", "volumes", "database", anyone),
-        ("Calendar", "calendar", "calendar", anyone),
-        ("GPU use", "usage", "activity", anyone),
+        _single("Home", "home", "home"),
+        _single("Catalogue", "catalogue", "layout-grid"),
+        Entry(
+            "Orders",
+            "list-details",
+            [
+                Page("Orders", "orders"),
+                Page("Volumes", "volumes"),
+            ],
+        ),
+        Entry("Calendar", "calendar", [Page("Calendar", "calendar"), Page("Rules", "rules")]),
     ],
     "Operations": [
-        ("Inbox", "inbox", "inbox", operator),
-        ("Fleet", "fleet", "cpu", operator),
-        ("Queue", "queue", "clock", operator),
-        ("Quotas", "fleet-quotas", "gauge", operator),
-        ("Supply", "supply", "bolt", operator),
-        ("Workload", "workload", "activity", operator),
-        ("Planning", "planning", "chart-line", operator),
-        ("Hosts", "hosts", "server", operator),
-        ("Set-up", "setup", "checklist", operator),
-        ("Admin", "admin:index", "settings", operator),
+        _single("Inbox", "inbox", "inbox", operator),
+        Entry(
+            "Fleet",
+            "cpu",
+            [
+                Page("Fleet", "fleet", operator),
+                Page("Hosts", "hosts", operator),
+                Page("Supply", "supply", operator),
+                Page("Set-up", "setup", operator),
+            ],
+        ),
+        Entry("Queue", "clock", [Page("Queue", "queue", operator), Page("Quotas", "fleet-quotas", operator)]),
+        Entry(
+            "Planning",
+            "chart-line",
+            [Page("Planning", "planning", operator), Page("Workload", "workload", operator)],
+        ),
+        _single("Admin", "admin:index", "settings", operator),
     ],
     "Organisation": [
-        ("Projects", "projects", "folder", anyone),
-        ("Manage", "tenants", "users", tenant_admin),
-        ("Quota requests", "quota-requests", "gauge", anyone),
-        ("Fair share", "shares", "scale", anyone),
-        ("Rules", "rules", "book", anyone),
-    ],
-    "Money": [
-        ("Costs", "costs", "chart-bar", anyone),
-        ("Budgets", "budgets", "wallet", anyone),
-        ("Commitments", "commitments", "file-text", anyone),
-        ("Prices", "prices", "coin", anyone),
-        ("Chargeback", "finance", "receipt", finance),
-    ],
-    "Automation": [
-        ("API tokens", "tokens", "key", anyone),
-        ("Webhooks", "webhooks", "bolt", tenant_admin),
-        ("API reference", "api-reference", "code", anyone),
+        Entry(
+            "Projects",
+            "folder",
+            [
+                Page("Projects", "projects"),
+                Page("Quota requests", "quota-requests"),
+                Page("Fair share", "shares"),
+            ],
+        ),
+        _single("Manage", "tenants", "users", tenant_admin),
+        Entry("Reports", "chart-bar", [Page("Costs", "costs"), Page("GPU use", "usage")]),
+        Entry(
+            "Billing",
+            "wallet",
+            [
+                Page("Chargeback", "finance", finance),
+                Page("Budgets", "budgets"),
+                Page("Commitments", "commitments"),
+                Page("Prices", "prices"),
+            ],
+        ),
+        Entry(
+            "API",
+            "code",
+            [
+                Page("API tokens", "tokens"),
+                Page("Webhooks", "webhooks", tenant_admin),
+                Page("API reference", "api-reference"),
+            ],
+        ),
     ],
 }
 
@@ -78,24 +122,33 @@ MENU: dict[str, list[tuple[str, str, str, Callable[[User], bool]]]] = {
 class Link:
     label: str
     url: str
-    icon: str
+    icon: str = ""
     is_current: bool = False
 
 
-def menu_for(user: User, path: str) -> list[tuple[str, list[Link]]]:
-    sections = {
-        section: [Link(label, reverse(name), icon) for label, name, icon, shown in entries if shown(user)]
-        for section, entries in MENU.items()
-    }
-    above = [
-        link
-        for links in sections.values()
-        for link in links
-        if path == link.url or (link.url != "/" and path.startswith(link.url))
-    ]
-    if above:
-        max(above, key=lambda link: len(link.url)).is_current = True
-    return [(section, links) for section, links in sections.items() if links]
+class Navigation(NamedTuple):
+    sections: list[tuple[str, list[Link]]]
+    tabs: list[Link]  # the pages of the current entry, if the reader is on one of them
+
+
+def navigation_for(user: User, path: str) -> Navigation:
+    sections: dict[str, list[Link]] = {}
+    nearest, current, tabs = "", None, []
+    for section, entries in MENU.items():
+        for entry in entries:
+            pages = [Link(page.label, reverse(page.name)) for page in entry.pages if page.shown(user)]
+            if not pages:
+                continue
+            link = Link(entry.label, pages[0].url, entry.icon)
+            sections.setdefault(section, []).append(link)
+            for page in pages:
+                page.is_current = path == page.url
+                is_above = page.is_current or (page.url != "/" and path.startswith(page.url))
+                if is_above and len(page.url) > len(nearest):
+                    nearest, current, tabs = page.url, link, pages
+    if current:
+        current.is_current = True
+    return Navigation(list(sections.items()), tabs if len(tabs) > 1 and nearest == path else [])
 
 
 def _portal_state() -> dict[str, Any]:
@@ -109,7 +162,7 @@ def shell(request: HttpRequest) -> dict[str, Any]:
     if not isinstance(user, User):
         return {}
     return {
-        "navigation": partial(menu_for, user, request.path),
+        "navigation": cache(partial(navigation_for, user, request.path)),
         "portal_state": _portal_state,
         "currency": cache(lambda: BillingSettings.current().currency),
         "unread_notifications": user.notifications.filter(read_at=None).count,

@@ -169,7 +169,7 @@ def test_finance_reads_a_statement_and_closes_last_month(page, become):
     become("finance")
     follow(page, "Draft")
     expect(page.get_by_role("main")).to_contain_text("Total")
-    open_menu(page, "Chargeback")
+    open_menu(page, "Billing")
     follow(page, "Review and close it.")
     page.get_by_role("button", name=re.compile("^Close ")).click()
     expect(page.get_by_role("main")).to_contain_text("Closed by finance")
