@@ -32,9 +32,9 @@ RATES = {
     ("L40S", "preemptible"): 800_000,
 }
 INSERT_LINES = """
-INSERT INTO billing_ledgerline (key, period, item_id, order_id, placement_id, tags, start_s, end_s,
+INSERT INTO billing_ledgerline (key, period, item_id, order_id, placement_id, "user", tags, start_s, end_s,
                                 quantity, amount, effective, is_reversal, is_late, note)
-SELECT 'meter:' || n, %(month)s, item.id, n, n,
+SELECT 'meter:' || n, %(month)s, item.id, n, n, 'user-' || n %% 4999,
        CASE WHEN n %% 5 = 0 THEN '{"grant": "g-' || n %% 997 || '"}' ELSE '' END,
        start_s, start_s + seconds, gpus * 1000 * seconds,
        item.rate * gpus * seconds / 3600, item.rate * gpus * seconds / 3600, false, false, ''

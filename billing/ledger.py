@@ -169,6 +169,7 @@ class Ledger:
                 order_id=meter.order_id,
                 placement_id=meter.placement_id,
                 reservation_id=meter.reservation_id,
+                user=meter.user,
                 tags=meter.tags,
                 start_s=due.start_s,
                 end_s=due.end_s,
@@ -219,9 +220,11 @@ def quantities_differ(posted: Iterable[tuple[Item, int]], dues: Iterable[Due]) -
 
 
 def reversal_of(line: LedgerLine, note: str) -> LedgerLine:
-    kept = ("item", "meter_id", "order_id", "placement_id", "reservation_id", "tags", "start_s", "end_s")
+    kept = ("item", "meter_id", "order_id", "placement_id", "reservation_id", "user", "tags")
     return LedgerLine(
         **{name: getattr(line, name) for name in kept},
+        start_s=line.start_s,
+        end_s=line.end_s,
         key=f"reversal:{line.pk}",
         quantity=-line.quantity,
         amount=-line.amount,

@@ -29,6 +29,7 @@ class RunStart(NamedTuple):
     order_id: int
     consumption: Consumption
     at: datetime
+    user: str = ""
 
 
 @transaction.atomic(savepoint=False)
@@ -39,7 +40,7 @@ def meters_open(starts: Sequence[RunStart]) -> None:
     for start in starts:
         if start.placement_id not in opened:
             meter = start.consumption.as_meter(to_seconds(start.at))
-            meter.placement_id, meter.order_id = start.placement_id, start.order_id
+            meter.placement_id, meter.order_id, meter.user = start.placement_id, start.order_id, start.user
             meters.append(meter)
     Meter.objects.bulk_create(meters, batch_size=500)
     if covered := [meter for meter in meters if meter.commitment_id or meter.reservation_id]:
@@ -60,7 +61,7 @@ def meters_close(ends: Mapping[int, datetime]) -> None:
 
 
 @transaction.atomic(savepoint=False)
-def storage_meter_set(*, order_id: int, consumption: Consumption, at: datetime) -> None:
+def storage_meter_set(*, order_id: int, consumption: Consumption, at: datetime, user: str = "") -> None:
     """For storage that changes size while its order runs. Each size has a meter, which belongs to no placement."""
     ledger, at_s = Ledger(), to_seconds(at)
     running = Meter.objects.filter(kind=Kind.RUN, order_id=order_id, placement_id=None, end_s=None)
@@ -70,7 +71,7 @@ def storage_meter_set(*, order_id: int, consumption: Consumption, at: datetime) 
         _close(ledger, meter, at_s)
     if consumption.storage_gib:
         meter = consumption.as_meter(at_s)
-        meter.order_id = order_id
+        meter.order_id, meter.user = order_id, user
         meter.save()
 
 
@@ -127,6 +128,7 @@ def reservation_charge_set(
     starts_at: datetime,
     ends_at: datetime,
     commitment: Commitment | None = None,
+    user: str = "",
     now: datetime | None = None,
 ) -> None:
     """Opens or changes the charge for a reservation of whole `gpus`. Time that has passed stays as it was charged."""
@@ -141,6 +143,7 @@ def reservation_charge_set(
     if PriceBook(max(starts_at, now or timezone.now())).hourly_price(held) is None:
         raise Refusal("no_price", f"{gpu_model} has no on-demand price at {site.name}.", field="gpu_model")
     wanted = reservation_meter(held, reservation_id, starts_at, ends_at)
+    wanted.user = user
     _terms_set(Meter.objects.filter(kind=Kind.HOLD, reservation_id=reservation_id), wanted, now)
 
 

@@ -48,6 +48,7 @@ def egress_record(
         item=ledger.meter_item(meter, due),
         order_id=order_id,
         placement_id=meter.placement_id,
+        user=meter.user,
         tags=meter.tags,
         start_s=start_s,
         end_s=end_s,

@@ -86,6 +86,11 @@ def plan_of(item: Item) -> str:
     return "bundle" if item.bundle_id else f"{item.plan}-burst" if item.burst_pool else item.plan
 
 
+def row_key(item: Item, is_late: bool) -> RowKey:
+    owner = (item.organisation_slug, item.project_path, item.cost_centre)
+    return RowKey(*owner, is_late, item.site, item.service, item.gpu_model, plan_of(item), unit_of(item))
+
+
 class Books:
     """The lines of one month as they stand now, all of them or those of some items."""
 
@@ -96,6 +101,7 @@ class Books:
         # A month that had no lines was closed together with the next one that had.
         closing = ClosedMonth.objects.filter(period__gte=month).order_by("period").first()
         self.terms: Terms = closing or BillingSettings.current()
+        self.names_users = closing.names_users if closing else True
         self.statements = {each.organisation_id: each for each in Statement.objects.filter(closing=month)}
         # Writers take turns, so lines up to the newest are one state of the books, however long a read takes.
         newest = LedgerLine.objects.aggregate(last=Max("pk"))["last"] or 0
@@ -114,10 +120,7 @@ class Books:
         rows: dict[RowKey, Row] = {}
         charged = set()
         for item, is_late, quantity, amount in sorted(self.sums(), key=lambda each: each[0].id):
-            owner = (item.organisation_slug, item.project_path, item.cost_centre)
-            key = RowKey(
-                *owner, is_late, item.site, item.service, item.gpu_model, plan_of(item), unit_of(item)
-            )
+            key = row_key(item, is_late)
             row = rows.get(key) or rows.setdefault(key, Row(key, [], 0))
             row.parts.append(Part(item, quantity, amount))
             row.exact += amount

@@ -17,7 +17,7 @@ class LedgerLineAdmin(ReadOnlyAdmin):
     list_select_related = ["item"]
     search_fields = ["=order_id", "=item__project_path", "=item__organisation_slug"]
     search_help_text = "An order's number, an organisation, or a project as research/vision."
-    fields = [*LINE, "placement_id", "reservation_id", "is_reversal", "cause", "note", "tags", "key"]
+    fields = [*LINE, "placement_id", "reservation_id", "user", "is_reversal", "cause", "note", "tags", "key"]
     ordering = ["-id"]
 
     @admin.display(description="Month", ordering="period")

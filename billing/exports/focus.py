@@ -51,6 +51,7 @@ class Shape(NamedTuple):
     is_discounted: bool
     is_held: bool
     resource: str
+    names_user: bool
 
 
 def _account_cells(books: Books, item: Item) -> dict[str, str]:
@@ -146,15 +147,31 @@ def _shape(books: Books, item: Item, category: str, **overrides: str) -> Shape:
         is_discounted=is_discounted,
         is_held=is_held,
         resource=resource,
+        names_user=books.names_users,
     )
 
 
-_text = lru_cache(maxsize=4096)(PLAIN.text)
+_text = lru_cache(maxsize=16384)(PLAIN.text)
 _number = PLAIN.number
 
 
 def _row(shape: Shape, line: tuple[Any, ...]) -> str:
-    pk, _, quantity, amount, effective, start_s, end_s, is_late, order, run, reservation, cause, tags = line
+    (
+        pk,
+        _,
+        quantity,
+        amount,
+        effective,
+        start_s,
+        end_s,
+        is_late,
+        order,
+        run,
+        reservation,
+        cause,
+        tags,
+        user,
+    ) = line
     paid, effective_cost = amount if shape.is_billed else 0, _number(effective)
     billed = effective_cost if paid == effective else _number(paid)
     if shape.steps:
@@ -173,7 +190,8 @@ def _row(shape: Shape, line: tuple[Any, ...]) -> str:
         f"{billed},{effective_cost},{effective_cost},{listed},{agreed},{priced},"
         f"{priced if shape.is_consumed else ''},{priced if shape.is_discounted else ''},"
         f"{timestamp(start_s)},{timestamp(end_s)},{'Correction' if is_late else ''},{resource},{held},"
-        f"{tags and _text(tags)},{shape.cells},{pk or ''},{cause or ''},{run or ''}{END}"
+        f"{tags and _text(tags)},{shape.cells},{pk or ''},{cause or ''},{run or ''}"
+        f"{',' + _text(user) if shape.names_user else ''}{END}"
     )
 
 
@@ -188,14 +206,15 @@ def focus_csv(books: Books, dialect: Dialect = PLAIN) -> Iterator[str]:
         categories: dict[str, str] = {Charge.CREDIT: "Credit", Charge.BUNDLE_BOUGHT: "Purchase"}
         return _shape(books, item, categories.get(item.charge, "Usage"))
 
-    yield dialect.byte_order_mark + PLAIN.header(f"{OWN} {SHARED} {LINKS}".split())
+    user = "x_User" if books.names_users else ""
+    yield dialect.byte_order_mark + PLAIN.header(f"{OWN} {SHARED} {LINKS} {user}".split())
     # Only a correction of a closed month may be negative. A line reversed within its month is left out.
     reversals = books.lines.filter(is_reversal=True, cause__period=books.month)
     void = {pk for pair in reversals.values_list("pk", "cause").iterator() for pk in pair}
     for chunk in books.chunks(
         shape_of,
         *("quantity", "amount", "effective", "start_s", "end_s", "is_late"),
-        *("order_id", "placement_id", "reservation_id", "cause", "tags"),
+        *("order_id", "placement_id", "reservation_id", "cause", "tags", "user"),
     ):
         yield "".join([_row(shape, line) for shape, line in chunk if line[0] not in void])
     yield from _statement_rows(books)
@@ -205,7 +224,7 @@ def _statement_rows(books: Books) -> Iterator[str]:
     month = (books.month.start_s(books.terms.zone), books.month.end_s(books.terms.zone))
 
     def write(item: Item, category: str, amounts: tuple[int, int, int], is_late: bool) -> str:
-        line = (None, item.pk, *amounts, *month, is_late, None, None, None, None, "")
+        line = (None, item.pk, *amounts, *month, is_late, None, None, None, None, "", "")
         return _row(_shape(books, item, category), line)
 
     for row in books.rows:

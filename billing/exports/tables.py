@@ -53,20 +53,21 @@ def lines_csv(books: Books, dialect: Dialect) -> Iterator[str]:
         )
         return dialect.separator.join(cells), UNITS[item.meter].steps
 
-    text, number, gap = lru_cache(maxsize=4096)(dialect.text), dialect.number, dialect.separator
+    text, number, gap = lru_cache(maxsize=16384)(dialect.text), dialect.number, dialect.separator
 
     def write(described: tuple[str, int], line: tuple[Any, ...]) -> str:
-        pk, _, quantity, amount, start_s, end_s, order, placement, reservation, cause, note, tags = line
+        pk, _, quantity, amount, start_s, end_s, order, placement, reservation, cause, note, tags, user = line
         cells, steps = described
         return (
             f"{pk}{gap}{cells}{gap}{number(divide(quantity * MILLION, steps))}{gap}{number(amount)}{gap}"
             f"{timestamp(start_s)}{gap}{timestamp(end_s)}{gap}{order or ''}{gap}{placement or ''}{gap}"
-            f"{reservation or ''}{gap}{cause or ''}{gap}{note and text(note)}{gap}{tags and text(tags)}{END}"
+            f"{reservation or ''}{gap}{cause or ''}{gap}{note and text(note)}{gap}{tags and text(tags)}"
+            f"{gap + text(user) if books.names_users else ''}{END}"
         )
 
-    yield dialect.header(LINES)
+    yield dialect.header((*LINES, "user") if books.names_users else LINES)
     fields = ("quantity", "amount", "start_s", "end_s", "order_id", "placement_id", "reservation_id")
-    for chunk in books.chunks(shared, *fields, "cause", "note", "tags"):
+    for chunk in books.chunks(shared, *fields, "cause", "note", "tags", "user"):
         yield "".join(starmap(write, chunk))
 
 

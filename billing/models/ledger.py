@@ -113,6 +113,7 @@ class LedgerLine(AppendOnly):
     order_id = models.BigIntegerField(null=True, db_index=True)
     placement_id = models.BigIntegerField(null=True)
     reservation_id = models.BigIntegerField(null=True)
+    user = models.CharField(max_length=150, blank=True, help_text="The name of who ordered or booked it.")
     tags = models.TextField(blank=True)
 
     start_s = models.BigIntegerField()
@@ -155,6 +156,9 @@ class ClosedMonth(AppendOnly, Terms):
     period = models.IntegerField(primary_key=True)
     closed_at = models.DateTimeField(default=timezone.now)
     closed_by = models.CharField(max_length=150)
+    names_users = models.BooleanField(
+        default=True, editable=False, help_text="Its files have a column for the user."
+    )
 
     objects = BookQuerySet["ClosedMonth"].as_manager()
 

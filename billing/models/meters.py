@@ -34,6 +34,7 @@ class Meter(models.Model):
     gpu_model = models.ForeignKey(GpuModel, models.PROTECT, null=True, related_name="+")
     plan = models.CharField(max_length=20)
     burst_pool = models.CharField(max_length=63, blank=True)
+    user = models.CharField(max_length=150, blank=True, help_text="The name of who ordered or booked it.")
     tags = models.TextField(blank=True, help_text="Cost tags as a JSON object.")
 
     gpu_measure = models.CharField(max_length=10, default=Measure.GPU)

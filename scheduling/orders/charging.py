@@ -17,6 +17,10 @@ def _metered(run: Placement) -> Consumption:
     return consumption if run.storage_gib is None else replace(consumption, storage_gib=0)
 
 
+def _user(run: Placement) -> str:
+    return str(run.order.created_by or "")
+
+
 def storage_charges_follow(runs: Sequence[Placement]) -> None:
     for run in runs:
         if run.started_at and run.storage_gib is not None:
@@ -31,12 +35,18 @@ def storage_charges_follow(runs: Sequence[Placement]) -> None:
                 commitment=None,
                 reservation_id=None,
             )
-            storage_meter_set(order_id=run.order_id, consumption=stored, at=run.ended_at or timezone.now())
+            storage_meter_set(
+                order_id=run.order_id, consumption=stored, at=run.ended_at or timezone.now(), user=_user(run)
+            )
 
 
 def charges_begin(runs: Sequence[Placement]) -> None:
     meters_open(
-        [RunStart(run.pk, run.order_id, _metered(run), run.started_at) for run in runs if run.started_at]
+        [
+            RunStart(run.pk, run.order_id, _metered(run), run.started_at, _user(run))
+            for run in runs
+            if run.started_at
+        ]
     )
 
 

@@ -67,6 +67,7 @@ def _charge_update(reservation: Reservation, now: datetime) -> None:
         starts_at=reservation.starts_at,
         ends_at=reservation.ends_at,
         commitment=reservation.commitment,
+        user=str(reservation.created_by or ""),
         now=now,
     )
 
