@@ -1,6 +1,7 @@
 """Mails notifications. Whatever is due for one reader goes out as one message."""
 
 import logging
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -20,13 +21,16 @@ MAX_LISTED = 30
 READERS_A_RUN = 500
 
 
-def mail_send(*, to: str, subject: str, body: str) -> bool:
-    """Whether a server took it."""
+def mail_send(*, to: str, subject: str, body: str, tables: Mapping[str, str] | None = None) -> bool:
+    """Whether a server took it. `tables` are CSV files to attach, by name."""
     if not settings.EMAIL_HOST or is_on_standby():
         return False
     subject = f"[Berth] {' '.join(subject.split())}"
+    message = EmailMessage(subject, body, to=[to], headers={"Auto-Submitted": "auto-generated"})
+    for name, text in (tables or {}).items():
+        message.attach(name, text, "text/csv")
     try:
-        EmailMessage(subject, body, to=[to], headers={"Auto-Submitted": "auto-generated"}).send()
+        message.send()
     except (OSError, ValueError) as error:
         logger.warning("Mail to %s was not sent: %s", to, error)
         return False
@@ -57,17 +61,18 @@ def _mail_reader(user: User, lease: datetime) -> None:
     listed = list(claimed.order_by("pk")[:MAX_LISTED])
     subject = listed[0].subject if count == 1 else f"{listed[0].subject}, and {count - 1:,} more"
     parts = [
-        "\n".join(filter(None, [message.subject, message.body, _address(message.link)])) for message in listed
+        "\n".join(filter(None, [message.subject, message.body, address_of(message.link)]))
+        for message in listed
     ]
     if count > len(listed):
-        parts.append(f"There are {count - len(listed):,} more. {_address('/notifications/')}")
+        parts.append(f"There are {count - len(listed):,} more. {address_of('/notifications/')}")
     parts.append(
-        f"-- \nChoose what Berth mails you under Notifications. {_address('/notifications/preferences/')}"
+        f"-- \nChoose what Berth mails you under Notifications. {address_of('/notifications/preferences/')}"
     )
     subject, body = (with_times_in(text, user.zone) for text in (subject, "\n\n".join(parts)))
     if not user.is_active or not user.email or mail_send(to=user.email, subject=subject, body=body):
         claimed.update(mail_due_at=None)
 
 
-def _address(path: str) -> str:
+def address_of(path: str) -> str:
     return f"{settings.BERTH_PUBLIC_URL}{path}" if settings.BERTH_PUBLIC_URL and path else ""

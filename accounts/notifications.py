@@ -33,6 +33,7 @@ TOPICS = {
     "commitment": "A commitment is decided, or about to end",
     "bundle": "A bundle runs out",
     "statement": "A statement is ready, or gets a credit, a correction or a bundle",
+    "report": "A saved report is due",
     "access": "Your roles change",
     "webhook": "A webhook fails",
 }

@@ -12,6 +12,7 @@ from common.errors import invalid
 from common.units import WHOLE
 
 MAX_TAGS = 20
+TAG_NAME = r"\w[\w./-]{0,62}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,7 @@ def require_cost_tags(tags: object) -> None:
     if not isinstance(tags, Mapping) or len(tags) > MAX_TAGS:
         raise invalid("cost_tags", f'Give at most {MAX_TAGS} tags, such as {{"grant": "g-17"}}.')
     for name, value in tags.items():
-        if not (isinstance(name, str) and re.fullmatch(r"\w[\w./-]{0,62}", name)):
+        if not (isinstance(name, str) and re.fullmatch(TAG_NAME, name)):
             raise invalid("cost_tags", "A tag's name is up to 63 letters, digits, dots, slashes and hyphens.")
         if not (isinstance(value, str) and value.isprintable() and len(value) <= 200):
             raise invalid("cost_tags", f"The tag {name} needs one line of text, of up to 200 characters.")

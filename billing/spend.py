@@ -48,9 +48,13 @@ class Overview(Books):
         return {name: np.sum([total.daily for total in totals], axis=0).tolist() for name, totals in ranked}
 
 
+def is_recurring(item: Item) -> bool:
+    return item.charge not in ONE_OFF
+
+
 def is_steady(total: Total) -> bool:
     """Purchases, credits, and corrections of earlier months will not happen again."""
-    return not total.is_late and total.item.charge not in ONE_OFF
+    return not total.is_late and is_recurring(total.item)
 
 
 def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int) -> int | None:

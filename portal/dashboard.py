@@ -10,12 +10,12 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from accounts.models import Action, Organisation, Project, User
-from billing.models import BillingSettings
+from billing.models import BillingSettings, Item
 from billing.months import Month, to_seconds
+from billing.spend import Overview
 from billing.totals import month_days
 from catalogue.models import Kind
 from catalogue.money import from_millionths
-from portal.finance.overview import GROUPS, overview_for
 from portal.orders.api.output import for_listing
 from portal.orders.pages.listing import with_costs
 from portal.web.guards import PageRequest
@@ -30,8 +30,8 @@ WAITING = (State.QUEUED, State.AWAITING_APPROVAL)
 
 def _spend(user: User) -> dict[str, Any]:
     month = Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
-    books = overview_for(user, month)
-    series = books.daily(GROUPS["project"], SERIES)
+    books = Overview(month, None if user.keeps_books else Item.objects.for_user(user))
+    series = books.daily(lambda item: item.project_path or item.organisation_slug, SERIES)
     return {
         "month": month.name,
         "total": sum(map(sum, series.values())),

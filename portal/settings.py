@@ -252,6 +252,8 @@ SECONDS_BETWEEN_RUNS = {
     "scheduling.storage.tasks.expire": 900,
     "scheduling.storage.tasks.sweep": 60,
     "billing.tasks.meter": 60,
+    "scheduling.reports.tasks.sum_up": 60,
+    "scheduling.reports.tasks.mail": 300,
     "portal.finance.tasks.verify": 3600,
     "portal.runtime.observability.tasks.tally": 15,
     "portal.runtime.what_ifs.what_ifs": 30,

@@ -9,6 +9,7 @@ from portal.finance import urls as finance
 from portal.fleet import urls as fleet
 from portal.orders import urls as orders
 from portal.planning import urls as planning
+from portal.reports import urls as reports
 from portal.reservations import urls as reservations
 from portal.runtime.observability import urls as observability
 from portal.signin import urls as signin
@@ -19,7 +20,19 @@ from portal.web.api.schema import schema
 from portal.web.reference import reference
 from portal.webhooks import urls as webhooks
 
-FEATURES = (orders, tenants, webhooks, observability, signin, finance, reservations, fleet, planning, estate)
+FEATURES = (
+    orders,
+    tenants,
+    webhooks,
+    observability,
+    signin,
+    finance,
+    reports,
+    reservations,
+    fleet,
+    planning,
+    estate,
+)
 
 urlpatterns = [
     path("admin/login/", admin_login, name="admin-login"),

@@ -1,4 +1,4 @@
-"""The SDK's `Client`: orders, secrets, volumes, quotas and costs."""
+"""The SDK's `Client`: orders, secrets, volumes, quotas and exports."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,6 @@ from berth_client.finance import Finance
 from berth_client.inside import Inside
 from berth_client.logs import LogBatch, LogLine, batches
 from berth_client.models import (
-    Costs,
     Explanation,
     Order,
     Outlook,
@@ -27,13 +26,14 @@ from berth_client.models import (
 from berth_client.named_services import Endpoint, NamedServices
 from berth_client.parts import given, new_key, route_of
 from berth_client.patience import MAX_OUTAGE_S, is_passing, patiently
+from berth_client.reports import Reports
 from berth_client.requests import OrderFields, Variant
 from berth_client.reservations import Reservations
 
 FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
 
 
-class Client(Files, Finance, Inside, Reservations):
+class Client(Files, Finance, Inside, Reports, Reservations):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(
@@ -315,12 +315,6 @@ class Client(Files, Finance, Inside, Reservations):
 
     def quotas(self) -> Iterator[Quota]:
         return map(Quota.read, self.items("quotas/"))
-
-    def costs(self, period: str | None = None, *, by: str = "project", owner: str | None = None) -> Costs:
-        """A month's spend, by `project`, `service` or `plan`. By default, this month so far."""
-        return Costs.read(
-            self._portal.json("GET", "costs/", query={"period": period, "by": by, "owner": owner})
-        )
 
     def storage(self, project: str | None = None) -> Storage:
         """What its logs, uploads and results take."""

@@ -290,10 +290,33 @@ class Quota(Document):
 
 
 @dataclass(frozen=True)
-class Cost(Document):
-    name: str
-    gpu_hours: Decimal
+class Figures(Document):
+    """None is a figure that was not measured."""
+
     amount: Decimal
+    gpu_hours: Decimal
+    allocated_gpu_hours: Decimal
+    used_gpu_hours: Decimal | None
+    idle_gpu_hours: Decimal | None
+    unmeasured_gpu_hours: Decimal
+    idle_cost: Decimal | None
+    unused_gpu_hours: Decimal
+    unused_cost: Decimal
+    energy_kwh: Decimal | None
+    runs: int
+    wait_median_s: int | None
+    wait_p95_s: int | None
+    failures: int
+    preemptions: int
+    completed: int
+    cost_per_completed_job: Decimal | None
+    unfinished_cost: Decimal
+
+
+@dataclass(frozen=True)
+class Cost(Figures):
+    name: str
+    keys: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -301,7 +324,20 @@ class Costs(Document):
     period: str
     currency: str
     total: Decimal
+    totals: Figures
     results: list[Cost]
+
+
+@dataclass(frozen=True)
+class SavedReport(Document):
+    id: int
+    slug: str
+    by: str
+    period: str
+    owner: str
+    where: list[str]
+    sort: str
+    mail: str
 
 
 @dataclass(frozen=True)

@@ -198,4 +198,8 @@ organisations:
 
 users:
   - {username: operator, roles: [operator]}
-  - {username: finance, roles: [finance]}
+  - username: finance
+    roles: [finance]
+    reports: [{slug: cost-centres, by: cost_centre, period: last-month, mail: monthly}]
+  - username: research-admin
+    reports: [{slug: idle-gpus, owner: research, by: "department,user", period: last-week, sort: idle, mail: weekly}]

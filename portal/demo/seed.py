@@ -17,6 +17,7 @@ from portal.demo.logins import password_create
 from portal.demo.readings import readings_invent
 from portal.demo.stage import Stage
 from portal.estate.apply import estate_apply
+from scheduling.reports.summing import sums_catch_up
 
 ESTATE = Path(__file__).with_name("estate.yaml")
 
@@ -40,6 +41,7 @@ def demo_seed() -> None:
         stage.play()
         readings_invent(now)
         metering_catch_up()
+        sums_catch_up()
     Notification.objects.filter(created_at__lt=now - story.DAY).update(read_at=now)
     password_create(list(User.objects.exclude(username__in=earlier).values_list("username", flat=True)))
     connection.run_on_commit.clear()  # a month of wake-ups for a worker that has not started

@@ -68,6 +68,8 @@ def _apply(run: Application, estate: schema.Estate) -> None:
     _prices(run, estate.prices)
     for place, entry, organisation in owners:
         tenants.holdings_apply(run, place, entry, organisation)
+    for index, user in enumerate(estate.users):
+        tenants.reports_apply(run, ("users", index), user)
     if estate.sign_in:
         sign_in_apply(run, estate.sign_in)
     # Last, so that someone who moves between projects keeps their logins and tokens.

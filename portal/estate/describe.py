@@ -14,7 +14,17 @@ from catalogue.models import GpuModel, Measure, Price, Service, Site
 from catalogue.money import money_text
 from common.units import from_thousandths, to_gib
 from portal.estate import schema
-from scheduling.models import Device, Machine, Node, NodeGroup, Policy, Pool, Quota, TelemetrySource
+from scheduling.models import (
+    Device,
+    Machine,
+    Node,
+    NodeGroup,
+    Policy,
+    Pool,
+    Quota,
+    SavedReport,
+    TelemetrySource,
+)
 
 Keys = dict[str, Any]
 
@@ -36,6 +46,7 @@ ENTRIES: dict[type[models.Model], Any] = {
     Price: schema.Price,
     Project: schema.Project,
     Quota: schema.Quota,
+    SavedReport: schema.ReportKeys,
     Service: schema.Service,
     Site: schema.SiteKeys,
     User: schema.User,

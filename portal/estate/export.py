@@ -60,7 +60,10 @@ def _estate() -> Keys:
         "services": _entries(Service.objects.prefetch_related("gpu_models")),
         "prices": sorted(map(_entry, prices), key=_price_order),
         "organisations": [_organisation(one) for one in _sorted(Organisation.objects.all())],
-        "users": _entries(User.objects.filter(service_account=None)),
+        "users": [
+            _entry(user) | _filled({"reports": _entries(user.reports.all())})
+            for user in _sorted(User.objects.filter(service_account=None).prefetch_related("reports"))
+        ],
     }
     return _filled(estate)
 

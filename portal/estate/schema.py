@@ -54,6 +54,7 @@ ProjectKeys: Any = entry_for(accounts.Project)
 OrganisationKeys: Any = entry_for(accounts.Organisation)
 CommitmentKeys: Any = entry_for(billing.Commitment, without=("rate", "starts_at", "ends_at"))
 BundleKeys: Any = entry_for(billing.Bundle, without=("rate", "starts_at", "ends_at"))
+ReportKeys: Any = entry_for(scheduling.SavedReport)
 BudgetKeys: Any = entry_for(billing.Budget, without=("limit", "starts_at", "ends_at"))
 
 
@@ -216,6 +217,7 @@ class User(Entry):
     last_name: Text = key()
     time_zone: Text = key()
     is_active: bool = key()
+    reports: list[ReportKeys] = Field([], description="Its saved reports.")
 
 
 class GroupRole(Entry):

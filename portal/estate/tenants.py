@@ -21,7 +21,8 @@ from portal.estate.problems import Place, refused
 from scheduling.limits.quota_changes import quota_impact
 from scheduling.limits.quotas import LIMITS, quota_check
 from scheduling.limits.residency import residency_reason
-from scheduling.models import Quota
+from scheduling.models import Quota, SavedReport
+from scheduling.reports.saved import report_save
 from scheduling.reservations.contracts import commitment_save, postponement
 
 CONTRACT_KEYS = ("gpu_model", "per_gpu_hour", "starts", "ends")
@@ -52,6 +53,15 @@ def user_apply(run: Application, place: Place, entry: schema.User) -> None:
     if user.pk and any(getattr(user, flag) for flag in lost):
         run.demoted.setdefault(user, [])
     run.save(place, user, values)
+
+
+def reports_apply(run: Application, place: Place, entry: schema.User) -> None:
+    """After the members, since a report's user must be able to see its owner."""
+    for index, listed in enumerate(entry.reports):
+        inner = (*place, "reports", index)
+        report = run.row_for(inner, SavedReport, listed.slug, user=_user_named(entry.username))
+        with run.changing(inner, report):
+            report_save(actor=run.actor, report=assign(report, listed.plain()))
 
 
 def organisation_apply(run: Application, place: Place, entry: schema.Organisation) -> Organisation:

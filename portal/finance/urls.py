@@ -1,4 +1,4 @@
-"""The routes of costs, prices, commitments, budgets and chargeback."""
+"""The routes of prices, commitments, budgets and chargeback."""
 
 from django.urls import URLPattern, URLResolver, path
 from rest_framework.routers import SimpleRouter
@@ -13,7 +13,6 @@ from portal.finance.pages import (
     bundles,
     commitments,
     cost_centres,
-    costs,
     credits,
     prices,
     suspensions,
@@ -30,7 +29,6 @@ pages: list[URLPattern | URLResolver] = [
     path("finance/credits/<int:pk>/reverse/", credits.undo, name="credit-reverse"),
     path("chargeback/<period>/<name>.csv", books.export, name="export"),
     path("statements/<period>/<slug:slug>/", books.statement, name="statement"),
-    path("costs/", costs.costs, name="costs"),
     path("costs/ledger/", books.ledger, name="ledger"),
     path("prices/", prices.prices, name="prices"),
     path("prices/new/", prices.new, name="price-new"),
@@ -59,7 +57,6 @@ router.register("budgets", contracts_api.Budgets, basename="api-budget")
 api: list[URLPattern | URLResolver] = [
     path("chargeback/<period>/<name>.csv", books_api.Export.as_view(), name="api-export"),
     path("chargeback/<period>/close/", books_api.Close.as_view(), name="api-month-close"),
-    path("costs/", books_api.Costs.as_view(), name="api-costs"),
     path("statements/", books_api.Statements.as_view(), name="api-statements"),
     path("credits/", books_api.Credits.as_view(), name="api-credits"),
     path("credits/preview/", books_api.CreditPreview.as_view(), name="api-credit-preview"),

@@ -12,7 +12,7 @@ SECTIONS = {
     "Work": "order placement namedservice reservation",
     "Offer": "service price policy",
     "Tenants": "organisation project membership quota quotarequest",
-    "Money": "commitment bundle budget statement ledgerline billingsettings",
+    "Money": "commitment bundle budget statement ledgerline savedreport billingsettings",
     "Back ends": "agent jointoken machine telemetrysource nodegroup scaleup replicascaling",
     "Access": "user serviceaccount apitoken servicekey invitation grouprole signinpolicy authenticator "
     "socialaccount",

@@ -94,7 +94,16 @@ MENU: dict[str, list[Entry]] = {
             ],
         ),
         _single("Manage", "tenants", "users", tenant_admin),
-        Entry("Reports", "chart-bar", [Page("Costs", "costs"), Page("GPU use", "usage")]),
+        Entry(
+            "Reports",
+            "chart-bar",
+            [
+                Page("Report", "costs"),
+                Page("Saved", "reports"),
+                Page("Right-sizing", "sizes"),
+                Page("Ledger", "ledger"),
+            ],
+        ),
         Entry(
             "Billing",
             "wallet",

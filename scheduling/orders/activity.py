@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import transaction
 
+from common.upserts import upsert
 from scheduling.engine.snapshot import WHOLE
 from scheduling.inventory.readings import Reading
 from scheduling.models import Activity, GpuUse, Policy
@@ -20,6 +21,7 @@ ASSUMED_POWER_LIMIT_W = 500
 CONTEXT_MIB = 1024
 SUMS = ("measured_gpu_s", "busy_gpu_s", "memory_mib_s", "energy_j")
 THRESHOLDS = ("idle_compute_percent", "idle_traffic_percent", "idle_power_percent")
+PART = ("placement_id", "part")
 TRACKED = ("last_s", "quiet_s", "measured_s", "peak_compute", "peak_memory_mib", "active_cards")
 
 
@@ -63,34 +65,15 @@ def samples_record(samples: Sequence[Sample]) -> None:
             row = sums[run.placement, run.project, run.pool, start_s]
             row[:] = [total + rate * overlap for total, rate in zip(row, rates, strict=True)]
     # Sorted, so that two hosts of one gang take their row locks in the same order.
-    _upsert(
-        Activity._meta.db_table,
-        ("placement_id", "part", *TRACKED),
-        [(*key, *(getattr(touched[key], name) for name in TRACKED)) for key in sorted(touched)],
-        "(placement_id, part) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in TRACKED),
-    )
+    tracked = [(*key, *(getattr(touched[key], name) for name in TRACKED)) for key in sorted(touched)]
+    upsert(Activity, (*PART, *TRACKED), tracked, unique=PART, replace=TRACKED)
     use_add([(*key, FINE_S, *sums[key]) for key in sorted(sums)])
 
 
 def use_add(rows: Sequence[tuple[float, ...]]) -> None:
     """Each row is placement, project, pool, start, step and then `SUMS`."""
-    table = GpuUse._meta.db_table
-    additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in SUMS)
     columns = ("placement_id", "project_id", "pool_id", "start_s", "step_s", *SUMS)
-    _upsert(table, columns, rows, f"(placement_id, step_s, start_s) DO UPDATE SET {additions}")
-
-
-def _upsert(table: str, columns: Sequence[str], rows: Sequence[tuple[object, ...]], conflict: str) -> None:
-    """In SQL, because the ORM's upsert can replace a value but not add to it."""
-    placeholders = f"({', '.join(['%s'] * len(columns))})"
-    with connection.cursor() as cursor:
-        for start in range(0, len(rows), 100):
-            batch = rows[start : start + 100]
-            cursor.execute(
-                f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([placeholders] * len(batch))}"
-                f" ON CONFLICT {conflict}",
-                [value for row in batch for value in row],  # type: ignore[misc]
-            )
+    upsert(GpuUse, columns, rows, unique=("placement_id", "step_s", "start_s"), add=SUMS)
 
 
 def _periods(start: float, end: float) -> Iterator[tuple[int, float]]:

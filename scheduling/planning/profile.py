@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Max, Min, OuterRef, QuerySet, Subquery, When
-from django.db.models.functions import Coalesce
+from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
 from common.caching import recalled, remember
 from common.units import WHOLE
-from scheduling.models import Order, OrderEvent, Placement, ScaleUp, State
+from scheduling.models import Order, Placement, ScaleUp, State
+from scheduling.orders.waits import WAIT_FIELDS, queued_at, wait_of
 from scheduling.planning.replay.comparison import SIZES, nearest_rank, size_of
 
 MAX_READ = 1000
@@ -82,18 +82,6 @@ def _sample(rows: QuerySet[Any], first: int | None, last: int | None, one_in: in
     return rows.filter(pk__in=random.Random(0).sample(range(first, last + 1), (last + 1 - first) // one_in))
 
 
-def _queued_at() -> Case:
-    """When a run's wait began. An order knows only its last, and its history has the earlier ones."""
-    joined = OrderEvent.objects.filter(
-        order=OuterRef("order"), to_state=State.QUEUED, at__lte=OuterRef("placed_at")
-    )
-    latest = joined.exclude(from_state="").order_by("-pk").values("at")[:1]
-    return Case(
-        When(order__queued_at__lte=F("placed_at"), then="order__queued_at"),
-        default=Coalesce(Subquery(latest), "order__created_at"),
-    )
-
-
 def recent_profile(days: int) -> Profile:
     """One that is estimated from a sample is kept for a while: it moves slowly, and is costly to read."""
     key = f"workload-profile:{days}:{timezone.get_current_timezone_name()}"
@@ -115,15 +103,12 @@ def workload_profile(days: int, now: datetime) -> Profile:
     runs = (
         _sample(placed, extent["first"], extent["last"], one_in)
         .filter(order__gpus__gt=0)
-        .annotate(queued_at=_queued_at())
-        .values_list(
-            *("placed_at", "started_at", "ended_at"),
-            *("queued_at", "order__time_limit_s", "order__reservation__starts_at"),
-        )
+        .annotate(queued_at=queued_at())
+        .values_list("started_at", "ended_at", "order__time_limit_s", *WAIT_FIELDS)
     )
     durations, pending, starting, millionths_of_limits = [], [], [], []
-    for placed_at, started_at, ended_at, queued_at, limit_s, held_from in runs:
-        pending.append(placed_at - max(queued_at, held_from or queued_at))
+    for started_at, ended_at, limit_s, placed_at, *ready_at in runs:
+        pending.append(timedelta(seconds=wait_of(placed_at, *ready_at)))
         if started_at:
             starting.append(started_at - placed_at)
         if started_at and ended_at:

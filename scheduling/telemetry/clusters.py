@@ -58,7 +58,7 @@ def _absent_record(source: TelemetrySource, absent: list[str], now: datetime) ->
             topic="health",
             subject=f"{source} lacks metrics that Berth uses",
             body=f"No card reports {', '.join(absent)}. Give dcgm-exporter Berth's dcgm-counters.csv.",
-            link=f"/usage/pools/?pool={source.pool.slug}",
+            link=f"/fleet/pools/{source.pool.slug}/",
             key=f"absent-metrics:{source.pk}:{now:%Y-%m-%d}",
         )
 

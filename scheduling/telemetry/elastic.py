@@ -71,7 +71,7 @@ def _adjust(quota_id: int, busiest: float | None, policy: Policy, now: datetime)
             subject=f"The quota of {quota} now follows measured use",
             body=f"It is {from_thousandths(ceiling)} GPUs for now, and rises again, up to"
             f" {from_thousandths(quota.gpus)}, when orders wait for it.",
-            link="/usage/",
+            link="/costs/sizes/",
         )
 
 

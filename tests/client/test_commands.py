@@ -17,6 +17,7 @@ from scheduling.orders.evidence import Cause, Ending, Observation
 from scheduling.orders.observing import observation_record
 from scheduling.storage.objects import object_write
 from tests.builders import make_service, settle
+from tests.scheduling.reports.asking import job
 from tests.scheduling.reservations.holds import HOUR, at, book
 
 pytestmark = pytest.mark.usefixtures("meanwhile")
@@ -146,6 +147,23 @@ def test_several_models_are_quoted_each_by_itself_and_replace_a_files_model(bert
     berthctl("run --model 'l40s, H100-80GB'")
     assert Order.objects.first().model_names == ("H100-80GB", "L40S")
     assert "1 H100-80GB,L40S" in berthctl("ls").stdout
+
+
+def test_a_report_is_shown_saved_and_run_by_its_name(berthctl, halls, clock):
+    job(halls, clock, 3600, cost_tags={"grant": "g-17"})
+    header, row, total = map(
+        str.split, berthctl("report --by user,tag:grant --from 2027-03-01").stdout.splitlines()
+    )
+    assert (header[:2], total[2]) == (["USER,TAG:GRANT", "USD"], "2027-03-01..2027-03-01")
+    assert row == ["vision-dev,", "g-17", "3.60", "-", "1.0", "-", "-", "1.0", "0s", "0s", "0", "0", "-"]
+
+    berthctl("reports save mine --by user --where tag:grant=g-17 --where site=hall-b")
+    assert berthctl("reports save mine --mail weekly").stdout == "Saved mine. It is sent weekly.\n"
+    assert "tag:grant=g-17 site=hall-b" in berthctl("reports ls").stdout
+    assert "2027-03-01,2027-03-31,vision-dev,3.60," in berthctl("report mine --csv").stdout
+    assert json.loads(berthctl("report mine --period last-month --json").stdout)["results"] == []
+    berthctl("reports rm mine")
+    assert json.loads(berthctl("reports ls --json").stdout) == []
 
 
 def test_quota_and_cost(berthctl, halls, clock):

@@ -13,6 +13,7 @@ from berth_client.cli import (
     inside,
     money,
     orders,
+    reports,
     reservations,
     secrets,
     storage,
@@ -29,7 +30,7 @@ SECTIONS = {
     "Inside running work": inside.COMMANDS,
     "Secrets and volumes": (*secrets.COMMANDS, *volumes.COMMANDS),
     "Reservations": reservations.COMMANDS,
-    "Limits and costs": (*money.COMMANDS, *finance.COMMANDS, storage.storage),
+    "Limits and costs": (*money.COMMANDS, *reports.COMMANDS, *finance.COMMANDS, storage.storage),
     "Setup and scripts": account.COMMANDS,
 }
 INTERRUPTED = 130

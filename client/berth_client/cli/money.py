@@ -36,7 +36,7 @@ def quota(as_json: bool) -> None:
 @click.command()
 @click.argument("ids", metavar="[ORDER]...", type=ID, nargs=-1, shell_complete=order_ids)
 @click.option("--month", metavar="YYYY-MM", help="[default: this one]")
-@click.option("--by", type=click.Choice(["project", "service", "plan"]), help="[default: project]")
+@click.option("--by", help="As for `berthctl report`. [default: project]")
 @project_option
 @json_option
 def cost(ids: tuple[int, ...], month: str | None, by: str | None, project: str | None, as_json: bool) -> None:

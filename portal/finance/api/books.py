@@ -1,9 +1,8 @@
-"""REST routes for chargeback files, costs, statements, closing, credits and measured usage."""
+"""REST routes for chargeback files, statements, closing, credits and measured usage."""
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import generics, serializers
@@ -11,16 +10,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from billing.closing import current_month, ledger_catch_up, month_close
+from billing.closing import month_close
 from billing.credits import MAX_REASON_LENGTH, credit_post, posting_reverse, postings_for
 from billing.exports import DIALECTS, FILES
 from billing.models import Charge, LedgerLine, Statement
 from billing.months import Month
 from billing.postings import MAX_KEY_LENGTH, egress_record
 from catalogue.models import Measure
-from catalogue.money import from_millionths
 from portal.finance.access import FILTERS, download, export_action, owner_named
-from portal.finance.overview import GROUPS, Group, groups_of, overview_for
 from portal.web.api.access import IsFinance, caller
 from portal.web.api.base import OperatorView, summaries
 from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, validated
@@ -89,31 +86,6 @@ class UsageInput(StrictSerializer):
     ends_at = ZonedTimeField()
 
 
-class CostsQuery(StrictSerializer):
-    period = serializers.CharField(required=False, help_text="A month, as YYYY-MM. By default, this one.")
-    by = serializers.ChoiceField(list(GROUPS), default="project")
-    owner = serializers.CharField(
-        required=False, help_text="An organisation, or a project as research/vision."
-    )
-
-
-class CostGroupOutput(serializers.Serializer[Group]):
-    name = serializers.CharField()
-    gpu_hours = serializers.SerializerMethodField()
-    amount = MoneyField()
-
-    def get_gpu_hours(self, group: Group) -> str:
-        return f"{from_millionths(group.gpu_hours):f}"
-
-
-class CostsOutput(serializers.Serializer[object]):
-    period = serializers.CharField()
-    currency = serializers.CharField()
-    total = MoneyField()
-    results = CostGroupOutput(many=True)
-    next = serializers.URLField(allow_null=True)
-
-
 def _posted(line: LedgerLine, is_new: bool) -> Response:
     return Response(PostingOutput(line).data, status=201 if is_new else 200)
 
@@ -131,25 +103,6 @@ class Export(APIView):
     )
     def get(self, request: Request, period: str, name: str) -> StreamingHttpResponse:
         return download(caller(request), period, name, request.GET.dict())
-
-
-class Costs(APIView):
-    @extend_schema(
-        summary="Read a month's costs, by project, service or plan",
-        tags=["money"],
-        parameters=[CostsQuery],
-        responses=CostsOutput,
-    )
-    def get(self, request: Request) -> Response:
-        user, query = caller(request), validated(CostsQuery, request.GET.dict())
-        month = Month.parse(query["period"]) if "period" in query else current_month()
-        # To the minute, since each catching up adds a line for everything that runs.
-        ledger_catch_up(user, month, timezone.now().replace(second=0, microsecond=0))
-        books = overview_for(user, month, query.get("owner", ""))
-        groups = groups_of(books, query["by"])
-        total = sum(group.amount for group in groups)
-        costs = {"period": month.label, "currency": books.terms.currency, "total": total}
-        return Response(CostsOutput(costs | {"results": groups, "next": None}).data)
 
 
 class Close(APIView):

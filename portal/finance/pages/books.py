@@ -25,7 +25,6 @@ from billing.summary import BY_HAND, Books, rounding_of, unit_of
 from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
 from portal.finance.access import download, export_action
-from portal.finance.overview import GROUPS, overview_for
 from portal.web.guards import PageRequest, finance_required
 from portal.web.paging import paginate
 
@@ -153,11 +152,6 @@ def ledger(request: PageRequest) -> HttpResponse:
     month = Month.parse(query["period"]) if query.get("period") else None
     if month:
         lines = lines.filter(period=month)
-    if month and (label := GROUPS.get(query.get("by", ""))):
-        shown = overview_for(request.user, month, query.get("owner", "")).kept
-        lines = lines.filter(
-            item__in={each.item.pk for each in shown if label(each.item) == query.get("group")}
-        )
     if query.get("late"):
         lines = lines.filter(is_late=query["late"] == "1")
     narrowing = {"items": "item", "order": "order_id", "reservation": "reservation_id", "line": "pk"}

@@ -16,7 +16,7 @@ from portal.web.paging import paginate
 from scheduling import operations
 from scheduling.inventory.impact import volumes_on, work_on
 from scheduling.inventory.use import Totals, cards_of, fleet_pools, node_uses, pool_uses
-from scheduling.models import Device, Lifecycle, Node, Pool, Reservation
+from scheduling.models import Device, Lifecycle, Node, Pool, Reservation, TelemetrySource
 
 RECENT = 10
 NODES_A_PAGE = 32
@@ -63,6 +63,7 @@ def nodes(request: PageRequest) -> HttpResponse:
 def pool(request: PageRequest, slug: str) -> HttpResponse:
     shown = get_object_or_404(fleet_pools(), slug=slug)
     context = {"pool": shown, "use": pool_uses([shown])[0], "operations": _offered(shown)}
+    context["source"] = TelemetrySource.objects.filter(pool=shown).first()
     return render(request, "operators/pool.html", context | _node_list(request, Q(pool=shown)))
 
 

@@ -1,32 +1,25 @@
-"""Pages that chart allocated beside used GPUs, with right-sizing advice and the idle warning."""
+"""The part of an order's page that charts allocated beside used GPUs, with right-sizing advice and the idle warning."""
 
 from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import F, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import dateformat, timezone
 from django.views.decorators.http import require_POST
 
-from accounts.models import Action, Project
+from accounts.models import Action
 from billing.models import BillingSettings
 from portal.web.forms import refusals_told
-from portal.web.guards import PageRequest, operator_required
+from portal.web.guards import PageRequest
 from scheduling.autoscaling.replicas import can_scale
 from scheduling.backends.baremetal.machines import machine_restart
 from scheduling.engine.snapshot import DAY
-from scheduling.models import GpuUse, Machine, Order, Policy, Pool, Quota, TelemetrySource
+from scheduling.models import Machine, Order, Policy
 from scheduling.telemetry.advice import advice_for
-from scheduling.telemetry.history import History, order_history, pool_history, project_history
+from scheduling.telemetry.history import History, order_history
 from scheduling.telemetry.idle import idle_snooze, notice_of
-
-PERIODS = {6: "6 hours", 24: "24 hours", 168: "7 days", 720: "30 days"}
-
-
-def _hours(request: PageRequest) -> int:
-    return next((hours for hours in PERIODS if str(hours) == request.GET.get("hours")), 24)
 
 
 def _charts(history: History) -> dict[str, Any]:
@@ -47,43 +40,6 @@ def _charts(history: History) -> dict[str, Any]:
         },
         "power": {"Power": [point.power_w for point in points]},
     }
-
-
-@login_required
-def project_usage(request: PageRequest) -> HttpResponse:
-    projects = Project.objects.for_user(request.user).select_related("organisation")
-    project: Project | None
-    if path := request.GET.get("project"):
-        project = get_object_or_404(projects.at_path(path))
-    else:
-        lately = GpuUse.objects.for_user(request.user).order_by("-pk").values("project")[:1]
-        project = projects.filter(pk__in=lately).first() or projects.first()
-    context: dict[str, Any] = {
-        "paths": projects.paths(),
-        "project": project,
-        "periods": PERIODS,
-        "hours": _hours(request),
-    }
-    if project:
-        now = timezone.now()
-        over_it = Q(project=project) | Q(project=None, organisation=project.organisation_id)
-        context |= _charts(project_history(project, now, _hours(request)))
-        context["advice"] = advice_for(project.orders.all(), now)[:20]
-        context["lowered"] = Quota.objects.for_user(request.user).filter(over_it, elastic_gpus__lt=F("gpus"))
-    return render(request, "machines/usage.html", context)
-
-
-@operator_required
-def pool_usage(request: PageRequest) -> HttpResponse:
-    pools, slug = Pool.objects.in_use(), request.GET.get("pool", "")
-    pool = get_object_or_404(pools, slug=slug) if slug else pools.first()
-    context: dict[str, Any] = {"pools": pools, "pool": pool, "periods": PERIODS, "hours": _hours(request)}
-    if pool:
-        now = timezone.now()
-        context |= _charts(pool_history(pool, now, _hours(request)))
-        context["advice"] = advice_for(Order.objects.filter(placement__pool=pool), now)[:20]
-        context["source"] = TelemetrySource.objects.filter(pool=pool).first()
-    return render(request, "machines/pool_usage.html", context)
 
 
 @login_required

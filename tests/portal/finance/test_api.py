@@ -59,10 +59,10 @@ def test_any_member_reads_their_own_costs(busy):
     def costs(user, **query):
         return rest(user).get("/api/v1/costs/", query)
 
-    assert costs(busy.vision_dev).json() == {
-        **{"period": "2027-03", "currency": "USD", "total": "1.80", "next": None},
-        "results": [{"name": "research/vision", "gpu_hours": "0.500000", "amount": "1.80"}],
-    }
+    own = costs(busy.vision_dev).json()
+    assert own.items() >= {"period": "2027-03", "currency": "USD", "total": "1.80", "next": None}.items()
+    (row,) = own["results"]
+    assert row.items() >= {"name": "research/vision", "gpu_hours": "0.500000", "amount": "1.80"}.items()
     by_plan = costs(busy.finance, by="plan", owner="research").json()["results"]
     assert [(each["name"], each["amount"]) for each in by_plan] == [
         ("Committed", "9.60"),

@@ -237,6 +237,12 @@ api-delivery-retry manage DELIVERY
 
 # Money
 costs user
+costs-file user
+sizes user
+reports user
+report-new user
+report nobody REPORT
+report-delete nobody REPORT
 ledger user
 budgets user
 budget-new user/money
@@ -264,6 +270,9 @@ price-new books
 price-withdraw books PRICE
 bundle-new books
 api-costs user
+api-costs-file user
+api-report-list user
+api-report-detail nobody REPORT
 api-statements user
 api-export user PERIOD lines
 api-budget-list user/money

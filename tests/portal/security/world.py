@@ -24,6 +24,7 @@ from scheduling.models import (
     Order,
     Quota,
     ReplicaScaling,
+    SavedReport,
     UploadedTrace,
     WhatIf,
 )
@@ -111,6 +112,7 @@ def populate(halls, clock):
         "charge": charge_post(actor="test", key=MARK, owner=vision, amount=1, reason=MARK)[0],
         "budget": budget,
         "top_up": budget.top_ups.create(reference=MARK, amount=1),
+        "report": SavedReport.objects.create(user=author, slug=MARK, owner=vision.path),
         "price": set_price("1", gpu_model=halls.h100, plan="on-demand", valid_from=now + 60 * DAY),
         "secret": secret_set(actor=boss, project=vision, name=MARK, value=MARK),
         "template": template_save(user=author, name=MARK, body=body),

@@ -17,6 +17,7 @@ from scheduling.models import (
     Order,
     Pool,
     Reservation,
+    SavedReport,
     WhatIf,
 )
 from scheduling.operations import OPERATIONS, equipment_operate
@@ -164,6 +165,9 @@ def _of_requests(halls, users, addresses, clock):
     yield halls.operator, reverse("admin:scheduling_reservation_change", args=[addresses["reservation"]])
     yield users["admin"], reverse("commitment", args=[addresses["commitment"]])
     yield users["admin"], reverse("quota-request", args=[addresses["request"]])
+    saved = SavedReport.objects.create(user=users["admin"], slug="weekly")
+    yield users["admin"], reverse("reports")
+    yield users["admin"], reverse("report", args=[saved.pk])
     Reservation.objects.update(state="no_show", charged=True)
     yield halls.operator, f"/reservations/{addresses['reservation']}/"
     yield halls.operator, reverse("admin:scheduling_reservation_change", args=[addresses["reservation"]])

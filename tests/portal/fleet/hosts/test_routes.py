@@ -24,7 +24,7 @@ def test_the_owner_sees_use_and_the_warning_and_can_snooze(fleet, order, client)
     assert api.get(f"/api/v1/orders/{order.pk}/idle/").json()["stops_at"] == "2030-03-04T10:03:00Z"
     client.force_login(fleet.user("owner"))
     assert b"Snooze for 120 minutes (2 left)" in client.get(f"/orders/{order.pk}/usage/").content
-    assert b"2%" in client.get("/usage/?hours=6").content
+    assert b"2%" in client.get("/usage/?hours=6", follow=True).content
     assert client.post(f"/orders/{order.pk}/snooze/").status_code == 302
     assert api.get(f"/api/v1/orders/{order.pk}/idle/").json()["snoozed_until"] == "2030-03-04T12:03:00Z"
     assert api.post(f"/api/v1/orders/{order.pk}/snooze/").json()["code"] == "not_idle"
@@ -38,7 +38,7 @@ def test_advice_is_for_its_own_tenant(fleet, order, client):
     assert (advice["order"], advice["mig_profile"], advice["hourly_saving"]) == (order.pk, "1g.10gb", "3.15")
     assert fleet.api("outsider").get("/api/v1/advice/").json()["results"] == []
     client.force_login(fleet.user("viewer"))
-    page = client.get("/usage/").content
+    page = client.get("/costs/sizes/").content
     assert all(text in page for text in (b"&lt;b&gt;sweep", b"0.02 GPUs", b"2 GiB"))
 
 
@@ -79,7 +79,7 @@ def test_an_operator_manages_hosts(fleet, order, client):
         b"A node&#x27;s name is"
         in client.post("/hosts/", {"pool": fleet.pool.pk, "node_name": "a b"}).content
     )
-    assert b"Really used" in client.get("/usage/pools/").content
+    assert b"Used (2%)" in client.get("/usage/pools/", follow=True).content
     for model in ("agent", "jointoken", "machine", "telemetrysource"):
         assert client.get(f"/admin/scheduling/{model}/").status_code == 200
     assert api.post(f"/api/v1/hosts/{host['id']}/revoke/").status_code == 204

@@ -1,0 +1,1 @@
+"""The report of cost, use and waste, and saved reports."""
