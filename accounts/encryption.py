@@ -5,6 +5,7 @@ from typing import Any
 from django.db import models
 
 from common.encryption import decrypt, encrypt
+from common.restriction import WITHHELD, is_restricted
 
 
 class EncryptedTextField(models.TextField[str, str]):
@@ -12,4 +13,4 @@ class EncryptedTextField(models.TextField[str, str]):
         return encrypt(value) if value else value
 
     def from_db_value(self, value: str | None, *_: object) -> str | None:
-        return decrypt(value, self) if value else value
+        return value and (WITHHELD if is_restricted() else decrypt(value, self))

@@ -20,6 +20,7 @@ from billing.verify import mismatches
 from catalogue.money import money_text
 from common.errors import Refusal
 from common.locking import lock
+from common.restriction import is_restricted
 
 
 def current_month() -> Month:
@@ -87,8 +88,8 @@ def _refusal(code: str, message: str) -> Refusal:
 
 
 def ledger_catch_up(user: User, month: Month, until: datetime) -> None:
-    """An open month is reported with its usage up to then, or not at all."""
-    if month > (last_closed() or 0):
+    """An open month is reported with its usage up to then, or not at all. Support reads it as last metered."""
+    if month > (last_closed() or 0) and not is_restricted():
         organisations = Organisation.objects.for_user(user).values_list("pk", flat=True)
         if metering_catch_up(min(month_end(month), until), organisations):
             raise Refusal("metering_failed", "Usage could not be brought up to date. Try again.", status=503)

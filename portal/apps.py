@@ -1,4 +1,4 @@
-"""The portal's Django app, which loads Celery and tunes database connections."""
+"""The portal's Django app, which loads Celery, tunes database connections and sets up withholding."""
 
 from importlib import import_module
 
@@ -18,4 +18,5 @@ class PortalConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("portal.celery")
+        import_module("accounts.withholding").withholding_install()
         connection_created.connect(_without_jit)

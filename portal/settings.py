@@ -106,6 +106,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     *web.MIDDLEWARE,
     "portal.signin.middleware.TotpRequiredMiddleware",
+    "portal.web.viewing.ViewingMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 FORM_RENDERER = web.FORM_RENDERER

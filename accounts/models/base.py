@@ -61,6 +61,8 @@ class TenantQuerySet(models.QuerySet[Row]):
             return self.none()
         if user.is_operator or (user.is_finance and action == Action.VIEW):
             return self.all()
+        if user.reads_all:  # what only admins see too, but nothing that is for ordering or getting inside
+            return self.none() if action == Action.ORDER else self.all()
         organisation, project = getattr(self.model, "TENANT_PATHS", ("project__organisation", "project"))
         held = apps.get_model("accounts", "Membership").objects.filter(user=user, role__in=ROLES_FOR[action])
         whole, single = held.filter(project=None), held.exclude(project=None).values("project")

@@ -42,6 +42,8 @@ class User(AbstractUser):
     # Set for one request by a scoped token. `for_user` applies them.
     most_action = Action.MANAGE
     only_project: "Project | None" = None
+    # Set only inside a restricted request. Anywhere else the support role gives nothing.
+    reads_all = False
 
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
         signed = f"{self.password}:{self.logins_ended}"
@@ -49,7 +51,7 @@ class User(AbstractUser):
 
     @cached_property
     def is_tenant_admin(self) -> bool:
-        return self.memberships.filter(role="admin").exists()
+        return self.reads_all or self.memberships.filter(role="admin").exists()
 
     @property
     def zone(self) -> ZoneInfo:

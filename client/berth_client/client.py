@@ -42,12 +42,13 @@ class Client(Files, Finance, Inside, Reports, Reservations):
         token: str | None = None,
         *,
         project: str | None = None,
+        view_as: str | None = None,
         timeout_s: float = 60,
         retries: int = 4,
     ) -> None:
         from berth_client.transport import Transport  # httpx takes longer to import than `--help` may
 
-        login = login_resolve(url, token, project)
+        login = login_resolve(url, token, project, view_as)
         self.url, self._project = login.url, login.project
         self._login, self._timeout_s = login, timeout_s
         self._portal = Transport(login, timeout_s, retries)

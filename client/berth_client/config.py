@@ -3,9 +3,9 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from berth_client.errors import BerthError
 
@@ -15,6 +15,12 @@ class Login:
     url: str = ""
     token: str = field(default="", repr=False)
     project: str = ""
+    view_as: str = ""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        viewing = {"Berth-View-As": quote(self.view_as, errors="replace")} if self.view_as else {}
+        return {"Authorization": f"Bearer {self.token}", **viewing}
 
 
 def login_path() -> Path:
@@ -34,7 +40,9 @@ def portal_url(text: str) -> str:
     )
 
 
-def login_resolve(url: str | None, token: str | None, project: str | None) -> Login:
+def login_resolve(
+    url: str | None, token: str | None, project: str | None, view_as: str | None = None
+) -> Login:
     """Arguments, then the environment, then the saved login, whose token goes to no other portal than its own."""
     url, token = url or os.environ.get("BERTH_URL"), token or os.environ.get("BERTH_TOKEN")
     try:
@@ -58,7 +66,7 @@ def login_resolve(url: str | None, token: str | None, project: str | None) -> Lo
         raise BerthError(
             "invalid_token", f"The token has characters that no token has. Copy it again from {url}/tokens/."
         )
-    return Login(url, token, project or os.environ.get("BERTH_PROJECT") or saved.project)
+    return Login(url, token, project or os.environ.get("BERTH_PROJECT") or saved.project, view_as or "")
 
 
 def login_read() -> Login:
@@ -78,5 +86,5 @@ def login_save(login: Login) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}")
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        json.dump(asdict(login), file)
+        json.dump({"url": login.url, "token": login.token, "project": login.project}, file)
     draft.replace(path)

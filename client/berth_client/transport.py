@@ -33,7 +33,7 @@ class Transport:
         try:
             self._http = httpx.Client(
                 base_url=f"{login.url}/api/v1/",
-                headers={"Authorization": f"Bearer {login.token}", "User-Agent": "berth-client"},
+                headers={**login.headers, "User-Agent": "berth-client"},
                 timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, 5)),
             )
         except (httpx.InvalidURL, ValueError, ImportError, OSError) as error:

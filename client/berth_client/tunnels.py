@@ -110,7 +110,7 @@ class Gateway:
         try:
             socket = await _Connect(
                 f"ws{self._login.url.removeprefix('http')}/api/v1/{route}",
-                additional_headers={"Authorization": f"Bearer {self._login.token}"},
+                additional_headers=self._login.headers,
                 user_agent_header="berth-client",
                 ssl=self._tls,
                 compression=None,

@@ -12,13 +12,18 @@ from django.http.request import split_domain_port, validate_host
 
 from accounts.models import Action, SignInPolicy, User
 from accounts.tokens import digest_of, token_with_digest
+from accounts.viewing import only_supports
 from common.errors import Refusal, forbidden
+from common.restriction import withheld
 from common.threads import in_database
 from portal.gateway.front import portal_cookies
 from portal.signin.middleware import has_totp
 from portal.web.api.throttling import request_count
+from portal.web.viewing import HEADER, SESSION_KEY
 from scheduling.models import Order
 from scheduling.orders.entering import order_for
+
+INSIDE = "Logs, files, shells and ports"
 
 
 @dataclass(frozen=True)
@@ -31,15 +36,24 @@ class Credential:
     def user(self) -> User:
         """Reads the database, and refuses once the token or the login has ended."""
         if self.kind == "token":
-            return token_with_digest(self.key).user
+            return _not_support(token_with_digest(self.key).user)
         request = HttpRequest()
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.key)
         user = get_user(request)
         if not isinstance(user, User):
             raise Refusal("not_authenticated", "Your login has ended. Log in again.", status=401)
+        if SESSION_KEY in request.session:
+            raise withheld(INSIDE)
         if SignInPolicy.current().requires_totp(user) and not has_totp(user):
             raise forbidden("Set up an authenticator app first.")
-        return user
+        return _not_support(user)
+
+
+def _not_support(user: User) -> User:
+    """The role gives nothing here in any case. This says why, where the answer would be 404."""
+    if only_supports(user):
+        raise withheld(INSIDE)
+    return user
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,8 @@ def credential_of(request: web.Request) -> Credential:
     """For a request to the portal's own host."""
     if not validate_host(split_domain_port(request.host)[0], settings.ALLOWED_HOSTS):
         raise Refusal("invalid", "Berth does not answer to this host name.")
+    if HEADER in request.headers:
+        raise withheld(INSIDE)
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return Credential("token", digest_of(secret.strip().encode(errors="replace").decode()))

@@ -10,7 +10,7 @@ from django.urls import URLPattern, URLResolver, path, re_path
 from rest_framework.routers import SimpleRouter
 
 from portal.signin import account as own
-from portal.signin import views
+from portal.signin import viewing, views
 from portal.signin.api import GroupRoles, Policy
 from portal.signin.outage import refused_without_redis
 
@@ -28,6 +28,8 @@ pages: list[URLPattern] = [
     path("tokens/", own.tokens, name="tokens"),
     path("tokens/<int:pk>/revoke/", own.revoke_token, name="token-revoke"),
     path("notifications/", own.notifications, name="notifications"),
+    path("view-as/", viewing.start, name="view-as"),
+    path("view-as/stop/", viewing.stop, name="view-as-stop"),
     path("login/", views.Login.as_view(), name="login"),
     path("login/", views.Login.as_view(), name="account_login"),
     path("logout/", LogoutView.as_view(), name="logout"),

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.http.request import split_domain_port
 
 from common.errors import Refusal
+from common.restriction import is_restricted, require_unrestricted
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 MAX_NAME_LENGTH = 253
@@ -21,7 +22,12 @@ def scheme() -> str:
 
 
 def origin_for(request: HttpRequest, subdomain: str) -> str | None:
-    """None if the portal was asked by a real name and has no domain: `.localhost` would lead nowhere."""
+    """None if the portal was asked by a real name and has no domain: `.localhost` would lead nowhere.
+
+    Also None for support, which is given no way in.
+    """
+    if is_restricted():
+        return None
     if domain := settings.BERTH_GATEWAY_DOMAIN:
         port = str(urlsplit(settings.BERTH_PUBLIC_URL).port or "")
     else:
@@ -32,6 +38,7 @@ def origin_for(request: HttpRequest, subdomain: str) -> str | None:
 
 
 def require_origin(request: HttpRequest, subdomain: str) -> str:
+    require_unrestricted("Orders' addresses")
     if origin := origin_for(request, subdomain):
         return origin
     raise Refusal("no_gateway_domain", NO_DOMAIN, status=409)

@@ -15,6 +15,7 @@ from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from common.errors import Refusal, invalid
+from common.restriction import require_unrestricted
 from scheduling.logs.records import TEXT_AT, TIME_BYTES, mark, records_of, time_text
 from scheduling.logs.writing import kept_chunks
 from scheduling.models import ENDED, Log, Order, Placement, State
@@ -55,6 +56,7 @@ class LogReader:
     """`read` gives None once it has caught up, and may be called again later. It blocks."""
 
     def __init__(self, order: Order, query: LogQuery) -> None:
+        require_unrestricted("Logs")
         if query.replica is not None and not 0 <= query.replica < order.replicas:
             raise invalid("replica", f"This order's replicas are numbered 0 to {order.replicas - 1}.")
         self.is_complete = False  # nothing more will come

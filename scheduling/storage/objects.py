@@ -20,6 +20,7 @@ from accounts.models import Project
 from common.errors import Refusal
 from common.faults import fault_of
 from common.locking import lock
+from common.restriction import require_unrestricted
 from common.waking import wake
 from scheduling.models import Order, StoredObject
 from scheduling.storage.usage import require_room
@@ -33,6 +34,7 @@ State = StoredObject.State
 
 
 def storage() -> Any:
+    require_unrestricted("Files and logs")
     return storages["tenants"]
 
 

@@ -1,8 +1,9 @@
-"""`berthctl budgets` and `berthctl finance`."""
+"""`berthctl budgets`, `berthctl finance` and `berthctl --as`."""
 
 import json
 
 from tests.billing.books import billed
+from tests.builders import make_user
 
 
 def test_a_grant_is_created_topped_up_and_listed(halls, meanwhile, log_in, berthctl, mistake):
@@ -29,3 +30,14 @@ def test_finance_discounts_charges_and_suspends(halls, meanwhile, log_in, berthc
     berthctl("finance unsuspend research")
     log_in(halls.vision_dev)
     assert json.loads(berthctl("quote --gpus 1 --json").stdout)["hourly_price"] == "0.975"
+
+
+def test_support_reads_as_a_user(halls, meanwhile, log_in, berthctl, mistake):
+    order = halls.order()
+    halls.order(halls.imaging)
+    log_in(make_user("sam", is_support=True))
+    assert "support" in berthctl("whoami").stdout
+    assert [len(json.loads(berthctl(f"{who} ls --json").stdout)) for who in ("", "--as vision-dev")] == [2, 1]
+    log_in(halls.operator)
+    assert "can change nothing" in mistake(f"--as vision-dev cancel {order.pk}")
+    assert "needs a username" in mistake(f"--as '' cancel {order.pk}", 2)

@@ -74,10 +74,13 @@ def _fail(message: str, status: int = 1) -> None:
     epilog="BERTH_URL, BERTH_TOKEN and BERTH_PROJECT override the saved login.",
 )
 @click.version_option(package_name="berth-client", message="%(prog)s %(version)s")
-def main() -> None:
+@click.option("--as", "view_as", metavar="USER", help="For support: read as this user, or with * as support.")
+def main(view_as: str | None) -> None:
     """Order, follow and cost GPU work on a Berth portal.
 
     \b
       berthctl login https://berth.example.org
       berthctl run --gpus 4 --time 2h --upload . -- python train.py
     """
+    if view_as == "":  # a script's unset variable must not act with the caller's own rights
+        raise click.UsageError("--as needs a username.")

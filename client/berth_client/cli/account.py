@@ -64,7 +64,11 @@ def whoami(as_json: bool) -> None:
     if as_json:
         return print_json(me.raw | {"url": client.url})
     roles = [f"{row.role} of {row.project or row.organisation}" for row in me.memberships]
-    roles += ["operator"] * me.is_operator + ["finance"] * me.is_finance
+    roles += (
+        ["operator"] * me.is_operator
+        + ["finance"] * me.is_finance
+        + ["support"] * me.raw.get("is_support", False)
+    )
     return print_table([], [("Portal", client.url), ("User", me.username), ("Roles", ", ".join(roles))])
 
 

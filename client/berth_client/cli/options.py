@@ -15,7 +15,8 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def connect() -> Client:
-    return click.get_current_context().with_resource(Client())
+    context = click.get_current_context()
+    return context.with_resource(Client(view_as=context.find_root().params.get("view_as")))
 
 
 class Parsed(click.ParamType):

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from catalogue.models import Kind
+from common.restriction import is_restricted, withheld
 from portal.web.origins import NO_DOMAIN, origin_for
 from scheduling.models import Order, State
 from scheduling.orders.named_services import named_service_of
@@ -37,6 +38,8 @@ def connection_steps(request: HttpRequest, order: Order) -> list[Step]:
         return []
     if order.kind in EXPLAINED:
         return EXPLAINED[order.kind](order)
+    if is_restricted():
+        return [Step(withheld("Its addresses and tokens").message)]
     steps = _serving_steps(request, order)
     if service := named_service_of(order):
         callers = (

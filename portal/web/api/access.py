@@ -11,6 +11,7 @@ from rest_framework.request import Request
 
 from accounts.models import ApiToken, User
 from accounts.tokens import out_of_scope, token_authenticate
+from portal.web.viewing import token_reader
 
 ONLY_ASK = {"/api/v1/quotes/"}  # a POST that changes nothing
 
@@ -29,7 +30,7 @@ class BearerAuthentication(BaseAuthentication):
         writes = request.method not in SAFE_METHODS and request.path_info not in ONLY_ASK
         if writes and token.scope == ApiToken.Scope.READ:
             raise out_of_scope("This token can only read.")
-        return token.user, token
+        return token_reader(request._request, token.user), token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

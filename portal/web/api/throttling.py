@@ -23,7 +23,9 @@ class RateLimit(BaseThrottle):
 
     def allow_request(self, request: Request, view: Any) -> bool:
         if isinstance(request.user, User):
-            request_count(request.user)
+            request_count(
+                getattr(request.auth, "user", request.user)
+            )  # the token's, not one who is viewed as
         return True
 
 

@@ -49,6 +49,8 @@ openid_connect_callback nobody oidc
 home user
 profile user
 logins-end user
+view-as operator
+view-as-stop user
 tokens user
 token-revoke nobody TOKEN
 notifications user

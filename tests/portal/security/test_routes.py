@@ -2,22 +2,31 @@
 
 Someone outside a route's audience must be refused, and must change no row. Someone outside the project must never
 be shown its mark. Someone inside the audience must get through, which shows that the address is a real one.
+Support, also when it views as a user, must read what an admin reads, write nothing, and be shown no secret.
 """
 
 import re
 import socket
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache, partial
 
 import pytest
+from django.apps import apps
 from django.contrib import admin
 from django.db import connection, transaction
+from django.db.models import JSONField
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
-from accounts.models import TenantQuerySet
+from accounts.encryption import EncryptedTextField
+from accounts.models import TenantQuerySet, User
 from accounts.tokens import token_create
 from portal.web.api.schema import document
+from portal.web.viewing import ONLY_ASKING, OWN_ACCOUNT, WAYS_OUT
+from scheduling.models import NamedService, Placement
+from scheduling.reservations.feed import feed_renew
+from tests.builders import make_user
 from tests.portal.security.gateway_walk import ask, filled, gateway_routes, walked_gateway
 from tests.portal.security.routes import AUDIENCES, GATEWAY_ROUTES, ROLES, ROUTES
 from tests.portal.security.world import MARK, body_for, cast, populate
@@ -191,6 +200,90 @@ def test_a_scoped_token_is_held_to_its_scope_on_every_route(walker, halls):
         if not answer.refused:
             faults.append(f"{method} {path}: a token for another project gets in")
     assert not faults, "\n".join(faults)
+
+
+SECRET = "hunter2"
+# What an admin can read and support cannot.
+WITHHELD = {"api-order-logs", "open"}
+
+
+def plant_secrets(user):
+    """In every encrypted column, and wherever else a tenant keeps or prints one."""
+    feed_renew(user=user)
+    for model in apps.get_models():
+        for field in model._meta.local_fields:
+            rows = model._default_manager.all()
+            if isinstance(field, EncryptedTextField):
+                rows.update(
+                    **{field.name: f"https://hook.invalid/{SECRET}" if field.name == "url" else SECRET}
+                )
+            elif field.name == "env":
+                rows.update(env={"KEY": SECRET})
+            elif field.name == "body" and isinstance(field, JSONField):
+                for pk, body in rows.values_list("pk", "body"):
+                    for order in body.get("steps", [body]):
+                        order["env"] = {"KEY": SECRET}
+                    rows.filter(pk=pk).update(body=body)
+    Placement.objects.update(log_tail=SECRET, endpoints=[{"label": "web", "address": SECRET}])
+    NamedService.objects.update(subdomain=SECRET)
+
+
+def restricted_walker(walker, settings, viewing):
+    """Support by itself, or viewing as the organisation's admin."""
+    walk, settings.BERTH_GATEWAY_DOMAIN = walker("anonymous"), "work.invalid"
+    plant_secrets(User.objects.get(username="admin"))
+    walk = Walker("support", make_user("support", is_support=True), walk.addresses, walk.gateway)
+    if viewing:
+        assert walk.client.post(reverse("view-as"), {"user": "admin"}).status_code == 302
+        walk.headers["Berth-View-As"] = "admin"
+    return walk
+
+
+def restricted_faults(walk, viewing, names=ROUTES):
+    for name in names:
+        readers, path = ROUTES[name][0], walk.path_of(name)
+        is_own = not viewing and name.startswith(OWN_ACCOUNT)
+        is_given = "admin" in AUDIENCES[readers] and name not in WITHHELD and (viewing or readers != "order")
+        for method in methods_of(path):
+            answer, fault = walk.send(method, path), None
+            if answer.status_code >= 500:
+                fault = "a server error"
+            elif SECRET in answer.shown or "ticket=" in answer.get("Location", ""):
+                fault = "gives a secret"
+            elif is_own or name in WAYS_OUT:
+                fault = "shows a tenant's data" if MARK in answer.shown.lower() else None
+            elif answer.wrote:
+                fault = f"writes to {sorted(answer.wrote)}"
+            elif method != "get":
+                is_open = readers in ("public", "nobody") or name in ONLY_ASKING
+                fault = None if answer.refused or is_open else "is not refused"
+            elif is_given and answer.status_code in (401, 403, 404) and readers not in ("public", "user"):
+                fault = f"is refused: {answer.shown[-300:]!r}"
+            elif not is_given and readers != "nobody" and not answer.refused:
+                fault = "is not refused"
+            if fault:
+                yield f"{method.upper()} {path} ({name}): {fault}, {answer.status_code}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("viewing", [False, True], ids=["support", "viewing as a user"])
+def test_every_route_is_read_only_and_gives_no_secret_to(walker, settings, viewing):
+    walk = restricted_walker(walker, settings, viewing)
+    faults = [*restricted_faults(walk, viewing)]
+    for method, path, _, answer in walk.gateway_answers():
+        if answer.wrote or not answer.refused:
+            faults.append(f"{method} {path}: the gateway lets it in, {answer.status_code}")
+    assert not faults, "\n".join(faults)
+    assert MARK in walk.send("get", walk.path_of("api-audit-list")).shown
+    assert walk.send("get", "/admin/").refused
+
+
+def test_the_walk_notices_when_support_is_not_restricted(walker, settings, monkeypatch):
+    walk = restricted_walker(walker, settings, viewing=True)
+    names = ["api-order-detail", "api-order-connection", "api-template-list", "calendar", "open"]
+    monkeypatch.setattr("portal.web.viewing.restricted", nullcontext)
+    found = "\n".join(restricted_faults(walk, True, names))
+    assert all(f"({name}): gives a secret" in found for name in names), found
 
 
 def admin_paths():

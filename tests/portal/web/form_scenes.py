@@ -34,6 +34,7 @@ from tests.portal.kinds import offer_every_kind
 IDLE = {
     "logout: Log out",
     "order-restart: Restart",
+    "view-as: View",
     "mfa_activate_totp: Turn on",
     "mfa_generate_recovery_codes: Make new codes",
 }
@@ -47,6 +48,7 @@ NOT_REACHED = {
     "mfa/authenticate.html": 2,
     "mfa/totp/deactivate_form.html": 1,
     "pages/profile.html": 1,
+    "partials/viewing.html": 1,
     "signin/join.html": 1,
     "signin/provider.html": 1,
     "orders/connect.html": 1,  # a download from a real cluster

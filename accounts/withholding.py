@@ -1,0 +1,40 @@
+"""Blanks what may hold a secret as it leaves the database in a restricted request, in every model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.apps import apps
+from django.db import models
+
+from common.restriction import WITHHELD, is_restricted
+
+# By the name of a column, or of a key at any depth of a JSON column, such as a template's body.
+BLANKS: dict[str, Callable[[Any], Any]] = {
+    "env": lambda variables: dict.fromkeys(variables, WITHHELD) if isinstance(variables, dict) else WITHHELD,
+    "endpoints": lambda _: [],
+    "log_tail": lambda _: "",
+}
+
+
+def withholding_install() -> None:
+    """Once, when the models are loaded. `EncryptedTextField` looks after itself."""
+    for model in apps.get_models():
+        for field in model._meta.local_fields:
+            if isinstance(field, models.JSONField) or field.name in BLANKS:
+                vars(field)["from_db_value"] = _converter(field.name, getattr(field, "from_db_value", None))
+
+
+def _converter(name: str, parse: Callable[..., Any] | None) -> Callable[..., Any]:
+    def convert(value: Any, *context: Any) -> Any:
+        value = parse(value, *context) if parse else value
+        return _blanked(name, value) if is_restricted() else value
+
+    return convert
+
+
+def _blanked(name: str, value: Any) -> Any:
+    if value and name in BLANKS:
+        return BLANKS[name](value)
+    if isinstance(value, dict):
+        return {key: _blanked(key, inner) for key, inner in value.items()}
+    return [_blanked("", inner) for inner in value] if isinstance(value, list) else value
