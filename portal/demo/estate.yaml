@@ -169,6 +169,7 @@ organisations:
     budgets:
       - {slug: monthly, limit: 90000}
       - {slug: vision, project: vision, limit: 20000}
+      - {slug: robotics-grant, project: robotics, limit: 20000, starts: $starts, ends: $ends, top_ups: {supplement: 5000}}
   - slug: products
     name: Products
     services: [gpu-job, notebook, inference, container, workspace, volume, network]
@@ -203,3 +204,4 @@ users:
     reports: [{slug: cost-centres, by: cost_centre, period: last-month, mail: monthly}]
   - username: research-admin
     reports: [{slug: idle-gpus, owner: research, by: "department,user", period: last-week, sort: idle, mail: weekly}]
+  - {username: support, roles: [support]}

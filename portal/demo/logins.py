@@ -18,6 +18,7 @@ ROLES = {
     "imaging-dev": "works in the clinic, whose data stays in the EU",
     "clinic-admin": "admin of all of the clinic",
     "finance": "closes the books and downloads the chargeback",
+    "support": "reads every tenant, and views the portal as a user",
     "operator": "runs the estate",
 }
 
