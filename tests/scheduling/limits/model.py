@@ -1,6 +1,6 @@
 """The limits as the manual states them, in exact arithmetic of its own. It imports nothing of Berth's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 NEVER = 2**40
@@ -19,6 +19,12 @@ class Claim:
     paid: int | None = None
     is_run: bool = False
 
+    def is_within(self, other):
+        """In GPUs, and in GPU-hours."""
+        return self.gpus <= other.gpus and self.gpus * (self.end - self.start) <= other.gpus * (
+            other.end - other.start
+        )
+
 
 @dataclass
 class Limits:
@@ -29,6 +35,8 @@ class Limits:
     money: dict
     gpu_hours: dict
     month_end: int
+    terms: dict = field(default_factory=dict)  # money, by scope, start and end
+    suspended: bool = False
 
     def overspent(self, claims):
         """How far each budget's window is passed, for those that are."""
@@ -38,6 +46,9 @@ class Limits:
                 for window in ((0, self.month_end), (self.month_end, NEVER)):
                     if (total := spent(under(claims, scope), *window, priced=unit == "money")) > limit:
                         over[unit, scope, window] = total - limit
+        for (scope, *term), limit in self.terms.items():
+            if (total := spent(under(claims, scope), *term)) > limit:
+                over["term", scope, tuple(term)] = total - limit
         return over
 
     def passed(self, claims, project, start, end):
@@ -50,6 +61,8 @@ class Limits:
 
     def may_start(self, claims, run):
         """Work that runs counts until it is gone; what is set aside counts at its most while the new run lasts."""
+        if self.suspended:
+            return False
         running = [one for one in claims if one.is_run and one.end > run.start]
         if run.cpus:
             return sum(one.cpus for one in running) + run.cpus <= self.cpus

@@ -9,7 +9,10 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from billing.contracts import top_up_save
+from billing.models import TopUp
 from billing.verify import mismatches
+from catalogue.money import MILLION
 from common.errors import Refusal
 from common.times import epoch, moment_of
 from common.units import WHOLE
@@ -17,12 +20,13 @@ from scheduling.limits.quota_changes import quota_save
 from scheduling.models import Order, Placement, Quota
 from scheduling.orders.actions import order_cancel, order_pause, order_resume
 from scheduling.reservations.changing import reservation_cancel, reservation_change
+from scheduling.reservations.suspending import suspension_set
 from tests.builders import settle
 from tests.scheduling.limits.model import NEVER, Claim, Limits, peak, spent, under
 from tests.scheduling.limits.shop import HOUR, Shop
 
 MONTH_END = datetime(2027, 4, 1, tzinfo=UTC)
-STEPS = 60
+STEPS = 72
 
 
 class Walk:
@@ -32,7 +36,10 @@ class Walk:
         clock.move_to(MONTH_END - timedelta(hours=5), tick=False)
         self.random, self.shop = random.Random(seed), Shop(clock, nodes=3)
         self.fixed = {}
-        shop, (money, hours) = self.shop, budgets or self.random.choice([(500, 9), (900, 14), (9000, 200)])
+        shop, (money, hours, *granted) = (
+            self.shop,
+            budgets or self.random.choice([(500, 9), (900, 14), (9000, 200)]),
+        )
         self.limits = Limits({None: 6, "lab": 4}, 10, {None: money}, {"lab": hours}, epoch(MONTH_END))
         self.quotas = {
             None: Quota.objects.create(organisation=shop.acme, gpus=6 * WHOLE, cpus=10),
@@ -40,6 +47,14 @@ class Walk:
         }
         shop.budget(money)
         shop.budget(hours, shop.lab, unit="gpu-hours")
+        # It begins within a lease, and outlasts the month.
+        start, end = self.now + 2 * HOUR + 600, self.limits.month_end + 3 * HOUR
+        self.term = ("web", start, end)
+        self.limits.terms[self.term] = grant = self.random.choice(
+            granted or ([9001] if budgets else [181, 433])
+        )
+        term = {"window": "term", "starts_at": moment_of(start), "ends_at": moment_of(end)}
+        self.grant = shop.budget(grant, shop.web, **term)
         self.booked, self.committed, self.seen, self.ended = {}, [], set(), set()
 
     @property
@@ -83,7 +98,7 @@ class Walk:
         """Placed work may end early, so only what it has cost so far counts."""
         so_far = [replace(one, paid=min(one.paid, self.now)) if one.is_run else one for one in self.claims()]
         within = all(wish.gpus <= self.limits.gpus[scope] for scope in self.limits.above(wish.project))
-        return within and not self.limits.overspent([*so_far, wish])
+        return within and not self.limits.suspended and not self.limits.overspent([*so_far, wish])
 
     def some(self, **filters):
         orders = list(Order.objects.filter(**filters).order_by("pk"))
@@ -112,6 +127,7 @@ class Walk:
     def order_cpus(self):
         live = Order.objects.live().filter(gpus=0).exclude(state="stopped")
         fits = sum(order.cpus // WHOLE for order in live) + 6 <= self.limits.cpus
+        fits = fits and not self.limits.suspended
         self.attempt(fits, self.shop.order, "box", self.project(), gpus=0, cpus=6, memory_gib=1)
 
     def cancel(self):
@@ -133,6 +149,8 @@ class Walk:
         return Claim(project, start, end, self.pick("gpus", range(1, 5)))
 
     def can_hold(self, wish, instead_of=None):
+        if self.limits.suspended and not (instead_of and wish.is_within(instead_of)):
+            return False
         claims = [*(one for one in self.claims() if one is not instead_of), wish]
         return not self.limits.passed(
             claims, wish.project, wish.start, wish.end
@@ -185,6 +203,21 @@ class Walk:
         if fits:
             self.limits.gpus[scope] = gpus
 
+    def top_up(self):
+        count = TopUp.objects.count()
+        top_up_save(
+            actor=self.shop.finance,
+            top_up=TopUp(budget=self.grant, reference=str(count), amount=72 * MILLION),
+        )
+        self.limits.terms[self.term] += 72
+
+    def suspend(self, suspended=True):
+        suspension_set(actor=self.shop.finance, organisation=self.shop.acme, suspended=suspended)
+        self.limits.suspended = suspended
+
+    def lift(self):
+        self.suspend(suspended=False)
+
     def let_time_pass(self):
         until = self.now + self.pick("wait", [HOUR // 2, HOUR])
         while self.now < until:
@@ -205,6 +238,7 @@ class Walk:
         assert sum(one.cpus for one in claims if one.end > self.now) <= self.limits.cpus
         for run in self.runs().exclude(pk__in=self.seen):
             self.seen.add(run.pk)
+            assert not self.limits.suspended, "Started while suspended."
             new = self.claim_of(run)
             assert not (new.gpus and self.limits.passed(claims, new.project, new.start, new.end)), (
                 "Started past a quota."
@@ -254,6 +288,9 @@ class Walk:
             self.commit,
             self.commit,
             self.cut_quota,
+            self.top_up,
+            self.suspend,
+            *[self.lift] * 3,
         ]
         for _ in range(STEPS):
             self.random.choice(steps)()
@@ -289,7 +326,7 @@ def unchecked(*args):
     return nullcontext([])
 
 
-TIGHT, AMPLE = (100, 200), (9000, 200)
+TIGHT, AMPLE, SHORT_TERM = (100, 200), (9000, 200), (9000, 200, 100)
 # Each check in `scheduling`, what stands in for it, and the budgets and steps of a walk that needs it.
 CHECKS = {
     "an order's budget": ("orders.admission.Spending.refusal", nothing, TIGHT, "order:4"),
@@ -323,6 +360,15 @@ CHECKS = {
     ),
     "a commitment's start": ("reservations.contracts.start_when_free", nothing, AMPLE, "order:4 commit:3"),
     "leases in its way": ("reservations.contracts.leases_yield", nothing, AMPLE, "lease:4 commit:3"),
+    "a term's budget": ("limits.budgets.part_within", lambda *_: 0, SHORT_TERM, "let_time_pass long:4"),
+    "a suspended order": ("orders.admission.require_unsuspended", nothing, AMPLE, "suspend order:1"),
+    "a suspended start": (
+        "limits.allowance.order_suspension",
+        nothing,
+        AMPLE,
+        "order:4 order:4 suspend let_time_pass let_time_pass lift",
+    ),
+    "a suspended booking": ("reservations.booking.require_unsuspended", nothing, AMPLE, "suspend book:1"),
     "a quota's cut": ("limits.quota_changes.quota_check", nothing, AMPLE, "book:4 cut_quota:2"),
 }
 
