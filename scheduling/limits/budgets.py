@@ -208,7 +208,10 @@ def _passed(used: Counter[Window], more: Counter[Window]) -> dict[str, Any] | No
     for (budget, first), asked in more.items():
         if asked and used[budget, first] + asked > budget.total:
             reason = _reason("budget", budget, budget.unit, budget.total, used[budget, first], asked)
-            reason |= {"until": budget.term_s.stop} if budget.is_term else {"since": first.name}
+            if budget.is_term:
+                reason["until"] = budget.term_s.stop
+            else:
+                reason["since"] = first.name
             return reason | {"of": "project" if budget.project_id else "organisation"}
     return None
 
