@@ -169,3 +169,19 @@ def test_nothing_costs_more_than_the_page_said(page, visit, clock, halls):
     button(page, "Cancel").click()
     expect(page.get_by_text("Cancelling is no longer free")).to_be_visible()
     assert Reservation.objects.get().state == "booked"
+
+
+def test_an_unknown_filter_is_refused_and_lists_nothing(page, visit, console_errors, halls):
+    halls.order(name="keep-me")
+    for user, route, name in (
+        (halls.vision_dev, "orders/?tag=x", "tag"),
+        (halls.operator, "waste/?days=7", "days"),
+    ):
+        visit(user, "/orders/")
+        answer = page.goto(page.url.replace("orders/", f"api/v1/{route}"))
+        assert (answer.status, name in answer.json()["detail"], "keep-me" in answer.text()) == (
+            400,
+            True,
+            False,
+        )
+    console_errors.clear()
