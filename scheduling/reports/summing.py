@@ -12,6 +12,7 @@ from billing.models import BillingSettings, LedgerLine
 from billing.months import to_seconds
 from common.errors import Refusal
 from common.locking import lock
+from common.restriction import is_restricted
 from scheduling.models import OpenRun, Placement, SumsMark
 from scheduling.reports import charges, runs
 from scheduling.reports.days import Writer
@@ -36,7 +37,8 @@ def require_current_sums() -> None:
         if rows.order_by("pk")[MAX_READER_BATCHES * batch :].exists():
             message = "Berth is still adding up its history for reports. Try again in a few minutes."
             raise Refusal("reports_behind", message, status=503)
-    _catch_up(READER_AGE_S, lambda: True)
+    if not is_restricted():  # support writes nothing, and reads the sums as the worker left them
+        _catch_up(READER_AGE_S, lambda: True)
 
 
 @contextmanager

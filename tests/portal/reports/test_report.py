@@ -11,8 +11,9 @@ from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
 from scheduling.models import SavedReport
+from scheduling.reports.summing import sums_catch_up
 from tests.billing.books import HOUR
-from tests.builders import make_user
+from tests.builders import make_user, settle
 from tests.portal.callers import rest, signed_in
 from tests.portal.forms import confirmed
 from tests.scheduling.reports.asking import job, measure
@@ -101,6 +102,17 @@ def test_the_page_drills_down_from_an_organisation_to_an_order(halls, orders):
     assert "&lt;b&gt;first" in page
     assert f"Order {orders[1].pk}<" not in page
     assert "GPU job" in follow(client, page, f"Order {orders[0].pk}")
+
+
+def test_support_reads_the_sums_as_the_worker_left_them(halls, orders):
+    support = make_user("support", is_support=True)
+    sums_catch_up()
+    halls.order()
+    settle()
+    assert rest(support).get(COSTS, {"owner": "research/vision"}).json()["total"] == "6.48"
+    assert ">ann<" in signed_in(support).get("/costs/?by=user").text
+    viewing = rest(support).get(COSTS, {"by": "user"}, headers={"Berth-View-As": "ann"})
+    assert [row["name"] for row in viewing.json()["results"]] == ["ann"]
 
 
 def test_the_old_addresses_lead_to_the_report(halls, orders):
