@@ -8,13 +8,21 @@ Pages are found by following links from the home page, the admin's among them, a
 document. Each is asked for 20 times, after once to warm it, from `berth serve` over HTTP: by an operator, who sees
 every row, and by an organisation's admin. The figure is each route's own p95, for the slower of the two. The workers
 are not running; the forecast that they keep is renewed between routes. Downloads are not pages: see `export`.
+
+The second part, `--part report`, has a database of its own, written in SQL: a year of 1,000,000 hourly ledger lines,
+for 100,000 jobs of 5,000 people in 1,000 projects, with telemetry for four jobs in five. Berth's own code sums it by
+day. An operator then asks five times for the year under each grouping, as a page and over REST, and the figure is the
+slowest. No answer is cached.
 """
 
 import argparse
 import os
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import median
 from typing import Any
 
@@ -23,6 +31,7 @@ import httpx
 import psycopg
 
 from benchmarks.history import history_multiply
+from benchmarks.pages_report import year_fill, year_measure
 from benchmarks.report import Report
 from scheduling.planning.replay.results import percentile
 from tests.services.portal import Portal, scratch_portal
@@ -42,14 +51,41 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--scale", type=float, default=1, help="of the rows; 0.1 is a quick run")
     parser.add_argument("--samples", type=int, default=20)
     parser.add_argument("--only", default="", help="a pattern that a route's address must hold")
+    parser.add_argument("--part", choices=list(PARTS), help="by default, both")
+    parser.add_argument("--hours", type=int, default=10, help="of each job in the report's year, a line each")
     options = parser.parse_args(argv)
-    projects, nodes, orders = (round(count * options.scale) for count in (1000, 1200, 100_000))
-    report = Report(f"Pages and list routes: {projects:,} projects, {orders:,} orders, {nodes:,} nodes")
+    if options.part:
+        return PARTS[options.part](options)
+    # Django is set up for one database in a process.
+    run = [sys.executable, "-c", "import sys, benchmarks.pages as pages; sys.exit(pages.main(sys.argv[1:]))"]
+    statuses = [subprocess.run([*run, *argv, "--part", part]).returncode for part in PARTS]
+    return int(any(statuses))
+
+
+@contextmanager
+def _portal() -> Iterator[Portal]:
     with (
         postgres_server() as postgres,
         redis_server() as redis,
         scratch_portal(DATABASE_URL=postgres.create_database(), REDIS_URL=redis.url) as portal,
     ):
+        yield portal
+
+
+def year_report(options: argparse.Namespace) -> int:
+    projects, lines = (round(count * options.scale) for count in (1000, 1_000_000))
+    report = Report(f"A year's report: {projects:,} projects, {lines:,} ledger lines")
+    with _portal() as portal:
+        stated = year_fill(portal, report, projects, lines, options.hours)
+        portal.serve("--only", "web", "--web-workers", 1)
+        year_measure(portal, report, stated)
+    return report.finish()
+
+
+def routes(options: argparse.Namespace) -> int:
+    projects, nodes, orders = (round(count * options.scale) for count in (1000, 1200, 100_000))
+    report = Report(f"Pages and list routes: {projects:,} projects, {orders:,} orders, {nodes:,} nodes")
+    with _portal() as portal:
         with report.stage("writing the rows"):
             fill(portal, projects, nodes, orders)
         portal.serve("--only", "web", "--web-workers", 1)
@@ -64,14 +100,19 @@ def main(argv: list[str]) -> int:
     return report.finish()
 
 
+PARTS = {"routes": routes, "report": year_report}
+
+
 def fill(portal: Portal, projects: int, nodes: int, orders: int) -> None:
     os.environ.update(portal.environment, DJANGO_SETTINGS_MODULE="portal.settings")
     django.setup()
     from benchmarks.pages_estate import estate_write
+    from scheduling.reports.summing import sums_catch_up
 
     estate_write(projects, nodes)
     with psycopg.connect(portal.environment["DATABASE_URL"], autocommit=True) as connection:
         history_multiply(connection, orders)
+        sums_catch_up()
         connection.execute("ANALYZE")
 
 
