@@ -101,7 +101,8 @@ def _observe(status: NodeGroupStatus, now: datetime) -> None:
     if stunted := next((node for node in arrived if not is_as_described(node, group)), None):
         # Otherwise it would buy more of them, for ever, for an order that fits on none.
         group_pause(actor=SYSTEM, group=group, paused=True)
-        body = f"{stunted} offers less than its group describes. Correct the description, then resume."
+        how = "offers less" if stunted.architecture == group.architecture else "has another architecture"
+        body = f"{stunted} {how} than its group describes. Correct the description, then resume."
         notify(operators(), topic="health", subject=f"{group} is paused", body=body, link="/supply/")
     asked_by = Uptime(now).ago(timedelta(minutes=group.timeout_minutes))
     for request in waiting_requests(group.pool_id).filter(asked_at__lte=asked_by):

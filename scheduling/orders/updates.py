@@ -12,6 +12,7 @@ from common.waking import wake
 from scheduling.limits.resources import lock_orders_of
 from scheduling.models import Order, Revision, State
 from scheduling.orders.actions import require_right
+from scheduling.orders.architecture import require_suitable_nodes
 from scheduling.orders.contents import check_program
 from scheduling.orders.surges import surge_begin, surge_has_failed
 from scheduling.orders.transitions import locked, order_note, wrong_state
@@ -55,6 +56,8 @@ def order_update(
         setattr(order, name, value)
     order.revision += 1
     check_program(order)
+    if order.image != current["image"]:
+        require_suitable_nodes(order)
     order.save()
     order.children.live().update(revision=order.revision, **wanted)
     variables = variables_differing(current["env"], order.env)

@@ -9,6 +9,7 @@ from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
 from scheduling.models import Node, NodeGroup
+from scheduling.orders.updates import order_update
 from tests.builders import settle
 from tests.portal.callers import rest, signed_in
 
@@ -48,6 +49,14 @@ def test_a_service_vouches_for_any_only_with_its_own_image(halls, grace):
         halls.order(replicas=2, image="mine", **H100)
     Service.objects.update(architecture="arm64")
     assert halls.order(replicas=2, image="mine", **H100).state == "queued"
+
+
+def test_an_update_puts_no_x86_image_on_arm(halls, grace):
+    Service.objects.update(kind="inference", architecture="any")
+    vouched, named = settle(halls.order(**H100), halls.order(architecture="arm64", **H100))
+    with pytest.raises(Refusal, match="It runs on arm64 CPUs"):
+        order_update(actor="test", order=vouched, image="mine")
+    assert order_update(actor="test", order=named, image="mine").image == "mine"
 
 
 def test_what_is_no_architecture_is_refused(halls):
