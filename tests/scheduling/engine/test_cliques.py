@@ -1,11 +1,18 @@
-import random
+import io
 from dataclasses import replace
 
 import pytest
 
-from scheduling.engine import CardsRequest, Policy, Shape, Topology, admit, decide, pick_cards
+from benchmarks.cliques import nvl72_trace
+from scheduling.engine import CardsRequest, Policy, Topology, admit, decide, pick_cards
 from scheduling.planning.replay.simulator import replay
-from scheduling.planning.replay.trace import Job, Trace, TraceNode
+from scheduling.planning.replay.trace import (
+    Trace,
+    parse_jobs,
+    parse_nodes,
+    write_jobs,
+    write_nodes,
+)
 from tests.scheduling.engine.builders import (
     DAY,
     HOUR,
@@ -101,30 +108,16 @@ def test_an_order_runs_only_on_its_architecture():
     assert admit(snapshot, order(8, 2), NOW) is None
 
 
-def nvl72_trace(seed, load, *, cliques=4, days=6, gangs=4):
-    """Small jobs of four tenants that ask for `load` of the cards, and a few gangs that each need a whole rack."""
-    chance, jobs, at = random.Random(seed), [], 0
-    sizes = [(1, 1)] * 8 + [(1, 2)] * 4 + [(1, 4)] * 4 + [(2, 4)] * 2 + [(4, 4), (2, 2), (8, 1)]
-    while at < days * DAY:
-        (replicas, gpus), limit = chance.choice(sizes), chance.choice([4, 12, 24, 24]) * HOUR
-        duration = int(limit * chance.uniform(0.2, 1))
-        shape = Shape(replicas, gpus * 1000, gpus * chance.choice([8_000, 16_000, 32_000]), gpus * 65536)
-        jobs.append(Job(f"j{len(jobs)}", f"t{chance.randrange(4)}", at, duration, limit, shape))
-        at += int(chance.expovariate(load * cliques * 72 / (3.6 * 9.6 * HOUR)))
-    rack = Shape(18, 4000, 128_000, 262144, **REQUIRED)
-    for number in range(1, gangs + 1):
-        jobs.append(
-            Job(f"gang{number}", f"g{number}", number * days * DAY // (gangs + 1), 4 * HOUR, DAY, rack)
-        )
-    nodes = [
-        TraceNode(f"n{n}", 4, "GB200", 144_000, 2**20, clique=f"c{n % cliques}") for n in range(18 * cliques)
-    ]
-    return Trace(nodes, jobs)
-
-
 @pytest.mark.parametrize(("seed", "load"), [(1, 0.5), (2, 0.9), (3, 1.2), (4, 1.5)])
 def test_a_gang_of_72_starts_in_one_clique_within_the_published_bound(seed, load):
-    trace, policy = nvl72_trace(seed, load, gangs=1), Policy()
+    made, nodes, jobs, policy = (
+        nvl72_trace(seed, load, days=4, gangs=1),
+        io.StringIO(),
+        io.StringIO(),
+        Policy(),
+    )
+    write_nodes(made.nodes, nodes), write_jobs(made.jobs, jobs)
+    trace = Trace(parse_nodes("nodes", nodes.getvalue()), parse_jobs("jobs", jobs.getvalue()))
     [run] = [run for run in replay(trace, policy).runs if run.request.shape.replicas == 18]
     assert run.started_at - run.request.submitted_at <= policy.max_wait_s + DAY
     assert len({trace.nodes[each.node].clique for each in run.start.assignments}) == 1

@@ -34,7 +34,7 @@ SEEDS = range(40)
 
 
 def random_estate(chance):
-    nodes = []
+    nodes, linked = [], chance.random() < 0.5
     for id in range(1, chance.randint(3, 7)):
         cards = [Card(n, chance.random() > 0.03, n // 2, n // 4) for n in range(chance.choice([4, 8, 8]))]
         model = chance.choice([H100, H100, "L40S"])
@@ -47,6 +47,7 @@ def random_estate(chance):
                 cpus=64,
                 rdma=2,
                 rack=chance.choice("ab"),
+                clique=f"c{id // 4}" if linked else "",
             )
         )
     return estate(
@@ -107,6 +108,10 @@ def history(seed):
         yield now, before, decisions, snapshot
 
 
+def nodes_of(one):
+    return {assignment.node for assignment in one.assignments}
+
+
 def gpus_of(running):
     return sum(len(assignment.cards) * assignment.share for one in running for assignment in one.assignments)
 
@@ -121,6 +126,8 @@ def assert_nothing_is_overfilled(snapshot):
         ]
         assert sum(one.shape.cpus for one, _ in here) <= row.cpus
         assert sum(one.shape.rdma for one, _ in here) <= row.rdma
+        gangs = {one.id for one, _ in here if one.shape.wants_nvlink and len(nodes_of(one)) > 1}
+        assert len(gangs) <= 1 or not row.clique
         for card in row.cards:
             users = [(one, assignment) for one, assignment in here if card.number in assignment.cards]
             assert sum(assignment.share for _, assignment in users) <= WHOLE * card.healthy
