@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from common.units import WHOLE
 
@@ -84,6 +84,33 @@ class Exporter:
     advice: str = ""  # what to do about absent ones
 
 
+class DraDevice(NamedTuple):
+    """A card, or a partition of one, as a ResourceSlice lists it."""
+
+    name: str
+    uuid: str  # empty for a partition that would be cut on demand
+    card: str  # the UUID of the card that it is, or is cut from
+    minor: int  # that card's number on its node, until the node restarts
+    product: str
+    memory_mib: int = 0  # of the card; 0 if it does not say
+    partition: str = ""
+    start: int = 0  # a partition's first memory slice
+    linked: bool = False  # the card has a fast link to every other of its node
+    pcie_root: str = ""
+    cuda_version: str = ""
+
+
+@dataclass(frozen=True)
+class Dra:
+    """Its driver for Kubernetes' Dynamic Resource Allocation. A device is claimed by its attribute `uuid`."""
+
+    driver: str
+    card_class: str
+    partition_class: str
+    read_device: Callable[[str, Labels, Resources], DraDevice | None]  # by name, attributes and capacity
+    channel_driver: str = ""  # gives a ComputeDomain's pods their links between nodes
+
+
 @dataclass(frozen=True)
 class Vendor:
     slug: str
@@ -94,6 +121,8 @@ class Vendor:
     exporter: Exporter
     partition_resource: str = "{}"  # with a partition's name
     shared_resource: str = ""
+    dra: Dra | None = None
+    clique_label: str = ""  # the same on nodes whose cards are linked to each other's
     cuts_on_demand: bool = False  # an agent can partition an idle card
     virtual: str = ""  # a pattern for the product names of its vGPUs
     images: str = ""  # a pattern for the names of images that are built for it

@@ -1,4 +1,4 @@
-"""NVIDIA: what its device plugin, GPU feature discovery, KubeVirt's plugin and dcgm-exporter publish."""
+"""NVIDIA: what its device plugin, DRA driver, GPU feature discovery, KubeVirt's plugin and dcgm-exporter publish."""
 
 import math
 import re
@@ -9,6 +9,8 @@ from catalogue.hardware import KnownModels
 from catalogue.partitions import Partition
 from catalogue.vendors.interface import (
     WHOLE_CARD,
+    Dra,
+    DraDevice,
     Exporter,
     Gpus,
     Labels,
@@ -27,6 +29,10 @@ SHARED = ".shared"
 FOR_VMS = re.compile(rf"{PREFIX}[A-Z].*")
 VGPU = re.compile(r"-(?P<gib>[0-9]{1,3})[ABCQ]$")  # as in NVIDIA_A10-12Q, or in a guest NVIDIA A10-12Q
 SLICE = re.compile(r"[1-9]g\.[0-9]+gb([-+.][a-z.]+)?")
+
+DRA_NAME = re.compile(r"gpu-(?P<minor>[0-9]{1,3})(-mig-.*)?")
+# The driver publishes nothing about NVLink. These come only on boards that link every card to every other.
+FULLY_LINKED = re.compile(r"(?!.*(PCIe|NVL|GH200)).*\b(HBM3|A[18]00-SXM4|H800|H200?|G?B[23]00)\b")
 
 
 class _MismatchError(Exception):
@@ -160,6 +166,31 @@ def _cuda_version(labels: Labels) -> str:
     return labels.get(f"{PREFIX}cuda.runtime-version.full") or ".".join(filter(None, parts))
 
 
+def read_device(name: str, attributes: Labels, capacity: Resources) -> DraDevice | None:
+    """None for what is neither a card nor a MIG slice, such as a card's twin for passthrough."""
+    kind, named, uuid = attributes.get("type"), DRA_NAME.fullmatch(name), attributes.get("uuid", "")
+    card = attributes.get("parentUUID", "") if kind == "mig" else uuid
+    if kind not in ("gpu", "mig") or not card:
+        return None
+    product = attributes.get("productName", "")
+    taken = [
+        int(key.removeprefix("memorySlice")) for key in capacity if re.fullmatch("memorySlice[0-9]", key)
+    ]
+    return DraDevice(
+        name,
+        uuid,
+        card,
+        int(named["minor"]) if named else 0,
+        product,
+        memory_mib=capacity.get("memory", 0) // 2**20 if kind == "gpu" else 0,
+        partition=attributes.get("profile", "") if kind == "mig" else "",
+        start=min(taken, default=0),
+        linked=bool(FULLY_LINKED.match(product)) and not VGPU.search(product),
+        pcie_root=attributes.get("resource.kubernetes.io/pcieRoot", ""),
+        cuda_version=".".join(attributes.get("cudaDriverVersion", "").split(".")[:2]),
+    )
+
+
 VENDOR = Vendor(
     slug="nvidia",
     name="NVIDIA",
@@ -169,6 +200,14 @@ VENDOR = Vendor(
     read_node=read_node,
     partition_resource=MIG + "{}",
     shared_resource=GPU + SHARED,
+    dra=Dra(
+        driver="gpu.nvidia.com",
+        card_class="gpu.nvidia.com",
+        partition_class="mig.nvidia.com",
+        read_device=read_device,
+        channel_driver="compute-domain.nvidia.com",
+    ),
+    clique_label=f"{GPU}.clique",
     cuts_on_demand=True,
     virtual=VGPU.pattern,
     images=r"^nvcr\.io/|(^|/)nvidia/|(?<![a-z])(cuda|cudnn|cu1\d\d)(?![a-z])",

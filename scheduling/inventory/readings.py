@@ -5,7 +5,8 @@ from typing import NamedTuple
 # A device plugin says how many cards it has withdrawn, not which. The first moves no work: it may be on good ones.
 SOME_CARD_WITHDRAWN = "The device plugin reports a failed card on its node."
 HELD_CARD_WITHDRAWN = "The device plugin reports a failed card, which this slot's run must have."
-WITHDRAWN = (SOME_CARD_WITHDRAWN, HELD_CARD_WITHDRAWN)
+CARD_UNLISTED = "Its DRA driver no longer offers it as it was."
+WITHDRAWN = (SOME_CARD_WITHDRAWN, HELD_CARD_WITHDRAWN, CARD_UNLISTED)
 FAULTS = {
     "ecc": "Its memory has errors that could not be corrected.",
     "row_remap": "Its memory has run out of spare rows.",

@@ -45,11 +45,11 @@ def card_faults_handle(
 def _handle(node: Node, uuid: str, fault: str, runs: set[Placement], now: datetime, *, is_new: bool) -> None:
     reason = fault_sentence(fault) + _tag(uuid)
     if node.devices.filter(health=Health.UNHEALTHY, health_reason__endswith=_tag(uuid)).exists():
-        if runs:
+        if runs and not node.dra:
             _quarantine(node, f"Its device plugin still hands out a failing card. {reason}")
     elif not is_new:
         return
-    elif not _close_slot(node, runs, reason):
+    elif not _close_slot(node, runs, reason, uuid):
         _quarantine(node, f"All of its cards are in use, and one is failing. {reason}")
     endings = {run.pk: ending_on(run, node.pk, now, Cause.GPU_FAILED, reason) for run in runs}
     observations_record([Observation(run, ending=ending) for run, ending in endings.items()])
@@ -61,18 +61,20 @@ def _tag(uuid: str) -> str:
 
 
 @transaction.atomic
-def _close_slot(node: Node, runs: set[Placement], reason: str) -> bool:
-    """Never one that other work holds, which would be moved for nothing."""
+def _close_slot(node: Node, runs: set[Placement], reason: str, uuid: str) -> bool:
+    """With DRA the card itself. Otherwise never a slot that other work holds, which would be moved for nothing."""
     lock(CAPACITY)
     holdings = Allocation.objects.filter(device__node=node)
     own = set(holdings.filter(placement__in=runs).values_list("device", flat=True))
     taken = set(holdings.values_list("device", flat=True)) - own
     slots = [slot for slot in node.devices.filter(present=True) if slot.pk not in taken]
+    if node.dra:
+        slots = list(node.devices.filter(present=True, uuid=uuid))
     usable = [slot for slot in slots if slot.health == Health.HEALTHY or slot.health_reason in WITHDRAWN]
     # The device plugin may have withdrawn this very card already.
     slot = min(usable, key=lambda slot: (slot.health == Health.HEALTHY, slot.pk not in own), default=None)
     if slot is None:
-        return node.devices.filter(health_reason__in=WITHDRAWN).exists()
+        return bool(slots) if node.dra else node.devices.filter(health_reason__in=WITHDRAWN).exists()
     slot.health, slot.health_reason = Health.UNHEALTHY, reason
     slot.save(update_fields=["health", "health_reason"])
     link = f"/admin/scheduling/device/{slot.pk}/change/"

@@ -20,7 +20,8 @@ Json = dict[str, Any]
 
 CONTROLLERS = (
     "job,deployment,replicaset,resourcequota,namespace,garbagecollector,serviceaccount,disruption,podgc,"
-    "ttl-after-finished,clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection,serviceaccount-token"
+    "ttl-after-finished,clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection,serviceaccount-token,"
+    "resource-claim-controller"
 )
 # The stand-in kubelet sends no heartbeats, and its pods have no addresses.
 CONTROLLERS_OF_REAL_NODES = "endpointslice,nodelifecycle,taint-eviction-controller,root-ca-cert-publisher"
@@ -121,6 +122,7 @@ class ControlPlane:
         """Removes all work and nodes. Namespaces stay, since deleting one takes many seconds."""
         self.remove_work(grace_s=0)
         self.delete("/api/v1/nodes")
+        self.delete("/apis/resource.k8s.io/v1/resourceslices")
 
     def release(self) -> None:
         """Forgets which portal has claimed it, so that the next database's can."""
@@ -137,6 +139,7 @@ class ControlPlane:
             ("apis/batch/v1", "jobs"),
             ("api/v1", "pods"),
             ("api/v1", "persistentvolumeclaims"),
+            ("apis/resource.k8s.io/v1", "resourceclaims"),
         ):
             for namespace in {each["metadata"]["namespace"] for each in self.items(f"/{group}/{plural}")}:
                 path = f"/{group}/namespaces/{namespace}/{plural}"

@@ -4,10 +4,14 @@ import re
 from collections.abc import Collection
 from typing import Literal
 
+from catalogue.products import known_models
 from scheduling.backends.kubernetes.api import KINDS, RANCHER_ADVICE, Api, is_rancher_proxy, path_of
+from scheduling.backends.kubernetes.dra.checking import dra_notes, has_api
+from scheduling.backends.kubernetes.dra.views import view_slice
 from scheduling.backends.kubernetes.inventory import why_unschedulable
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.rbac import CORE, missing_rights
+from scheduling.backends.kubernetes.snapshot import Nodes
 from scheduling.backends.kubernetes.storage import MANY_NODES, access_mode, class_of, is_block
 from scheduling.backends.kubernetes.views import view_node
 
@@ -25,7 +29,8 @@ def check_cluster(api: Api, options: Options, mounts: Collection[str] = ()) -> l
         ("ok" if is_recent else "missing", f"Kubernetes {version} (1.30 is the oldest)")
     ]
     needed = {CORE, options.queueing, "ingress" if options.ingress_domain else CORE}
-    wanted = needed | {"workspaces", "vms"}
+    has_dra = has_api(api, "ResourceSlice")
+    wanted = needed | {"workspaces", "vms", "dra" if has_dra else CORE}
     lacking = {
         words: right
         for right, words in missing_rights(api, options.prefix, mounts)
@@ -52,7 +57,7 @@ def check_cluster(api: Api, options: Options, mounts: Collection[str] = ()) -> l
     if "list storageclasses" not in lacking:
         findings.append(_check_storage(api, options))
     if "list nodes" not in lacking:
-        findings += _check_nodes(api, options)
+        findings += _check_nodes(api, options, lacking if has_dra else ["list resourceslices"])
     return findings
 
 
@@ -76,10 +81,23 @@ def _check_storage(api: Api, options: Options) -> Finding:
     return "ok", f"Volumes are of the class {name}, as {mode}"
 
 
-def _check_nodes(api: Api, options: Options) -> list[Finding]:
-    nodes = [node for node in map(view_node, api.items(path_of("Node"))) if options.selects(node.labels)]
+def _check_nodes(api: Api, options: Options, lacking: Collection[str]) -> list[Finding]:
+    slices = (
+        None
+        if "list resourceslices" in lacking
+        else list(map(view_slice, api.items(path_of("ResourceSlice"))))
+    )
+    views, sees_claims = (
+        list(map(view_node, api.items(path_of("Node")))),
+        "list resourceclaims" not in lacking,
+    )
+    read = Nodes(views, options, known_models(), slices=slices, sees_claims=sees_claims)
+    nodes = list(read.selected.values())
     count = sum(len(node.gpus.cards) for node in nodes)
-    findings: list[Finding] = [("ok" if nodes else "note", f"{len(nodes):,} nodes with {count:,} GPUs")]
+    findings: list[Finding] = [("ok" if count else "note", f"{len(nodes):,} nodes with {count:,} GPUs")]
+    if read.with_dra:
+        findings.append(("ok", f"{len(read.with_dra):,} of them publish their GPUs through DRA"))
+    findings += [("note", note) for note in dra_notes(api, options, read)]
     for node in nodes:
         if why := why_unschedulable(node, options.tolerated):
             findings.append(("note", f"{node.name} takes no work. {why}"))

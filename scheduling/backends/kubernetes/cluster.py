@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scheduling.backends.kubernetes.api import Api, Json, RefusedError, address_of, path_of
+from scheduling.backends.kubernetes.dra.views import ClaimView, SliceView, view_claim, view_slice
 from scheduling.backends.kubernetes.logs import Collectors
 from scheduling.backends.kubernetes.mirror import Mirror
 from scheduling.backends.kubernetes.views import NodeView, PodView, view_node, view_pod
@@ -30,6 +31,7 @@ class Cluster:
         self.memories: dict[int, object] = {}  # by pool
         self._recent: dict[str, tuple[float, object, object]] = {}
         self._mirrors: tuple[Mirror[NodeView], Mirror[PodView]] | None = None
+        self._optional: dict[str, Mirror[Any]] = {}
         self._logs: Collectors | None = None
         self._lock = threading.Lock()
 
@@ -41,6 +43,13 @@ class Cluster:
 
     def deleted_pods(self) -> list[PodView]:
         return self._watching()[1].deleted()
+
+    def slices(self) -> list[SliceView] | None:
+        """None if the cluster has no DRA, or Berth no right to it."""
+        return self._following("ResourceSlice", view_slice).if_present()
+
+    def claims(self) -> list[ClaimView] | None:
+        return self._following("ResourceClaim", view_claim).if_present()
 
     @property
     def logs(self) -> Collectors:
@@ -98,8 +107,14 @@ class Cluster:
         if logs := self._logs:
             self._logs = None
             logs.close()
-        for mirror in self._mirrors or ():
+        for mirror in (*(self._mirrors or ()), *self._optional.values()):
             mirror.close()
+
+    def _following(self, kind: str, summarise: Callable[[Json], T]) -> Mirror[T]:
+        with self._lock:
+            if kind not in self._optional:
+                self._optional[kind] = Mirror(self.api, kind, summarise, optional=True)
+            return self._optional[kind]
 
     def _watching(self) -> tuple[Mirror[NodeView], Mirror[PodView]]:
         # Begun on first use, since a web process only makes tokens.

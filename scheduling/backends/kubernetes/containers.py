@@ -7,6 +7,8 @@ from catalogue.models import Kind
 from common.errors import Refusal
 from scheduling.backends.kubernetes import files, names
 from scheduling.backends.kubernetes.api import RefusedError, path_of
+from scheduling.backends.kubernetes.dra.claims import create_claims, remove_claims
+from scheduling.backends.kubernetes.dra.domains import share_channels
 from scheduling.backends.kubernetes.endings import ending_of, progress_of
 from scheduling.backends.kubernetes.exposure import expose
 from scheduling.backends.kubernetes.mounts import ensure_mount_claims
@@ -43,6 +45,7 @@ def keep(run: Run) -> Observation:
     missing = _missing(run)
     if not run.placement.started_at:
         _create(run, missing)
+        share_channels(run)
         _open_gates(run, missing)
     elif missing and _has_lost_a_pod(run):
         return run.failed(Cause.REMOVED, replica=missing[0])
@@ -61,7 +64,7 @@ def remove(run: Run) -> Observation:
     ending = _success(run) or _stopped(run)
     if not files.may_go(run):
         return run.seen(ending=ending, note=SAVING if ending else "")
-    gone = remove_pods(run, spared=_with_unsaved_logs(run))
+    gone = remove_pods(run, spared=_with_unsaved_logs(run)) and remove_claims(run)
     if gone:
         remove_companions(run, companion_kinds(run))
     return run.seen(started_at=_started_at(run), ending=ending, gone=gone)
@@ -92,6 +95,7 @@ def _create(run: Run, replicas: Sequence[int]) -> None:
     ensure_mount_claims(run)
     for wanted in companions(run):
         run.snapshot.cluster.apply(wanted)
+    create_claims(run, replicas)
     attachments = attachments_of(run)
     for replica in replicas:
         run.snapshot.cluster.create(pod_manifest(run, replica, attachments))

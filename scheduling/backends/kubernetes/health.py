@@ -42,7 +42,7 @@ def _lease_renewed_at(snapshot: ClusterSnapshot, node: NodeView) -> datetime | N
 def has_withdrawn_all(node: NodeView) -> bool:
     """As while its device plugin restarts, which running work does not notice."""
     gpus = node.gpus
-    return gpus.withdrawn or (bool(gpus.cards) and not any(node.allocatable[name] for name in gpus.units))
+    return gpus.withdrawn or (bool(gpus.units) and not any(node.allocatable[name] for name in gpus.units))
 
 
 def card_faults(snapshot: ClusterSnapshot, node: NodeView) -> dict[int, str]:

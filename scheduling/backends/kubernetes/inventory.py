@@ -9,6 +9,8 @@ from functools import cached_property
 
 from catalogue.models import Kind
 from common.units import WHOLE
+from scheduling.backends.kubernetes import names
+from scheduling.backends.kubernetes.dra.inventory import foreign_claims, stored_cards, with_dra
 from scheduling.backends.kubernetes.health import NOT_READY, card_faults, has_withdrawn_all, silence_of
 from scheduling.backends.kubernetes.resources import MIB
 from scheduling.backends.kubernetes.runs import Run, runs_of
@@ -17,6 +19,7 @@ from scheduling.backends.kubernetes.views import NodeView, PodView
 from scheduling.inventory.readings import WITHDRAWN
 from scheduling.inventory.reports import CardReport, NodeReport
 from scheduling.models import Health, Placement
+from scheduling.models.estate import NodeArchitecture
 
 REPORT_ALL_EVERY_S = 300.0
 
@@ -31,6 +34,9 @@ class Survey:
         self._grounds: dict[str, object] = {**snapshot.nodes.selected}
         for name in self._guests.keys() & self._grounds.keys():
             self._grounds[name] = snapshot.nodes.all[name], self._guests[name], self._workspaces
+        self._claimed = foreign_claims(snapshot)
+        for name in self._claimed.keys() & self._grounds.keys():
+            self._grounds[name] = self._grounds[name], self._claimed[name]
         self.is_complete = time.monotonic() - memory.recorded_all_at > REPORT_ALL_EVERY_S or bool(
             memory.recorded.keys() - self._grounds.keys()
         )
@@ -45,22 +51,21 @@ class Survey:
         if snapshot.nodes.not_ready:
             waited_for = nodes.filter(name__in=snapshot.nodes.not_ready, health=Health.HEALTHY)
             changed |= set(waited_for.values_list("name", flat=True))
+        marked = nodes.filter(devices__health_reason__in=WITHDRAWN).values_list("name", flat=True)
+        if snapshot.nodes.with_dra:
+            changed |= snapshot.nodes.with_dra.intersection(marked)
         if not changed:
             return []
         silent = nodes.filter(silent_since__isnull=False, heard_again_at=None)
         since = dict(silent.values_list("name", "silent_since"))
-        marked = nodes.filter(devices__health_reason__in=WITHDRAWN).values_list("name", flat=True)
-        ailing = snapshot.nodes.short_of_cards | set(marked)
-        return [
-            _report(
-                snapshot,
-                selected[name],
-                self._foreign_use(name),
-                card_faults(snapshot, selected[name]) if name in ailing else {},
-                since.get(name),
-            )
-            for name in sorted(changed)
-        ]
+        ailing = (snapshot.nodes.short_of_cards | set(marked)) - snapshot.nodes.with_dra
+        stored, reports = stored_cards(snapshot.pool, changed), []
+        for name in sorted(changed):
+            node = selected[name]
+            faults = card_faults(snapshot, node) if name in ailing else {}
+            report = _report(snapshot, node, self._foreign_use(name), faults, since.get(name))
+            reports.append(with_dra(report, node, stored.get(name, ()), self._claimed.get(name, frozenset())))
+        return reports
 
     def recorded(self) -> None:
         self._snapshot.memory.recorded = self._grounds
@@ -121,6 +126,8 @@ def _report(
         rdma=node.allocatable[rdma],
         rack=node.labels.get(options.rack_label),
         fabric=node.labels.get(options.fabric_label),
+        clique=node.clique[:100],
+        architecture=NodeArchitecture.reported_as(node.labels.get(names.ARCHITECTURE, "")),
         fault=fault,
         silent_since=silent_since,
         unschedulable=why_unschedulable(node, options.tolerated),

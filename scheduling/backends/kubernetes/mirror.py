@@ -15,13 +15,17 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 RETRY_S = 1.0
+RETRY_ABSENT_S = 30.0
 REMEMBERED_S = 120
 
 
 class Mirror(Generic[T]):
     """It lags the cluster a little, so ask the API server before concluding that something has gone."""
 
-    def __init__(self, api: Api, kind: str, summarise: Callable[[Json], T]) -> None:
+    def __init__(
+        self, api: Api, kind: str, summarise: Callable[[Json], T], *, optional: bool = False
+    ) -> None:
+        self._optional, self._absent = optional, False
         self._api = api
         self._path = path_of(kind)
         self._summarise = summarise
@@ -44,6 +48,15 @@ class Mirror(Generic[T]):
                 self._listed = list(self._objects.values())
             return self._listed
 
+    def if_present(self) -> list[T] | None:
+        """For an `optional` kind: None while the cluster lacks it, or Berth the right to follow it."""
+        try:
+            return self.current()
+        except UnreachableError:
+            if not self._absent:
+                raise
+            return None
+
     def deleted(self) -> list[T]:
         """The last state of each that went lately. It can come and go between two looks at `current`."""
         with self._lock:
@@ -65,8 +78,12 @@ class Mirror(Generic[T]):
                 if not (isinstance(error, RefusedError) and error.status == 410):
                     with self._lock:
                         self._problem = str(error)
+                        self._absent = (
+                            self._optional and isinstance(error, RefusedError) and error.status in (403, 404)
+                        )
                     self._tried.set()
-            self._closed.wait(RETRY_S if self._problem else RETRY_S / 10)
+            pause = RETRY_ABSENT_S if self._absent else RETRY_S
+            self._closed.wait(pause if self._problem else RETRY_S / 10)
 
     def _list(self) -> str:
         objects: dict[str, Any] = {}

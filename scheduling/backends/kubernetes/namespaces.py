@@ -7,6 +7,8 @@ from django.db.models import F, Min, Sum
 
 from accounts.models import Project
 from accounts.models.tenants import covering
+from catalogue.partitions import MAX_SLICES
+from catalogue.vendors import vendors
 from common.units import WHOLE
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, RefusedError, manifest
@@ -113,7 +115,8 @@ def _gpu_quota(snapshot: ClusterSnapshot, project: Project) -> Json:
     lost = Placement.objects.live().filter(abandoned=True, order__project=project)
     ceiling += lost.aggregate(gpus=Sum(F("order__gpus") * F("order__replicas"), default=0))["gpus"]
     cards = Fraction(ceiling, WHOLE)
-    return {
-        f"requests.{resource}": math.ceil(cards / unit)
-        for resource, unit in snapshot.nodes.smallest_units.items()
-    }
+    units = {f"requests.{resource}": unit for resource, unit in snapshot.nodes.smallest_units.items()}
+    for dra in (vendor.dra for vendor in vendors().values() if vendor.dra and snapshot.nodes.with_dra):
+        for name, unit in ((dra.card_class, Fraction(1)), (dra.partition_class, Fraction(1, MAX_SLICES))):
+            units[f"{name}.deviceclass.resource.k8s.io/devices"] = unit
+    return {name: math.ceil(cards / unit) for name, unit in units.items()}

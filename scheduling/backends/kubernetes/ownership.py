@@ -37,6 +37,8 @@ def cluster_holdings(api: Api, pool: Pool, prefix: str, *, is_anothers: bool) ->
         if namespace in namespaces and not namespaces[namespace]:
             selector = f"{names.PLACEMENT}={labels[names.PLACEMENT]}"
             kinds = "vmi,pods" if pod["metadata"]["name"].startswith("virt-launcher-") else "pods"
+            claims = {claim["name"] for claim in pod["spec"].get("resourceClaims", ())}
+            kinds += ",resourceclaims" * bool(claims) + ",computedomains" * (names.CHANNEL in claims)
             found[namespace, labels[names.PLACEMENT]] = UnknownWork(
                 f"Order {labels.get(names.ORDER, '?')} in {namespace}",
                 f"kubectl delete -n {namespace} {kinds},services,secrets -l {selector}",

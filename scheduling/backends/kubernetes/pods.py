@@ -9,6 +9,7 @@ from itertools import cycle, islice
 from catalogue.models import Kind
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, manifest
+from scheduling.backends.kubernetes.dra.claims import add_claims
 from scheduling.backends.kubernetes.helpers import add_helpers
 from scheduling.backends.kubernetes.mounts import pod_volumes, volume_mount
 from scheduling.backends.kubernetes.queueing import hand_over
@@ -100,6 +101,7 @@ def pod_manifest(run: Run, replica: int, attachments: Sequence[Attachment]) -> J
         pod["metadata"]["annotations"] = {names.NETWORKS: ",".join(networks)}
     if order.has_files:
         add_helpers(run, pod)
+    add_claims(run, replica, pod)
     hand_over(run, replica, pod)
     return pod
 

@@ -9,7 +9,8 @@ from scheduling.backends.kubernetes.policies import RBAC, admission_policy, clus
 
 ACCOUNT = "berth"
 CORE = "core"
-FEATURES = ("workspaces", "vms", "ingress", "kueue", "volcano")
+FEATURES = ("workspaces", "vms", "ingress", "kueue", "volcano", "dra")
+DRA = "resource.k8s.io"
 MOUNTS_GROUP = "berth"  # of a resource that exists only in RBAC: the host paths that Berth may expose
 
 
@@ -59,6 +60,14 @@ NAMESPACE_RIGHTS = (
     Right("subresources.kubevirt.io", "virtualmachineinstances/portforward", "get", "vms"),
     Right("kueue.x-k8s.io", "localqueues", "create patch", "kueue"),
     Right("scheduling.volcano.sh", "podgroups", "create patch deletecollection", "volcano"),
+    Right(DRA, "resourceclaims", "create deletecollection", "dra", otherwise="no order starts on a DRA node"),
+    *(
+        Right(group, resource, verbs, "dra", otherwise="gangs have no NVLink between nodes")
+        for group, resource, verbs in (
+            (DRA, "resourceclaimtemplates", "get"),
+            ("resource.nvidia.com", "computedomains", "create deletecollection"),
+        )
+    ),
 )
 
 
@@ -88,6 +97,13 @@ def cluster_rights(prefix: str) -> list[Right]:
             "list",
             "kueue",
             otherwise="Kueue may pick a flavor that the node lacks",
+        ),
+        Right(
+            DRA,
+            "resourceslices resourceclaims",
+            "list watch",
+            "dra",
+            otherwise="the GPUs of DRA nodes are not seen",
         ),
         Right("", "namespaces", "delete", "workspaces"),
         Right("", "nodes/status", "patch", "workspaces"),

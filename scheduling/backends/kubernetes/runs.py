@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from catalogue.vendors import USUAL_VENDOR, vendors
@@ -13,6 +14,7 @@ from scheduling.backends.kubernetes.resources import DISK, MIB
 from scheduling.backends.kubernetes.snapshot import ClusterSnapshot
 from scheduling.backends.kubernetes.views import PodView
 from scheduling.backends.kubernetes.work_queue import Owner, owner_of
+from scheduling.inventory.shapes import shape_of
 from scheduling.models import Placement
 from scheduling.orders.evidence import Cause, Ending, Observation
 
@@ -66,6 +68,24 @@ class Run:
         slug = self.order.gpu_vendor or self.snapshot.gpus(self.nodes[0]).vendor
         return vendors().get(slug) or vendors()[USUAL_VENDOR]
 
+    def claims_cards(self, replica: int) -> bool:
+        """Whether it gets its cards through DRA, and not from a device plugin."""
+        return bool(self.order.gpus) and self.nodes[replica] in self.snapshot.recorded_with_dra
+
+    @property
+    def may_have_domain(self) -> bool:
+        return len(set(self.nodes)) > 1 and shape_of(self.order).wants_nvlink and self.snapshot.has_domains
+
+    @cached_property
+    def linked_nodes(self) -> dict[str, int]:
+        """The nodes of its ComputeDomain, which share a clique with another of its nodes, and the replicas on each."""
+        if not self.may_have_domain:
+            return {}
+        known = self.snapshot.nodes.all
+        cliques = {name: known[name].clique for name in self.nodes if name in known}
+        sizes = Counter(filter(None, cliques.values()))
+        return Counter(name for name in self.nodes if sizes[cliques.get(name, "")] > 1)
+
     def pod_name(self, replica: int) -> str:
         return names.pod_name(self.order.pk, self.placement.pk, replica)
 
@@ -73,7 +93,7 @@ class Run:
         """One replica's, in the units of `resources.amounts`."""
         assignment, order = self.placement.assignments[replica], self.order
         gpus = self.snapshot.gpus(assignment["node"]).request(
-            cards=len(assignment["devices"]),
+            cards=0 if self.claims_cards(replica) else len(assignment["devices"]),
             share=assignment["share"],
             profile=order.mig_profile,
             vendor=self.vendor,

@@ -14,10 +14,12 @@ from catalogue.products import known_models
 from catalogue.vendors import USUAL_VENDOR, vendors
 from catalogue.vendors.interface import Gpus
 from scheduling.backends.kubernetes import names
-from scheduling.backends.kubernetes.api import path_of
+from scheduling.backends.kubernetes.api import KINDS, path_of
 from scheduling.backends.kubernetes.cluster import Cluster
+from scheduling.backends.kubernetes.dra.cards import slices_by_node
+from scheduling.backends.kubernetes.dra.views import ClaimView, SliceView
 from scheduling.backends.kubernetes.options import Options
-from scheduling.backends.kubernetes.views import NodeView, PodView, as_known
+from scheduling.backends.kubernetes.views import NodeView, PodView, as_known, with_slices
 from scheduling.backends.kubernetes.work_queue import Owner, WorkQueue, entries_of
 from scheduling.models import Pool
 
@@ -25,7 +27,7 @@ RDMA_PREFIXES = ("rdma/", "vpc.amazonaws.com/efa", "nvidia.com/hostdev")
 
 
 class Nodes:
-    """What follows from the cluster's nodes alone, and so holds until one of them changes."""
+    """What follows from the cluster's nodes and ResourceSlices alone, and so holds until one of them changes."""
 
     def __init__(
         self,
@@ -33,16 +35,32 @@ class Nodes:
         options: Options,
         known: KnownModels = BUILT_IN,
         earlier: "Nodes | None" = None,
+        *,
+        slices: list[SliceView] | None = None,
+        sees_claims: bool = True,
     ) -> None:
-        self.watched, self.known = views, known
-        kept = earlier.as_known if earlier and earlier.known == known else {}
-        self.as_known: dict[NodeView, NodeView] = {
-            view: kept.get(view) or as_known(view, known) for view in views
-        }
+        self.watched, self.slices, self.terms = views, slices, (known, sees_claims)
+        kept = earlier.as_known if earlier and earlier.terms == self.terms else {}
+        published = slices_by_node(slices or ())
+        self.as_known: dict[tuple[NodeView, tuple[SliceView, ...]], NodeView] = {}
+        for view in views:
+            own = published.get(view.name, ())
+            self.as_known[view, own] = kept.get((view, own)) or (
+                with_slices(view, own, known, sees_claims=sees_claims) if own else as_known(view, known)
+            )
         self.views = views = list(self.as_known.values())
         self.all = {node.name: node for node in views}
         self.selected = {node.name: node for node in views if options.selects(node.labels)}
         self.pins = [(node.name, pin) for node in self.selected.values() for pin in node.pins]
+
+    @cached_property
+    def with_dra(self) -> set[str]:
+        return {name for name, node in self.selected.items() if node.dra}
+
+    @cached_property
+    def by_device_pool(self) -> dict[tuple[str, str], str]:
+        """The node of each driver's pool. A claim names only those."""
+        return {(each.driver, each.pool): each.node for each in self.slices or ()}
 
     @cached_property
     def not_ready(self) -> set[str]:
@@ -87,12 +105,17 @@ class ClusterSnapshot:
         memory = cluster.memories.get(pool.pk)
         if not isinstance(memory, Memory) or memory.options != options:
             memory = cluster.memories[pool.pk] = Memory(options)
-        views, known = cluster.nodes(), known_models()
-        if memory.nodes is None or memory.nodes.watched is not views or memory.nodes.known != known:
-            memory.nodes = Nodes(views, options, known, memory.nodes)
-        self.memory, self.nodes = memory, memory.nodes
+        views, known, slices = cluster.nodes(), known_models(), cluster.slices()
+        claims = cluster.claims() if slices else []
+        self.claims, sees_claims, last = claims or [], claims is not None, memory.nodes
+        if not (
+            last and last.watched is views and last.slices is slices and last.terms == (known, sees_claims)
+        ):
+            last = Nodes(views, options, known, last, slices=slices, sees_claims=sees_claims)
+        memory.nodes = last
+        self.memory, self.nodes = memory, last
         self.pods = cluster.pods()
-        # Read after the pods, so that no pod here is newer than this list.
+        # Read after the pods and claims, so that none here is newer than this list.
         self.entries = entries_of(pool, options.prefix)
         self.owners = {entry.owner for entry in self.entries}
         self.now: datetime = timezone.now()
@@ -122,6 +145,25 @@ class ClusterSnapshot:
         for pod in pods:
             owned[self.owner(pod)].append(pod)
         return dict(owned)
+
+    @cached_property
+    def claims_by_owner(self) -> dict[Owner, list[ClaimView]]:
+        """A stranger's claim has an owner that no placement has."""
+        owned = defaultdict(list)
+        for claim in self.claims:
+            owned[claim.namespace, claim.placement].append(claim)
+        return dict(owned)
+
+    @cached_property
+    def recorded_with_dra(self) -> set[str]:
+        """The nodes on which the engine has chosen real cards, also while their slices are away."""
+        return set(self.pool.nodes.filter(dra=True).values_list("name", flat=True))
+
+    @cached_property
+    def has_domains(self) -> bool:
+        """Whether the cluster makes ComputeDomains, and was connected with the rights of DRA."""
+        api = f"/apis/{KINDS['ComputeDomain'][0]}"
+        return self.nodes.slices is not None and self.cluster.if_allowed(api) is not None
 
     @cached_property
     def pods_by_namespace(self) -> dict[str, list[PodView]]:

@@ -51,14 +51,22 @@ def _remove_orphans(snapshot: ClusterSnapshot) -> None:
         for owner, pods in snapshot.pods_by_owner.items()
         if owner and owner[1] and owner not in snapshot.owners and not all(pod.deleting for pod in pods)
     ]
+    left += [
+        owner
+        for owner, claims in snapshot.claims_by_owner.items()
+        if owner not in snapshot.owners
+        and owner[1]
+        and names.is_own_namespace(snapshot.options.prefix, owner[0])
+        and any(claim.pool == str(snapshot.pool.pk) and not claim.deleted_at for claim in claims)
+    ]
     for namespace, placement in _own(snapshot, left):
-        pods = snapshot.pods_by_owner[namespace, placement]
+        pods = snapshot.pods_by_owner.get((namespace, placement), [])
         if _keeps_a_log(snapshot, namespace, int(placement), pods):
             continue
         services = {str(entry.service) for entry in snapshot.entries if entry.kind != Kind.VOLUME}
         selector = f"{names.PLACEMENT}={placement}"
         with _logged(f"remove orphans from {namespace}"):
-            for kind in ("VirtualMachineInstance", "PodGroup"):
+            for kind in ("VirtualMachineInstance", "PodGroup", "ComputeDomain", "ResourceClaim"):
                 with suppress(RefusedError):  # Rights to these are optional.
                     snapshot.api.delete(path_of(kind, namespace), labelSelector=selector)
             for service in {pod.labels.get(names.SERVICE, "") for pod in pods} - services - {""}:

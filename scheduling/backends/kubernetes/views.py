@@ -4,15 +4,19 @@ Views compare by identity: each change in the cluster makes a new one.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from catalogue.hardware import KnownModels
+from catalogue.vendors import vendors
 from catalogue.vendors.interface import Gpus
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json
+from scheduling.backends.kubernetes.dra.cards import UNREADABLE, DraNode, read_slices
+from scheduling.backends.kubernetes.dra.views import SliceView
 from scheduling.backends.kubernetes.gpus import gpus_of
-from scheduling.backends.kubernetes.resources import amounts, pod_requests
+from scheduling.backends.kubernetes.resources import amounts, is_gpu, pod_requests
 
 START_ERRORS = ("CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun")
 INITIALISING = "PodInitializing"
@@ -145,6 +149,13 @@ class NodeView:
     heartbeat_at: datetime | None
     cordoned: bool
     taints: frozenset[str]  # the keys of those that keep new pods away
+    dra: DraNode | None = None  # if a DRA driver publishes its cards
+
+    @property
+    def clique(self) -> str:
+        return next(
+            (self.labels[v.clique_label] for v in vendors().values() if v.clique_label in self.labels), ""
+        )
 
 
 def view_node(node: Json) -> NodeView:
@@ -179,6 +190,18 @@ def as_known(node: NodeView, known: KnownModels) -> NodeView:
         return node
     gpus = gpus_of(node.labels, node.capacity | node.allocatable, known)
     return node if gpus == node.gpus else replace(node, gpus=gpus)
+
+
+def with_slices(
+    node: NodeView, slices: Sequence[SliceView], known: KnownModels, *, sees_claims: bool
+) -> NodeView:
+    dra = read_slices(slices, known)
+    if plugged := sorted(name for name, amount in node.allocatable.items() if amount and is_gpu(name)):
+        problem = f"A DRA driver and a device plugin ({plugged[0]}) would each give out its GPUs. Run only one there."
+        dra = DraNode(Gpus(problem=problem, vendor=dra.gpus.vendor))
+    elif not sees_claims:
+        dra = DraNode(Gpus(problem=UNREADABLE, vendor=dra.gpus.vendor))
+    return replace(node, gpus=dra.gpus, dra=dra)
 
 
 def _time(text: str | None) -> datetime | None:

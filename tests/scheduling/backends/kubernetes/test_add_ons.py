@@ -18,6 +18,7 @@ from tests.services.processes import wait_until
 
 RESOURCES = {"cpu": str, "memory": str, "ephemeral-storage": str}
 SPECS = {
+    "ComputeDomain": {"numNodes": int, "channel": {"resourceClaimTemplate": {"name": str}}},
     "LocalQueue": {"clusterQueue": str},
     "ResourceFlavor": {"nodeLabels": dict},
     "PodGroup": {"minMember": int, "queue": str, "priorityClassName": str},
