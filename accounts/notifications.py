@@ -22,6 +22,7 @@ TOPICS = {
     "ended": "An order ends",
     "preempted": "An order is preempted",
     "results": "An order's results cannot be saved, or will be deleted",
+    "schedule": "A schedule does not run, or is paused",
     "idle": "An order leaves its GPUs idle",
     "entered": "An operator gets inside your work",
     "scaling": "An inference service cannot scale",

@@ -239,6 +239,8 @@ SECONDS_BETWEEN_RUNS = {
     "portal.tenants.tasks.grants_end": 60,
     "accounts.tasks.sessions_clear": 3600,
     "scheduling.tasks.cycle": 2,
+    "scheduling.schedules.tasks.run": 5,
+    "scheduling.schedules.tasks.review": 30,
     "scheduling.tasks.pools_wake": 1,
     "scheduling.backends.baremetal.tasks.machines_wake": 2,
     "scheduling.backends.moving.transfers_move": 3,

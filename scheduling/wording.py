@@ -187,8 +187,9 @@ def _budget(reason: Reason) -> str:
     window = f" in its window from 1 {reason['since']}" if "since" in reason else ""
     window = f" for its term, until {_time(reason['until'])}" if "until" in reason else window
     whose = f"{reason['of']}'s " if "of" in reason else ""  # both may have one of that name
+    step = f"If the steps before it run to their limits, {reason['step']} waits. " if "step" in reason else ""
     return (
-        f"The {whose}{reason['kind']} {reason['name']} allows {reason['limit']}{unit}{window}."
+        f"{step}The {whose}{reason['kind']} {reason['name']} allows {reason['limit']}{unit}{window}."
         f" {reason['used']} is spent or promised, and this may take {reason['asked']} more."
     )
 
@@ -295,6 +296,8 @@ def _awaited(order_or_sweep: int | str) -> str:
 
 
 def _dependency(reason: Reason) -> str:
+    if "results_of" in reason:
+        return f"It was to start from the results of order {reason['results_of']}."
     if "failed" in reason:
         return f"It was to follow {_awaited(reason['failed'])}, which did not succeed."
     names = list(map(_awaited, reason["after"]))
@@ -317,6 +320,15 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "too_large": _too_large,
     "exit": _exit,
     "dependency": _dependency,
+    "no_start": lambda reason: f"No start is in sight for the step {reason['step']}.",
+    "schedule_paused": lambda reason: f"It was paused by {reason['by']}.",
+    "owner_left": lambda reason: (
+        f"{reason['owner']} may no longer order in its project. Whoever resumes it becomes its owner."
+    ),
+    "missed": lambda reason: (
+        f"Berth did not get to it in time. No time that was due before {_time(reason['until'])} is run."
+    ),
+    "overlap": lambda reason: f"The run of {_time(reason['due_at'])} had not ended.",
     "not_before": lambda reason: f"It joins the queue at {_time(reason['at'])}.",
     "budget": _budget,
     "suspended": lambda reason: (

@@ -1,5 +1,6 @@
 """The SDK for a Berth portal."""
 
+from berth_client.chains import Chain, ChainQuote, ChainStep, ChainSummary, StepQuote
 from berth_client.client import Client
 from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
 from berth_client.finance import Budget
@@ -30,11 +31,16 @@ from berth_client.models import (
     Window,
 )
 from berth_client.named_services import Endpoint, NamedService, ServiceKey
-from berth_client.requests import HoldFields, OrderFields, Variant
+from berth_client.requests import HoldFields, OrderFields, ScheduleFields, StepFields, Variant
+from berth_client.schedules import Schedule, ScheduleRun, Template
 
 __all__ = [
     "BerthError",
     "Budget",
+    "Chain",
+    "ChainQuote",
+    "ChainStep",
+    "ChainSummary",
     "Client",
     "Completed",
     "Cost",
@@ -61,9 +67,15 @@ __all__ = [
     "Result",
     "Results",
     "SavedReport",
+    "Schedule",
+    "ScheduleFields",
+    "ScheduleRun",
     "Secret",
     "ServiceKey",
+    "StepFields",
+    "StepQuote",
     "Storage",
+    "Template",
     "UnreachableError",
     "Upload",
     "User",

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import IO, Any, Self, Unpack
+from typing import IO, Any, Self, TypeVar, Unpack
 from urllib.parse import quote
 
+from berth_client.chains import Chain, ChainSummary
 from berth_client.config import login_resolve
 from berth_client.errors import BerthError, RefusedError, UnreachableError, WaitTimeoutError
-from berth_client.files.methods import Files, is_folder
+from berth_client.files.methods import is_folder
 from berth_client.finance import Finance
 from berth_client.inside import Inside
 from berth_client.logs import LogBatch, LogLine, batches
@@ -29,11 +30,13 @@ from berth_client.patience import MAX_OUTAGE_S, is_passing, patiently
 from berth_client.reports import Reports
 from berth_client.requests import OrderFields, Variant
 from berth_client.reservations import Reservations
+from berth_client.schedules import Schedules
 
 FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
+Watched = TypeVar("Watched", Order, Chain)
 
 
-class Client(Files, Finance, Inside, Reports, Reservations):
+class Client(Finance, Inside, Reports, Reservations, Schedules):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(
@@ -151,12 +154,30 @@ class Client(Files, Finance, Inside, Reports, Reservations):
     ) -> Order:
         """The order once it is over, however it ended. `progress` is called after each look."""
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        for current in self._watch(order, deadline):
+        for current in _watch(lambda: self.get(order), deadline):
             if progress:
                 progress(current)
         if not current.is_over:
             raise WaitTimeoutError(
                 "timeout", f"Order {current.id} is still {current.state}. Wait again, or cancel it."
+            )
+        return current
+
+    def wait_for_chain(
+        self,
+        chain: ChainSummary | int,
+        *,
+        timeout_s: float | None = None,
+        progress: Callable[[Chain], object] | None = None,
+    ) -> Chain:
+        """As `wait`."""
+        deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        for current in _watch(lambda: self.chain(chain), deadline):
+            if progress:
+                progress(current)
+        if not current.is_over:
+            raise WaitTimeoutError(
+                "timeout", f"Chain {current.id} is still active. Wait again, or cancel it."
             )
         return current
 
@@ -220,17 +241,6 @@ class Client(Files, Finance, Inside, Reports, Reservations):
                 if deadline is None or not is_passing(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(1)
-
-    def _watch(self, order: Order | int, deadline: float | None) -> Iterator[Order]:
-        current, pause_s = self.get(order), FASTEST_POLL_S
-        while True:
-            yield current
-            left_s = pause_s if deadline is None else deadline - time.monotonic()
-            if current.is_over or left_s <= 0:
-                return
-            time.sleep(min(pause_s, left_s))
-            before, current = current, patiently(lambda: self.get(order), deadline)
-            pause_s = min(pause_s * 1.3, SLOWEST_POLL_S) if current.state == before.state else FASTEST_POLL_S
 
     def endpoints(self, order: Order | int) -> list[Endpoint]:
         """Those of a running order. Each `url` takes this client's token, or a named service's key."""
@@ -334,6 +344,18 @@ class Client(Files, Finance, Inside, Reports, Reservations):
         """Streams one of a month's CSV files: `summary`, `lines`, `focus` or `journal`."""
         route = f"chargeback/{quote(period, safe='')}/{quote(name.removesuffix('.csv'), safe='')}.csv"
         self._portal.download(route, filters, into)
+
+
+def _watch(look: Callable[[], Watched], deadline: float | None) -> Iterator[Watched]:
+    current, pause_s = look(), FASTEST_POLL_S
+    while True:
+        yield current
+        left_s = pause_s if deadline is None else deadline - time.monotonic()
+        if current.is_over or left_s <= 0:
+            return
+        time.sleep(min(pause_s, left_s))
+        before, current = current, patiently(look, deadline)
+        pause_s = min(pause_s * 1.3, SLOWEST_POLL_S) if current.state == before.state else FASTEST_POLL_S
 
 
 def _only(what: str, names: list[str]) -> str:

@@ -13,9 +13,8 @@ class Variant(TypedDict, total=False):
     env: dict[str, str] | None
 
 
-class OrderFields(Variant, total=False):
+class _Work(Variant, total=False):
     service: str | None
-    project: str | None
     plan: Literal["on-demand", "committed", "preemptible"] | None
     beyond_commitment: Literal["wait", "preemptible", "on-demand"] | None
     site: str | None
@@ -39,6 +38,7 @@ class OrderFields(Variant, total=False):
     storage_gib: int | None
     time_limit_s: int | None
     max_retries: int | None
+    not_before: datetime | None  # without a zone, it is local
     cost_tags: dict[str, str] | None
     secrets: list[str] | None
     registry_credential: str | None
@@ -47,9 +47,28 @@ class OrderFields(Variant, total=False):
     volumes: dict[str, int] | None
     mounts: dict[str, str] | None
     upload: str | PathLike[str] | None  # a folder, or the id of an earlier upload
-    inputs: dict[str, int] | None
     outputs: list[str] | None
     network: int | None
+
+
+class OrderFields(_Work, total=False):
+    project: str | None
+    after: list[int | str] | None  # the ids of orders and sweeps
+    inputs: dict[str, int] | None
+
+
+class StepFields(_Work, total=False):
+    after: list[int | str] | None  # also the names of steps; by default, the step before
+    inputs: dict[str, int | str] | None  # by default, the results of the steps that it follows
+    variants: list[Variant] | None
+
+
+class ScheduleFields(TypedDict, total=False):
+    cron: str | None
+    time_zone: str | None
+    name: str | None
+    overlap: bool | None
+    catch_up: bool | None
 
 
 class HoldChanges(TypedDict, total=False):

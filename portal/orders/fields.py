@@ -96,6 +96,15 @@ class PortsField(ParsedField):
         return ", ".join(map(str, value))
 
 
+class IdsField(ParsedField):
+    def parse(self, text: str) -> list[int | str]:
+        words = re.findall(r"[^\s,#]+", text)
+        return [int(word) if re.fullmatch("[0-9]{1,18}", word) else word for word in words]
+
+    def format(self, value: list[int | str]) -> str:
+        return ", ".join(map(str, value))
+
+
 class VariantsField(ParsedField):
     """A line of variables each. One that changes more, as a template from the API may, is a line of JSON."""
 

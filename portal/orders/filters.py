@@ -31,6 +31,7 @@ class OrderFilter(filters.FilterSet):
     created_by = filters.CharFilter("created_by__username")
     image = filters.CharFilter(lookup_expr="startswith", help_text="The start of its name.")
     sweep = filters.UUIDFilter()
+    chain = IdFilter()
     reservation = IdFilter()
     created_after = TimeFilter("created_at", "gte")
     created_before = TimeFilter("created_at", "lt")

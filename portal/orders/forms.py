@@ -23,6 +23,7 @@ from portal.orders.choices import (
     name_of,
     with_any,
 )
+from portal.web.forms import time_field
 from portal.web.tags.berth import duration
 from scheduling.inventory.fleet import fleet_now
 from scheduling.models import BeyondCommitment, MountAccess, Order, Pool, Reservation, Secret, State, Topology
@@ -56,7 +57,7 @@ PARTS = {
     "size": ("size", "gpus", "replicas", "storage_gib", "time_limit_s"),
     "program": ("image", "architecture", "command", "args", "ports", "ssh_key", "env", "outputs", "inputs"),
     "more": ("cpus", "memory_gib", "min_gpu_memory_gib", "cuda_version", "rdma", "topology", "max_retries"),
-    "extras": ("whole_node", "burst", "cost_tags", "variants"),
+    "extras": ("after", "not_before", "whole_node", "burst", "cost_tags", "variants"),
 }
 OWN_FIELDS = ("variants", "template_name", "replace_template")
 VOLUME = "volume_"
@@ -125,6 +126,12 @@ class OrderForm(forms.Form):
         label="NVLink, and one clique or fabric", required=False, choices=Topology.choices
     )
     max_retries = count_field("Retries after an error")
+    after = parsed.IdsField(
+        label="Only after",
+        placeholder="118, 119",
+        help_text="Ids of orders or sweeps that must succeed first.",
+    )
+    not_before = time_field("Not before", required=False)
     whole_node = forms.BooleanField(label="Each replica has a node to itself", required=False)
     burst = forms.BooleanField(label="May run on rented capacity", required=False)
     cost_tags = parsed.PairsField(rows=2, help_text="NAME=value, for the chargeback files.")

@@ -5,9 +5,22 @@ from rest_framework.routers import SimpleRouter
 
 from portal.orders.api import catalogue as catalogue_api
 from portal.orders.api import orders, project_items, quotes
+from portal.orders.api.chains import Chains
 from portal.orders.api.named_services import NamedServices, ServiceKeys
 from portal.orders.api.results import Results
-from portal.orders.pages import catalogue, detail, listing, named_services, new, opening, results, volumes
+from portal.orders.api.schedules import Schedules
+from portal.orders.pages import (
+    catalogue,
+    chains,
+    detail,
+    listing,
+    named_services,
+    new,
+    opening,
+    results,
+    schedules,
+    volumes,
+)
 
 pages: list[URLPattern | URLResolver] = [
     path("catalogue/", catalogue.catalogue, name="catalogue"),
@@ -27,6 +40,19 @@ pages: list[URLPattern | URLResolver] = [
     path("orders/<int:pk>/kubeconfig/", detail.kubeconfig, name="order-kubeconfig"),
     path("orders/<int:pk>/update/", detail.update, name="order-update"),
     path("orders/<int:pk>/rollback/<int:revision>/", detail.rollback, name="order-rollback"),
+    path("chains/", chains.chains, name="chains"),
+    path("chains/<int:pk>/", chains.detail, name="chain"),
+    path("chains/<int:pk>/cancel/", chains.cancel, name="chain-cancel"),
+    path("chains/<int:pk>/rerun/", chains.rerun, name="chain-rerun"),
+    path("chains/<int:pk>/save/", chains.save_template, name="chain-save-template"),
+    path("chains/templates/<int:pk>/", chains.from_template, name="chain-new"),
+    path("schedules/", schedules.schedules, name="schedules"),
+    path("schedules/new/", schedules.new, name="schedule-new"),
+    path("schedules/<int:pk>/", schedules.detail, name="schedule"),
+    *(
+        path(f"schedules/<int:pk>/{button}/", schedules.press, {"button": button}, name=f"schedule-{button}")
+        for button in schedules.BUTTONS
+    ),
     path("volumes/", volumes.volumes, name="volumes"),
     path("open/<slug:subdomain>/", opening.open_origin, name="open"),
     path("named-services/<int:pk>/", named_services.detail, name="named-service"),
@@ -48,6 +74,8 @@ pages: list[URLPattern | URLResolver] = [
 
 router = SimpleRouter(use_regex_path=False)
 router.register("orders", orders.Orders, basename="api-order")
+router.register("chains", Chains, basename="api-chain")
+router.register("schedules", Schedules, basename="api-schedule")
 router.register("services", catalogue_api.Services, basename="api-service")
 router.register("named-services", NamedServices, basename="api-named-service")
 router.register("service-keys", ServiceKeys, basename="api-service-key")

@@ -11,7 +11,7 @@ from django.utils import timezone
 from accounts.models import AuditEvent, Notification
 from accounts.notifications import KEYS_KEPT
 from portal.models import FormSubmission
-from scheduling.models import OrderEvent, Placement
+from scheduling.models import OrderEvent, Placement, ScheduleRun
 
 BATCH = 900
 SUBMISSIONS_KEPT = timedelta(days=30)  # a form works only during its login, which is shorter
@@ -23,6 +23,7 @@ def expire() -> None:
     _delete(FormSubmission.objects.filter(created_at__lt=now - SUBMISSIONS_KEPT))
     if before := _cut_off(now, settings.BERTH_KEEP_EVENTS_DAYS):
         _delete(OrderEvent.objects.filter(order__ended_at__lt=before))
+        _delete(ScheduleRun.objects.exclude(outcome=ScheduleRun.Outcome.ORDERED).filter(due_at__lt=before))
         logged = Placement.objects.filter(order__ended_at__lt=before).exclude(log_tail="")
         while ids := list(logged.values_list("pk", flat=True)[:BATCH]):
             Placement.objects.filter(pk__in=ids).update(log_tail="")

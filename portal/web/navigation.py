@@ -58,6 +58,8 @@ MENU: dict[str, list[Entry]] = {
             "list-details",
             [
                 Page("Orders", "orders"),
+                Page("Chains", "chains"),
+                Page("Schedules", "schedules"),
                 Page("Volumes", "volumes"),
             ],
         ),

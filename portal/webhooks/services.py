@@ -16,10 +16,12 @@ from common.waking import wake
 from portal.webhooks.addresses import require_plausible, target_of
 from portal.webhooks.messages import new_secret
 from portal.webhooks.sending import LEASE
-from scheduling.models import ReservationState, State
+from scheduling.models import ChainState, ReservationState, ScheduleRun, State
 
 FAMILIES = {
     "order": State.values,
+    "chain": ChainState.values,
+    "schedule": [*ScheduleRun.Outcome.values, "paused", "resumed"],
     "reservation": [*ReservationState.values, "changed"],
     "budget": ["reached", "forecast"],
     "period": ["closed"],

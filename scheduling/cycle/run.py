@@ -7,6 +7,7 @@ from billing.metering import commitments_deliver
 from common.locking import CAPACITY, lock
 from common.waking import wake
 from scheduling import engine
+from scheduling.chains.ending import chains_end
 from scheduling.cycle.commit import (
     evictions_commit,
     memory_commit,
@@ -17,6 +18,7 @@ from scheduling.cycle.commit import (
 from scheduling.cycle.deadlines import deadlines_enforce
 from scheduling.inventory.fleet import changes_prune
 from scheduling.orders.budgets import Budgets
+from scheduling.orders.dependencies import deferred_orders_advance
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import queued_orders, requests_of, snapshot_build
 from scheduling.reservations.archiving import archived_projects_clear
@@ -25,6 +27,8 @@ from scheduling.reservations.lifecycle import reservations_advance
 
 def cycle_run() -> engine.Decisions:
     deadlines_enforce(timezone.now())
+    deferred_orders_advance(timezone.now())
+    chains_end()
     changes_prune()
     # Reading, deciding and writing share one lock, so no cycle can commit on a picture that another has outdated.
     with transaction.atomic():

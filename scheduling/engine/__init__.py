@@ -36,5 +36,6 @@ from scheduling.engine.snapshot import (
     Topology,
 )
 from scheduling.engine.state import State
+from scheduling.engine.steps import Step
 from scheduling.engine.time_limits import extension_obstacle
 from scheduling.engine.usage import Usage

@@ -1,6 +1,6 @@
 """When orders will start, from running the engine forward with nothing new arriving."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,9 +10,10 @@ from scheduling.engine.decisions import Decisions, Reason
 from scheduling.engine.durations import Durations, Finished
 from scheduling.engine.extension import Record
 from scheduling.engine.recording import Recorder, Recording
-from scheduling.engine.simulation import Simulation
+from scheduling.engine.simulation import Run, Simulation
 from scheduling.engine.snapshot import FOREVER, Plan, Request, Running, Snapshot
 from scheduling.engine.state import State
+from scheduling.engine.steps import Step, steps_run
 
 # Up to this size, counted as nodes + running orders + 3 x waiting orders, every estimate is a whole run.
 MAX_RERUN = 500
@@ -121,6 +122,24 @@ class Forecast:
                     reason = None if simulation.now == now else self._reason(request, now)
                     return Estimate(simulation.now, reason, start.pool, start.model, start.plan)
         return Estimate(None, self._reason(request, now))
+
+    def estimate_steps(self, steps: Sequence[Step], now: int) -> dict[int, list[Run]]:
+        """The runs of more orders that wait for each other, if they were placed now. Changes nothing."""
+        now, snapshot = max(int(now), self.made_at), self._snapshot
+        if self._record:
+            # Too large to run again: the queue is left out, and no step starts before one of its kind could.
+            snapshot, soonest = replace(snapshot, waiting=()), dict[Hashable, int]()
+
+            def delayed(request: Request) -> Request:
+                if (kind := (request.shape, request.bounds, request.plan)) not in soonest:
+                    soonest[kind] = self.estimate(replace(request, not_before=0), now).start_at or now
+                return replace(request, not_before=max(request.not_before, soonest[kind]))
+
+            steps = [step._replace(requests=list(map(delayed, step.requests))) for step in steps]
+        simulation = Simulation(
+            snapshot, self.made_at, self._durations.end_of, between_events=not self._record
+        )
+        return steps_run(simulation, steps, now)
 
     def _reason(self, request: Request, now: int) -> Reason:
         return Cycle(self.state, now).reason_to_wait(request)

@@ -51,6 +51,7 @@ class Simulation:
         self.now, self._end_of, self._between_events = now, end_of, between_events
         self._stop_of, self._noticed_at, self._explain = stop_of, noticed_at, explain
         self.runs: list[Run] = []
+        self.on_end: Callable[[int], None] = lambda order: None  # it may submit what waited for that order
         self._open_runs: dict[int, Run] = {}
         self._requests = {request.id: request for request in snapshot.waiting}
         self._ends: list[tuple[float, int]] = []
@@ -175,5 +176,6 @@ class Simulation:
                 self.state.enqueue(
                     replace(run.request, claiming=False, front_at=0, last_start_at=run.started_at)
                 )
-            else:
-                del self._requests[order]
+                return
+            del self._requests[order]
+        self.on_end(order)

@@ -250,7 +250,7 @@ class Request:
     limit_s: int | None = None  # None is open-ended
     reservation: int | None = None  # runs inside this reservation, and ends with it at the latest
     beyond_commitment: Plan | None = None  # the plan when its commitment is used up; None waits
-    not_before: int = 0  # the end of its backoff
+    not_before: int = 0  # the end of its backoff, or in a forecast its earliest start
     last_start_at: int = 0  # the project's last start of the same shape and limit; age counts from there
     claiming: bool = False  # work was evicted for it since it was queued, so it goes first
     priority: int = 0  # among its owner's orders in its project; higher goes first

@@ -66,7 +66,7 @@ class Spending:
             return
         self._rater = Rater(now, self.limited)
         self._hours_left: dict[Bundle, int] = {}
-        self._dues: dict[tuple[Consumption, int], tuple[Meter, list[Due]]] = {}
+        self._dues: dict[tuple[Consumption, int, int], tuple[Meter, list[Due]]] = {}
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
         unsettled = Meter.objects.filter(is_settled=False, organisation__in=self.limited)
         meters = list(unsettled.select_related("commitment", "project"))
@@ -88,11 +88,13 @@ class Spending:
         """What is spent or promised in each."""
         return self._counted.windows
 
-    def refusal(self, consumption: Consumption, seconds: int) -> dict[str, Any] | None:
-        """The reason `budget`, if work of that length, starting now, would not fit."""
+    def refusal(
+        self, consumption: Consumption, seconds: int, start: datetime | None = None
+    ) -> dict[str, Any] | None:
+        """The reason `budget`, if work of that length would not fit. It starts now, or at a later `start`."""
         if consumption.project.organisation_id not in self.limited:
             return None
-        cost = self._cost_of_run(consumption, seconds)
+        cost = self._cost_of_run(consumption, seconds, start)
         return cost.stop or _passed(self.windows, cost.windows)
 
     def overspent(self, consumption: Consumption, since: datetime) -> dict[str, Any] | None:
@@ -112,10 +114,10 @@ class Spending:
             )  # a term's is in it
         return _passed(Counter(), spent)
 
-    def add(self, consumption: Consumption, seconds: int) -> None:
+    def add(self, consumption: Consumption, seconds: int, start: datetime | None = None) -> None:
         """Counts work that has just been allowed to start."""
         if consumption.project.organisation_id in self.limited:
-            self._count(self._cost_of_run(consumption, seconds))
+            self._count(self._cost_of_run(consumption, seconds, start))
 
     def promise(self, meter: Meter) -> None:
         """Counts the rest of a reservation's or commitment's term."""
@@ -124,13 +126,14 @@ class Spending:
         dues = self._rater.due(meter, max(meter.start_s, self._now_s), meter.end_s or 0, whole=True)
         self._count(self._cost(meter, dues, meter.commitment if meter.kind == Meter.Kind.HOLD else None))
 
-    def _cost_of_run(self, consumption: Consumption, seconds: int) -> Cost:
-        if (consumption, seconds) not in self._dues:
+    def _cost_of_run(self, consumption: Consumption, seconds: int, start: datetime | None) -> Cost:
+        start_s = max(self._now_s, epoch(start) if start else 0)
+        if (consumption, seconds, start_s) not in self._dues:
             commitment = consumption.commitment
-            meter = consumption.as_meter(max(self._now_s, epoch(commitment.starts_at) if commitment else 0))
+            meter = consumption.as_meter(max(start_s, epoch(commitment.starts_at) if commitment else 0))
             dues = self._rater.due(meter, meter.start_s, meter.start_s + seconds)
-            self._dues[consumption, seconds] = meter, list(dues)
-        return self._cost(*self._dues[consumption, seconds], consumption.commitment)
+            self._dues[consumption, seconds, start_s] = meter, list(dues)
+        return self._cost(*self._dues[consumption, seconds, start_s], consumption.commitment)
 
     def _cost(self, meter: Meter, dues: Iterable[Due], inside: Commitment | None = None) -> Cost:
         """GPUs `inside` a commitment add nothing to the budgets that count all of its term already."""

@@ -28,15 +28,19 @@ def lock_orders_of(organisation_id: int) -> None:
 
 
 def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
-    """For new orders of one project and size, in the transaction that saves them. A quote is not `saving`."""
+    """For new orders of one project, in the transaction that saves them. A quote is not `saving`.
+
+    A deferred order's CPUs count once it joins the queue, so here they need only fit by themselves.
+    """
     first, budget = orders[0], Policy.current().pending_budget
     asked = {
-        "cpus": len(orders) * cpus_of(first),
+        "cpus": sum(cpus_of(order) for order in orders if not order.deferred),
         "storage_gib": len(orders) * first.storage_gib,
         "networks": len(orders) * (first.kind == Kind.NETWORK),
     }
+    later = max((cpus_of(order) for order in orders if order.deferred), default=0)
     # Most orders meet none of these limits, and need not wait for each other.
-    if not budget and not any(asked.values()):
+    if not budget and not later and not any(asked.values()):
         return
     if saving:
         lock_orders_of(first.project.organisation_id)
@@ -44,8 +48,8 @@ def require_room(orders: Sequence[Order], *, saving: bool = True) -> None:
         _require_pending_budget(orders, budget)
     for quota in quotas_above(first.project, first.created_by_id or NO_ONE):
         used = resources_in_use(quota)
-        for name, amount in asked.items():
-            if amount and (reason := resource_reason(quota, name, used[name], amount, first.project_id)):
+        for name, taken, amount in (*((name, used[name], asked[name]) for name in asked), ("cpus", 0, later)):
+            if amount and (reason := resource_reason(quota, name, taken, amount, first.project_id)):
                 figures = {key: reason[key] for key in ("limit", "used", "asked")} | quota_named(reason)
                 raise Refusal("quota", sentence(reason), status=409, **figures)
         if asked["storage_gib"] and not first.pk:
@@ -126,8 +130,10 @@ def resources_in_use(quota: Quota, states: Collection[str] = State.values) -> di
 
 def _require_pending_budget(orders: Sequence[Order], budget: int) -> None:
     if len(orders) > budget:
-        message = f"A project may add {budget} waiting orders a minute, so a sweep can have no more variants."
-        raise Refusal("pending_budget", message, field="variants")
+        is_sweep = all(order.sweep and order.sweep == orders[0].sweep for order in orders)
+        what, field = ("sweep", "variants") if is_sweep else ("chain", "steps")
+        message = f"A project may add {budget} waiting orders a minute, so a {what} can have no more {field}."
+        raise Refusal("pending_budget", message, field=field)
     now = timezone.now()
     unserved = Order.objects.filter(
         project=orders[0].project,

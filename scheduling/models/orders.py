@@ -241,6 +241,7 @@ class Order(models.Model):
     objects = OrderQuerySet.as_manager()
 
     drafted_resources: Sequence["Order"] = ()  # its volumes and network, until it is saved with them
+    awaited: Sequence[int | str] = ()  # those of `after` that have not ended, until it is saved
 
     class Meta:
         ordering = ["-id"]
@@ -264,14 +265,15 @@ class Order(models.Model):
 
     @property
     def deferral(self) -> dict[str, Any] | None:
-        """Why it is kept out of the queue."""
-        if not self.deferred or self.state != State.QUEUED:
-            return None
+        return self.deferral_reason() if self.state == State.QUEUED else None
+
+    def deferral_reason(self) -> dict[str, Any] | None:
+        """Why it is kept out of the queue, or will be once it is approved."""
         if self.deferred == Deferral.DEPENDENCY:
             return {"code": self.deferred, "after": self.after[:5], "count": len(self.after)}
         if self.deferred == Deferral.NOT_BEFORE and self.not_before:
             return {"code": self.deferred, "at": int(self.not_before.timestamp())}
-        return {"code": self.deferred}
+        return {"code": self.deferred} if self.deferred else None
 
     @property
     def shown_reason(self) -> dict[str, Any] | None:
@@ -294,6 +296,9 @@ class Order(models.Model):
     def users(self) -> OrderQuerySet:
         """The orders that mount this volume or join this network, or will when they run."""
         return Order.objects.live().filter(attachments__resource=self)
+
+    def follows(self, earlier: "Order") -> bool:
+        return earlier.pk in self.after or str(earlier.sweep) in self.after
 
     @property
     def has_files(self) -> bool:

@@ -48,7 +48,9 @@ def order_admit(
         raise refusal_of(_no_price(order).as_json())
     # Placed orders may end early, so an order that only they stand in the way of waits instead.
     spending = Spending([order.project.organisation_id], offerings.now, placed=False)
-    refusals = [spending.refusal(option.consumption, allowed_seconds(order)) for option in priced]
+    refusals = [
+        spending.refusal(option.consumption, allowed_seconds(order), order.not_before) for option in priced
+    ]
     if unpaid := next(filter(None, refusals), None):
         # One model may be within its quota and another within its budget, and neither within both.
         paid = [option for option, refusal in zip(priced, refusals, strict=True) if not refusal]

@@ -1,17 +1,32 @@
 """The one function that creates orders: customers', a notebook's home and a service's extra replicas alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from accounts.audit import Actor, audit_record
 from common.waking import wake
-from scheduling.models import Attachment, Order, OrderEvent, State
+from scheduling.models import Attachment, Dependency, Order, OrderEvent, State
 from scheduling.orders.events import orders_announce
 from scheduling.orders.named_services import named_service_ensure
 
 
-def orders_create(orders: Sequence[Order], attachments: Sequence[Attachment] = (), *, actor: Actor) -> None:
-    """Saves admitted orders of one project, each with these volumes and networks, and emits their events."""
+def orders_create(
+    orders: Sequence[Order],
+    attachments: Sequence[Attachment] = (),
+    *,
+    actor: Actor,
+    link: Callable[[], object] = lambda: None,
+) -> None:
+    """Saves admitted orders of one project, each with these volumes and networks, and emits their events.
+
+    `link` is called once they have ids, for orders that name each other.
+    """
     Order.objects.bulk_create(orders, batch_size=200)
+    link()
+    Dependency.objects.bulk_create(
+        Dependency(order=order, **{"on_order_id" if isinstance(key, int) else "on_sweep": key})
+        for order in orders
+        for key in order.awaited
+    )
     Attachment.objects.bulk_create(
         Attachment(order=order, resource_id=attachment.resource_id, mount_path=attachment.mount_path)
         for order in orders
@@ -23,6 +38,7 @@ def orders_create(orders: Sequence[Order], attachments: Sequence[Attachment] = (
     )
     named_service_ensure(orders[0])
     orders_announce(order.pk for order in orders)
-    audit_record(actor=actor, action="sweep" if orders[0].sweep else "create", target=orders[0])
-    if orders[0].state == State.QUEUED:
+    if not orders[0].chain_id:  # which is audited as one
+        audit_record(actor=actor, action="sweep" if orders[0].sweep else "create", target=orders[0])
+    if any(order.state == State.QUEUED for order in orders):
         wake("scheduling.tasks.cycle")

@@ -17,6 +17,7 @@ from scheduling.orders.contents import check_contents
 from scheduling.orders.files import check_files
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.mounts import mounts_offered
+from scheduling.orders.prerequisites import prerequisites_set
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.sizing import size_order
 from scheduling.orders.volumes import require_mountable
@@ -36,7 +37,7 @@ class Draft:
     attachments: list[Attachment]
 
 
-def draft_of(user: User, request: OrderRequest) -> Draft:
+def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Draft:
     project = project_to_order_for(user, request.project)
     service = Service.objects.approved_for(project.organisation).filter(slug=request.service).first()
     if service is None:
@@ -79,7 +80,8 @@ def draft_of(user: User, request: OrderRequest) -> Draft:
         _enter_reservation(order, request.reservation)
     if request.pool:
         _enter_pool(order, request.pool)
-    size_order(order, request)
+    size_order(order, request, is_step=is_step)
+    prerequisites_set(order, request.after, request.not_before)
     check_contents(order)
     attachments = _attachments(order, request)
     _check_mounts(order, request)

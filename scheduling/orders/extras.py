@@ -25,7 +25,7 @@ def extra_add(order: Order, *, surge: bool = False) -> Order:
     extra._state.adding = True
     for field in map(Order._meta.get_field, ITS_OWN):
         setattr(extra, field.attname, field.get_default())  # type: ignore[union-attr]
-    extra.parent, extra.surge = order, surge
+    extra.parent, extra.surge, extra.awaited = order, surge, ()
     extra.name = f"{'Surge' if surge else 'Extra'} replica of order {order.pk}"
     extra.pinned_pool = order.placement.pool
     order_admit(extra)

@@ -69,15 +69,19 @@ def check_files(order: Order, mounted: Sequence[str]) -> None:
         return
     if order.outputs:
         require_room(order.project, 1)  # or it would be paid for, and nothing kept
+    check_paths(list(order.inputs), order.outputs, mounted)
+    order.outputs = list(dict.fromkeys(order.outputs))
+    sources_of(order)
+
+
+def check_paths(inputs: Sequence[str], outputs: Sequence[str], mounted: Sequence[str]) -> None:
     if clash := next((path for path in mounted if is_within(path, OWN_FOLDER)), None):
         raise invalid("volumes", f"{OWN_FOLDER} is kept for the order's files, so mount {clash} elsewhere.")
-    for field, paths in (("inputs", list(order.inputs)), ("outputs", order.outputs)):
+    for field, paths in (("inputs", inputs), ("outputs", outputs)):
         if len(paths) > MAX_PATHS:
             raise invalid(field, f"Name at most {MAX_PATHS} paths.")
         for path in paths:
             _check_path(field, path, mounted)
-    order.outputs = list(dict.fromkeys(order.outputs))
-    sources_of(order)
 
 
 def _check_path(field: str, path: str, mounted: Sequence[str]) -> None:
@@ -99,11 +103,10 @@ def _check_path(field: str, path: str, mounted: Sequence[str]) -> None:
 
 
 def sources_of(order: Order) -> list[tuple[str, Snapshot]]:
-    """What is unpacked before it starts, and where, in turn."""
+    """What is unpacked before it starts, and where, in turn. Results that it still waits for are left out."""
     sources = [(WORK_FOLDER, upload_of(order))] if order.upload else []
-    return sources + [
-        (in_container(path), _input(order, order.inputs[path])) for path in sorted(order.inputs)
-    ]
+    inputs = ((in_container(path), _input(order, order.inputs[path])) for path in sorted(order.inputs))
+    return sources + [(path, snapshot) for path, snapshot in inputs if snapshot]
 
 
 def upload_of(order: Order) -> Snapshot:
@@ -118,12 +121,16 @@ def upload_of(order: Order) -> Snapshot:
     return snapshot
 
 
-def _input(order: Order, earlier_id: int) -> Snapshot:
+def _input(order: Order, earlier_id: int) -> Snapshot | None:
     earlier = Order.objects.filter(project=order.project_id, pk=earlier_id).first()
     if earlier is None:
         raise Refusal("not_found", f"{order.project} has no order {earlier_id}.", field="inputs", status=404)
+    if earlier.is_live and order.follows(earlier):
+        if not earlier.outputs:
+            raise invalid("inputs", f"{earlier} has no `outputs`, so it leaves no results.")
+        return None
     if earlier.is_live:
-        message = f"{earlier} has not ended, so its results are not there yet."
+        message = f"{earlier} has not ended, so its results are not there yet. Name it in `after` too."
         raise Refusal("wrong_state", message, field="inputs", status=409)
     try:
         return results_snapshot(earlier)
@@ -137,3 +144,27 @@ def snapshots_keep(order: Order) -> list[Snapshot]:
     for snapshot in snapshots:
         snapshot_touch(snapshot)
     return snapshots
+
+
+def _usable_results(earlier: Order) -> Snapshot | None:
+    """For the orders that follow it. A simulated pool runs no code, so there they go on without."""
+    if earlier.placement and earlier.placement.pool.can.simulated:
+        return None
+    if problem := (earlier.results or {}).get("problem"):
+        raise Refusal("no_results", f"{earlier}: {problem}", status=409)
+    return results_snapshot(earlier)
+
+
+def has_usable_results(earlier: Order) -> bool:
+    try:
+        _usable_results(earlier)
+    except Refusal:
+        return False
+    return True
+
+
+def results_keep(earlier: Order, readers: Sequence[Order]) -> None:
+    """Ties its results to orders that waited for it, so that they are not deleted before those have run."""
+    if readers and (snapshot := _usable_results(earlier)):
+        snapshot_touch(snapshot)
+        snapshot.orders.add(*readers)

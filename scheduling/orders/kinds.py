@@ -6,7 +6,8 @@ from catalogue.models import Kind
 
 COMMON = ("service", "project", "name", "plan", "site", "time_limit_s", "cost_tags")
 GPU = ("gpu_model", "gpu_models", "gpus", "min_gpu_memory_gib", "beyond_commitment", "reservation", "burst")
-SIZED = (*COMMON, *GPU, "architecture", "cpus", "memory_gib", "rdma", "topology")
+WHEN = ("after", "not_before")
+SIZED = (*COMMON, *GPU, *WHEN, "architecture", "cpus", "memory_gib", "rdma", "topology")
 CONTAINER = (
     *SIZED,
     "mig_profile",
@@ -45,7 +46,7 @@ KINDS: dict[str, KindRules] = {
         (*SIZED, "size", "image", "ssh_key", "ports", "volumes", "network"), pausable=True, whole_cards=True
     ),
     Kind.MACHINE: KindRules(
-        (*COMMON, *GPU, "architecture", "image", "ssh_key"),
+        (*COMMON, *GPU, *WHEN, "architecture", "image", "ssh_key"),
         fails_over=False,
         whole_cards=True,
     ),

@@ -59,14 +59,19 @@ def tell_of_closed_storage(resources: Iterable[Order], why: str, key: str = "") 
 
 
 def tell_owner(order: Order, topic: str) -> None:
-    """Says that an order has started, ended or been preempted. A sweep sends one message of each."""
-    if order.parent_id:
+    """Says that an order has started, ended or been preempted. A sweep sends one message of each.
+
+    So does a chain, which tells of its own end.
+    """
+    if order.parent_id or (order.chain_id and topic == "ended"):
         return
     what = {"started": "has started", "preempted": "was preempted"}.get(
         topic, f"has {State(order.state).label.lower()}"
     )
     subject, key = f"{order} {what}", ""
-    if order.sweep:
+    if order.chain_id:
+        subject, key = f"{subject}, the first of its chain", f"chain:{order.chain_id}:{topic}"
+    elif order.sweep:
         key = f"sweep:{order.sweep}:{topic}"
         if topic != "ended":
             subject += ", the first of its sweep"

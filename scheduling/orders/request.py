@@ -35,6 +35,8 @@ class OrderRequest:
     storage_gib: int | None = None  # of a volume, or of a notebook's home
     time_limit_s: int | None = None
     max_retries: int = 0
+    after: list[int | str] = field(default_factory=list)  # the ids of orders and sweeps
+    not_before: str | None = None  # ISO 8601, with a zone
     cost_tags: dict[str, str] = field(default_factory=dict)
 
     image: str | None = None

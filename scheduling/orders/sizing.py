@@ -25,7 +25,8 @@ LIMITS = {
 HOME_GIB = 20
 
 
-def size_order(order: Order, request: OrderRequest) -> None:
+def size_order(order: Order, request: OrderRequest, *, is_step: bool = False) -> None:
+    """A chain's step may ask for no GPU, whatever sizes its service has."""
     service = order.service
     for field, most in LIMITS.items():
         amount = getattr(request, field)
@@ -47,7 +48,10 @@ def size_order(order: Order, request: OrderRequest) -> None:
     elif request.size:
         raise invalid("size", f"{service.name} has no named sizes.")
     order.mig_profile = request.mig_profile or ""
-    order.gpus = _slice_share(order, request) if order.mig_profile else _gpus(order, request)
+    if order.mig_profile:
+        order.gpus = _slice_share(order, request)
+    elif request.gpus != 0 or not is_step:
+        order.gpus = _gpus(order, request)
     order.whole_node = request.whole_node or order.kind == Kind.MACHINE
     if order.gpus % WHOLE and (order.whole_node or KINDS[order.kind].whole_cards):
         raise invalid("gpus", "This needs whole GPUs.")

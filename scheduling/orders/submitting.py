@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict
 from typing import Any
@@ -23,6 +23,7 @@ from scheduling.orders.contents import check_contents
 from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import snapshots_keep
+from scheduling.orders.prerequisites import require_few_dependencies
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.transitions import locked
 
@@ -46,9 +47,7 @@ def _submit(
     user: User, request: OrderRequest, variants: Sequence[Mapping[str, Any]] | None, key: str
 ) -> list[Order]:
     require_usable_key(key)
-    digest = hashlib.sha256(
-        json.dumps([asdict(request), variants], sort_keys=True, default=float).encode()
-    ).hexdigest()
+    digest = request_digest([asdict(request), variants])
     if earlier := _made_with(user, key, digest):
         return earlier
     draft = draft_of(user, request)
@@ -63,6 +62,10 @@ def _submit(
         require_room(orders)
         _save(user, draft, orders)
     return orders
+
+
+def request_digest(request: object) -> str:
+    return hashlib.sha256(json.dumps(request, sort_keys=True, default=float).encode()).hexdigest()
 
 
 def _made_with(user: User, key: str, digest: str) -> list[Order]:
@@ -81,6 +84,7 @@ def variants_of(base: Order, request: OrderRequest, variants: Sequence[Mapping[s
         raise invalid("variants", f"A sweep has from 1 to {MAX_VARIANTS:,} variants.")
     if base.kind != Kind.JOB:
         raise invalid("variants", "Only a training job can be swept.")
+    require_few_dependencies(len(variants) * len(base.after))
     orders, sweep = [], uuid.uuid4()
     for number, variant in enumerate(variants, 1):
         if unknown := variant.keys() - set(VARIED):
@@ -104,15 +108,23 @@ def variants_of(base: Order, request: OrderRequest, variants: Sequence[Mapping[s
 
 
 def _save(user: User, draft: Draft, orders: list[Order]) -> None:
-    for attachment in draft.attachments:
-        # Cancelling takes the same lock, so a volume cannot go while it is being attached.
-        if locked(attachment.resource_id).state not in (State.STARTING, State.RUNNING):
-            raise Refusal("wrong_state", f"{attachment.resource} has just been cancelled.", status=409)
+    require_attachable(attachment.resource_id for attachment in draft.attachments)
     orders_create(orders, draft.attachments, actor=user)
-    first = orders[0]
-    for snapshot in snapshots_keep(first):
+    for snapshot in snapshots_keep(orders[0]):
         snapshot.orders.add(*orders)
-    if first.state == State.AWAITING_APPROVAL:
-        approvers = {*operators(), *admins_of(first.project)} - {user}
-        subject = f"{first} of {first.project} needs approval"
-        notify(approvers, topic="approval", subject=subject, link=first.get_absolute_url())
+    approvers_tell(user, orders)
+
+
+def require_attachable(resource_ids: Iterable[int]) -> None:
+    # Cancelling takes the same lock, so a volume cannot go while it is being attached.
+    for resource in map(locked, resource_ids):
+        if resource.state not in (State.STARTING, State.RUNNING):
+            raise Refusal("wrong_state", f"{resource} has just been cancelled.", status=409)
+
+
+def approvers_tell(user: User, orders: Sequence[Order]) -> None:
+    """Once, for orders that were placed together."""
+    if first := next((order for order in orders if order.state == State.AWAITING_APPROVAL), None):
+        approvers, what = {*operators(), *admins_of(first.project)} - {user}, first.chain or first
+        subject = f"{what} of {first.project} needs approval"
+        notify(approvers, topic="approval", subject=subject, link=what.get_absolute_url())

@@ -40,7 +40,7 @@ def locked(order_id: int) -> Order:
     return Order.objects.select_for_update(no_key=True).get(pk=order_id)
 
 
-def locked_orders(ids: QuerySet[Any, Any]) -> dict[int, Order]:
+def locked_orders(ids: QuerySet[Any, Any] | Sequence[int]) -> dict[int, Order]:
     """As `locked`, with what their meters and messages need."""
     lock(LEDGER)
     orders = Order.objects.filter(pk__in=ids).select_related("project", "service", "created_by")

@@ -1,26 +1,29 @@
 """Prices one variant of an order, and estimates its start."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from accounts.models import Action, Project, User
+from billing.consumption import Consumption
 from catalogue.models import GpuModel, Plan, Site
 from catalogue.money import divide
+from common.errors import Refusal
 from common.times import epoch, moment_of
 from scheduling import engine
 from scheduling.inventory.snapshot import estate_snapshot
 from scheduling.limits.budgets import Spending
 from scheduling.limits.consumption import allowed_seconds
+from scheduling.limits.resources import require_room
 from scheduling.models import Order
 from scheduling.orders.admission import order_admit
 from scheduling.orders.drafting import draft_of
 from scheduling.orders.offerings import Offerings, Option, fallback_plan
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.transitions import StoredReason
-
-NEWCOMER = 2**62  # an id that puts it behind every order placed in the same second
+from scheduling.quotes.sequences import NEWCOMER, OrderGroup, Span, spans_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class QuoteOption:
     site: Site  # where it is expected to run
     gpu_model: GpuModel | None
     simulated: bool
+    consumption: Consumption
     hourly_price: int  # for the whole order
     max_cost: int | None  # None if it is open-ended
     estimated_start: datetime | None  # None if no start is in sight
@@ -43,13 +47,26 @@ class QuoteOption:
         return start is not None and (theirs is None or start < theirs)
 
 
+def by_role(user: User) -> User:
+    """The role decides who may ask, so a token that can only read may too. Only for drafts that are never saved."""
+    asker = copy(user)
+    asker.most_action = Action.ORDER
+    return asker
+
+
 def order_to_quote(user: User, request: OrderRequest) -> Order:
-    """The unsaved order. The role decides who may ask, so a token that can only read may too."""
-    by_role = copy(user)  # never leaves this function, as it may do more than the token allows
-    by_role.most_action = Action.ORDER
-    order = draft_of(by_role, request).order
+    """The unsaved order."""
+    order = draft_of(by_role(user), request).order
     order.created_by = user
     return order
+
+
+def require_room_to_quote(orders: Sequence[Order]) -> None:
+    try:
+        require_room(orders, saving=False)
+    except Refusal as refusal:
+        if refusal.status != 429:  # that one is gone within a minute
+            raise
 
 
 class Quoter:
@@ -61,15 +78,24 @@ class Quoter:
         self._estate = engine.State(estate_snapshot(self.offerings, project))
         self._spending = Spending([project.organisation_id], now)
 
-    def offer(self, order: Order) -> QuoteOption:
-        """Raises the refusal that the order itself would get."""
-        options = order_admit(order, self.offerings, self._estate)
+    def admit(self, order: Order) -> list[Option]:
+        return order_admit(order, self.offerings, self._estate)
+
+    def spans(self, groups: Sequence[OrderGroup]) -> list[Span]:
+        return spans_of(groups, self.offerings.request_of, self._forecast, self._now)
+
+    def offer(self, order: Order, estimate: engine.Estimate | None = None) -> QuoteOption:
+        """Raises the refusal that the order itself would get. A chain's step brings its `estimate`."""
+        options = self.admit(order)
         if len(options) > 1:
             options = [option for option in options if self.admits(order, option)] or options
-        refusals = [self._spending.refusal(option.consumption, allowed_seconds(order)) for option in options]
+        refusals = [
+            self._spending.refusal(option.consumption, allowed_seconds(order), order.not_before)
+            for option in options
+        ]
         affordable = [option for option, refusal in zip(options, refusals, strict=True) if not refusal]
         if affordable:
-            estimate = self._estimate(order, affordable if any(refusals) else None)
+            estimate = estimate or self._estimate(order, affordable if any(refusals) else None)
         else:
             estimate = engine.Estimate(None, engine.Reason("budget", refusals[0] or {}))
         expected = next((option for option in options if _is_where(option, estimate)), options[0])
@@ -84,6 +110,7 @@ class Quoter:
             site=expected.pool.site,
             gpu_model=expected.consumption.gpu_model,
             simulated=expected.pool.can.simulated,
+            consumption=expected.consumption,
             hourly_price=self._price(order, expected, plan),
             max_cost=self._max_cost(
                 order, max(*off_commitment, *(option.price or 0 for option in options), 0)
@@ -102,6 +129,10 @@ class Quoter:
         return any(not engine.admit(self._estate, replace(request, plan=plan), self._now) for plan in plans)
 
     def _estimate(self, order: Order, options: list[Option] | None) -> engine.Estimate:
+        if deferral := order.deferral_reason():
+            request = self.offerings.request_of(order, options)
+            [span] = spans_of([OrderGroup([order])], lambda _: request, self._forecast, self._now)
+            return replace(span.start, reason=engine.Reason(deferral.pop("code"), deferral))
         reservation = order.reservation
         if reservation and not self._knows(reservation.pk, epoch(reservation.starts_at)):
             start = epoch(reservation.starts_at)

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from accounts.models import User
-from common.errors import Refusal
-from scheduling.limits.resources import require_room
 from scheduling.orders.request import OrderRequest
 from scheduling.quotes.alternatives import alternatives_to
 from scheduling.quotes.by_model import ModelQuote, quotes_by_model
 from scheduling.quotes.keeping import forecast_at
-from scheduling.quotes.options import QuoteOption, Quoter, order_to_quote
+from scheduling.quotes.options import QuoteOption, Quoter, order_to_quote, require_room_to_quote
 
 
 @dataclass(frozen=True)
@@ -24,11 +22,7 @@ class Quote(QuoteOption):
 def quote_make(*, user: User, request: OrderRequest) -> Quote:
     """Raises the refusal that the order would get."""
     order, now = order_to_quote(user, request), timezone.now()
-    try:
-        require_room([order], saving=False)
-    except Refusal as refusal:
-        if refusal.code != "pending_budget":  # that one is gone within a minute
-            raise
+    require_room_to_quote([order])
     with forecast_at(now) as forecast:
         quoter = Quoter(order.project, forecast, now)
         offer = quoter.offer(order)

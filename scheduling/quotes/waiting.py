@@ -11,10 +11,10 @@ from scheduling.engine import Forecast
 from scheduling.models import Deferral, Order, State
 from scheduling.orders.offerings import Offerings
 from scheduling.quotes.keeping import forecast_at
-from scheduling.quotes.options import NEWCOMER
 from scheduling.quotes.remedies import remedies_for
+from scheduling.quotes.sequences import NEWCOMER
 
-NO_START_IN_SIGHT = ("budget", "suspended", "stalled", *Deferral.values)
+NO_START_IN_SIGHT = ("budget", "suspended", "stalled", Deferral.PAUSED, Deferral.DEPENDENCY)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _outlook(order: Order, start: datetime | None) -> Outlook:
 
 
 def _start_of(order: Order, forecast: Forecast, offerings: Offerings) -> datetime | None:
-    start, now = forecast.start_of(order.pk), epoch(offerings.now)
-    if start is None and epoch(order.queued_at) >= forecast.made_at:
+    start, now = forecast.start_of(order.pk), epoch(max(offerings.now, order.not_before or offerings.now))
+    if order.deferred or (start is None and epoch(order.queued_at) >= forecast.made_at):
         start = forecast.estimate(replace(offerings.request_of(order), id=NEWCOMER), now).start_at
     return None if start is None else moment_of(max(start, now))

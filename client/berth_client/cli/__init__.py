@@ -8,6 +8,7 @@ import click
 
 from berth_client.cli import (
     account,
+    chains,
     files,
     finance,
     inside,
@@ -15,6 +16,7 @@ from berth_client.cli import (
     orders,
     reports,
     reservations,
+    schedules,
     secrets,
     storage,
     urls,
@@ -25,6 +27,7 @@ from berth_client.errors import BerthError
 
 SECTIONS = {
     "Orders": orders.COMMANDS,
+    "Chains and schedules": (*chains.COMMANDS, *schedules.COMMANDS),
     "URLs and keys": urls.COMMANDS,
     "Files": files.COMMANDS,
     "Inside running work": inside.COMMANDS,

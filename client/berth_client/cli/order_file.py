@@ -1,23 +1,24 @@
-"""An order as a YAML file: the fields of `POST orders/`, with `time_limit` as a duration and `variants` for a sweep.
+"""An order as a YAML file: the fields of `POST orders/`, with `variants` for a sweep and `steps` for a chain.
 
 Values stay text, as they were typed, so `1.10`, `007` and `no` reach a command unchanged. The portal reads the numbers.
 """
 
 import shlex
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import IO, Any
 
 import yaml
 
 from berth_client import BerthError, OrderFields
-from berth_client.cli.times import duration_of
+from berth_client.cli.times import duration_of, moment_of
 from berth_client.text import NOT_TEXT, to_text
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000  # with aliases spelled out
 DEEPEST = 8
-FIELDS = [*OrderFields.__annotations__, "time_limit", "variants"]
+FIELDS = [*OrderFields.__annotations__, "time_limit", "variants", "steps"]
 OBVIOUS_CAUSES = {"'\\t'": "Indent with spaces.", "'`'": "Take out the Markdown fence."}
 SHAPES = {
     "command": list,
@@ -26,6 +27,8 @@ SHAPES = {
     "gpu_models": list,
     "ports": list,
     "variants": list,
+    "steps": list,
+    "after": list,
     "env": dict,
     "cost_tags": dict,
     "volumes": dict,
@@ -70,15 +73,38 @@ def _document(text: str) -> yaml.MappingNode:
     except RecursionError:
         raise MistakeError(None, "it is nested too deeply. Write one field a line.") from None
     if len(documents) > 1:
-        raise MistakeError(documents[1].start_mark, "a file holds one order. Use `variants` for a sweep.")
+        raise MistakeError(
+            documents[1].start_mark,
+            "a file holds one order. Use `variants` for a sweep, or `steps` for a chain.",
+        )
     if not documents or not isinstance(documents[0], yaml.MappingNode):
         raise MistakeError(None, "it holds no order. Write one field a line, such as `gpus: 4`.")
     return documents[0]
 
 
 def _order(document: yaml.MappingNode) -> dict[str, Any]:
-    order = _value(document, iter(range(MAX_VALUES)), 0)
-    marks = {key.value: key.start_mark for key, _ in document.value}
+    order = _fields(_value(document, iter(range(MAX_VALUES)), 0), document)
+    if "steps" in order:
+        listed = next((item for key, item in document.value if key.value == "steps"), document)
+        if "variants" in order:
+            raise MistakeError(listed.start_mark, "in a chain, give `variants` to the step that is a sweep.")
+        nodes = listed.value if listed is not document else [document] * len(order["steps"])
+        order["steps"] = list(map(_step, order["steps"], nodes))
+    return order
+
+
+def _step(step: Any, node: yaml.Node) -> dict[str, Any]:
+    if not isinstance(step, dict):
+        raise MistakeError(node.start_mark, "a step is not a set of fields. Begin each with `- name: NAME`.")
+    if misplaced := step.keys() & {"steps", "project"}:
+        raise MistakeError(
+            node.start_mark, f"a step has no {min(misplaced)} of its own. Check its indentation."
+        )
+    return _fields(step, node)
+
+
+def _fields(order: dict[str, Any], node: yaml.Node) -> dict[str, Any]:
+    marks = {key.value: key.start_mark for key, _ in node.value}
     for name, value in list(order.items()):
         try:
             order[name] = _field(name, value)
@@ -103,6 +129,10 @@ def _field(name: str, value: Any) -> Any:
             return shlex.split(value.replace("\\\n", " "))
         except ValueError:
             raise ValueError("the command has an unclosed quote. Close it, or write a list.") from None
+    if name == "after" and isinstance(value, str):
+        return value.replace(",", " ").split()
+    if name == "not_before" and isinstance(value, str):
+        return moment_of(value, datetime.now(UTC))
     if not isinstance(value, shape := SHAPES.get(name, str)):
         example = {list: "a list, as [a, b]", dict: "names and values, as {a: b}", str: "a single value"}[
             shape

@@ -12,6 +12,7 @@ from berth_client.cli.options import (
     DURATION,
     ID,
     PAIR,
+    TIME,
     Parsed,
     names_from,
     project_option,
@@ -23,7 +24,10 @@ PLANS = ("on-demand", "committed", "preemptible")
 INPUT = Parsed("[path=]id", lambda text: (text.rpartition("=")[0] or ".", ID(text.rpartition("=")[2])))
 OPTIONS = (
     click.option(
-        "-f", "--file", type=click.File("rb"), help="A YAML file with the order. Options override it."
+        "-f",
+        "--file",
+        type=click.File("rb"),
+        help="A YAML file with an order, a sweep or steps. Options override it.",
     ),
     click.option(
         "-s",
@@ -49,6 +53,13 @@ OPTIONS = (
     click.option(
         "-t", "--time", "--time-limit", "time_limit", type=DURATION, help="The time limit, such as 90m or 2h."
     ),
+    click.option(
+        "--after",
+        metavar="ID",
+        multiple=True,
+        help="An order or a sweep that must succeed first. May be repeated.",
+    ),
+    click.option("--not-before", type=TIME, help="Its earliest start, such as 22:00, +2h or 'mon 9:00'."),
     click.option("--name", help="A label for people."),
     click.option("-i", "--image", help="[default: the service's]"),
     click.option("--upload", metavar="DIR", help="Start in a copy of this folder, less what it ignores."),
@@ -127,16 +138,21 @@ def order_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def fields_in(file: IO[bytes]) -> dict[str, Any]:
+    from berth_client.cli.order_file import order_from
+
+    fields = order_from(file)
+    for part in (fields, *fields.get("steps", ())):
+        if is_folder(part.get("upload")):  # from the file's own folder, wherever it is run
+            part["upload"] = Path(str(file.name)).parent / os.path.expanduser(part["upload"])
+    return fields
+
+
 def order_fields(
     file: IO[bytes] | None, time_limit: Any, others: Any, as_args: bool, **given: Any
 ) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    if file:
-        from berth_client.cli.order_file import order_from
-
-        fields = order_from(file)
-        if is_folder(fields.get("upload")):  # from the file's own folder, wherever it is run
-            fields["upload"] = Path(str(file.name)).parent / os.path.expanduser(fields["upload"])
+    fields = fields_in(file) if file else {}
+    given["after"] = tuple(each for listed in given["after"] for each in listed.split(",") if each)
     if len(dict(given["inputs"])) < len(given["inputs"]):
         raise click.UsageError("Give each --input a path of its own, as PATH=ID.")
     for name in ("env", "cost_tags", "volumes", "mounts", "inputs"):

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import click
 
 from berth_client import ModelQuote, Offer, Order, RefusedError
-from berth_client.cli.files import files_text, uploaded
+from berth_client.cli import chains
+from berth_client.cli.files import files_text
 from berth_client.cli.logs import logs
 from berth_client.cli.options import (
     DURATION,
@@ -37,7 +37,6 @@ from berth_client.cli.output import (
     start_text,
 )
 from berth_client.cli.waiting import first_failure, wait_for
-from berth_client.files.methods import is_folder
 
 # Everything from the first word that is no option belongs to the job.
 COMMAND_LAST = {"allow_interspersed_args": False}
@@ -67,15 +66,19 @@ def run(
     if follow and (as_json or quiet):
         raise click.UsageError("--follow prints the job's output, so it cannot go with --json or --quiet.")
     fields, client = order_fields(**options) | {"idempotency_key": idempotency_key}, connect()
+    chains.folders_upload(client, fields)
+    if "steps" in fields:
+        chain = client.order_chain(**fields)
+        return chains.report(client, chain, wait=wait, follow=follow, quiet=quiet, as_json=as_json)
     variants = fields.pop("variants", None)
-    if is_folder(fields.get("upload")):
-        fields["upload"] = uploaded(client, Path(fields["upload"]), fields.get("project"))
     orders = [client.order(**fields)] if variants is None else client.sweep(variants, **fields)
     for order in orders:
         if quiet:
             say(str(order.id))
         elif not (as_json or wait or follow):
             say(f"Order {order.id} is {order.state.replace('_', ' ')}: {client.url}/orders/{order.id}/")
+    if variants and not (quiet or as_json):
+        note(f"`--after {orders[0].raw['sweep']}` waits for the whole sweep.")
     if wait or follow:
         orders = wait_for(client, [order.id for order in orders], follow=follow)
     if as_json:
@@ -89,6 +92,9 @@ def run(
 def quote(as_json: bool, **options: Any) -> None:
     """Show an order's price and start, and what would be better."""
     fields, client = order_fields(**options), connect()
+    if "steps" in fields:
+        whole = client.quote_chain(**fields)
+        return print_json(whole.raw) if as_json else chains.print_quote(whole, client.me().currency)
     if variants := fields.pop("variants", None):
         note(f"This is for each of the sweep's {len(variants)} jobs.")
     answer = client.quote(**fields)
@@ -208,6 +214,8 @@ def get(order: int, as_json: bool) -> None:
         "Command": shlex.join(found.command),
         "Arguments": shlex.join(found.raw.get("args", ())),
         "Time limit": found.time_limit_s and length(found.time_limit_s),
+        **({"Chain": chain} if (chain := found.raw.get("chain")) else {}),
+        **({"After": ", ".join(map(str, after))} if (after := found.raw.get("after")) else {}),
         "Pool": placed and f"{placed.pool} at {placed.site}{' (simulated)' if placed.simulated else ''}",
         "Cards": placed and ", ".join(f"{one.node} {one.devices}" for one in placed.replicas if one.node),
         "Started": local(found.started_at),

@@ -80,7 +80,7 @@ def reserve(
             )
         fields |= {"site": window.site, "gpu_model": window.gpu_model}
     if fields["repeat"]:
-        fields["time_zone"] = _local_zone()
+        fields["time_zone"] = local_zone()
     row = client.reserve(starts_at=start, ends_at=end, **fields)
     return say(str(row.id)) if quiet and not as_json else _show(row, as_json)
 
@@ -94,7 +94,7 @@ def _end(start: datetime, length: timedelta | None, until: str | None, length_op
         raise click.UsageError(f"The end is not valid: {error}") from None
 
 
-def _local_zone() -> str:
+def local_zone() -> str:
     from tzlocal import get_localzone_name
 
     try:

@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import click
@@ -51,7 +51,7 @@ class Progress:
         if placed and order.state == "running":
             text += f" in {placed.pool} at {placed.site}{' (simulated)' if placed.simulated else ''}"
         parts = [f"{text}.", order.reason.message if order.reason else ""]
-        if order.state == "queued" and order.reason:
+        if order.state == "queued" and order.reason and order.reason.code not in ("dependency", "paused"):
             parts.append(f"Start: {self._estimate(order)}.")
         if order.is_over and (kept := order.results):
             fetch = f"`berthctl download {order.id} DIR` fetches its results." if kept.files else ""
@@ -98,5 +98,5 @@ def wait_for(
     return ended
 
 
-def first_failure(orders: list[Order]) -> int:
+def first_failure(orders: Iterable[Order]) -> int:
     return next(filter(None, map(exit_status, orders)), 0)

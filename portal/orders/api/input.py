@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -9,9 +10,10 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_sc
 from rest_framework import serializers
 
 from catalogue.models import Architecture, Plan
-from portal.web.api.fields import StrictSerializer
+from portal.web.api.fields import StrictSerializer, ZonedTimeField
 from scheduling.models import BeyondCommitment, Topology
 from scheduling.orders.drafting import MAX_MODELS
+from scheduling.orders.prerequisites import MAX_AFTER
 from scheduling.orders.request import OrderRequest
 
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
@@ -31,6 +33,28 @@ EXAMPLE = {
 class AmountField(serializers.DecimalField):
     def __init__(self, help_text: str) -> None:
         super().__init__(None, None, min_value=0, max_value=10**6, help_text=help_text, **OPTIONAL)
+
+
+@extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string"}]})
+class NameOrId(serializers.Field[Any, Any, Any, Any]):
+    def to_internal_value(self, data: Any) -> int | str:
+        if type(data) not in (int, str) or not 0 < len(str(data)) <= 100:
+            raise serializers.ValidationError("Give an id or a name.")
+        return data
+
+    def to_representation(self, value: int | str) -> int | str:
+        return value
+
+
+class AfterField(serializers.ListField):
+    def __init__(self, help_text: str) -> None:
+        super().__init__(child=NameOrId(), max_length=MAX_AFTER, help_text=help_text, **OPTIONAL)
+
+    def to_internal_value(self, data: Any) -> Any:
+        """A list that is too long is refused before it is read."""
+        if isinstance(data, list) and len(data) > MAX_AFTER:
+            self.fail("max_length", max_length=MAX_AFTER)
+        return super().to_internal_value(data)
 
 
 def _text(help_text: str, longest: int = 200) -> serializers.CharField:
@@ -114,6 +138,8 @@ class OrderInput(VariantInput):
     storage_gib = _count("Of a volume, or of a notebook's home.")
     time_limit_s = _count("It expires after running for this long.", 1)
     max_retries = _count("How often a job that exits with an error is run again.", 0, 1000)
+    after = AfterField("Ids of orders and sweeps that must succeed first. If one does not, it is cancelled.")
+    not_before = ZonedTimeField(help_text="Its earliest start.", **OPTIONAL)
     cost_tags = serializers.DictField(
         child=serializers.CharField(), help_text="Labels for the chargeback files.", **OPTIONAL
     )
@@ -142,7 +168,7 @@ class OrderInput(VariantInput):
     upload = _text("The id of one of the project's uploads. The command starts in a copy of it.", 64)
     inputs = serializers.DictField(
         child=serializers.IntegerField(min_value=1, max_value=MAX_ID),
-        help_text="For each path, the id of an ended order whose results are put there.",
+        help_text="For each path, the id of an order whose results are put there. It has ended, or is in `after`.",
         **OPTIONAL,
     )
     outputs = serializers.ListField(
@@ -170,14 +196,22 @@ class SweepInput(OrderInput):
 
 def order_request(body: Mapping[str, Any]) -> OrderRequest:
     """From the validated data of an `OrderInput`."""
-    return OrderRequest(**body)
+    earliest = body.get("not_before")
+    return OrderRequest(**{**body, "not_before": earliest and as_json(earliest)})
+
+
+def as_json(value: Any) -> Any:
+    """Validated data, as it can be stored."""
+    if isinstance(value, Mapping):
+        return {name: as_json(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(as_json, value))
+    if isinstance(value, Decimal):
+        return int(value) if value % 1 == 0 else float(value)
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def request_body(request: OrderRequest) -> dict[str, Any]:
     """The shortest body that asks for this."""
     defaults = asdict(OrderRequest(service="", project=""))
-    return {
-        name: (int(value) if value % 1 == 0 else float(value)) if isinstance(value, Decimal) else value
-        for name, value in asdict(request).items()
-        if value != defaults[name]
-    }
+    return {name: as_json(value) for name, value in asdict(request).items() if value != defaults[name]}

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from accounts.models import Project
 from billing.metering import order_costs
 from catalogue.money import money_text
+from portal.orders.api.input import NameOrId
 from portal.web.api.fields import GibField, MoneyField, ThousandthsField, reused, texts
 from scheduling.models import Order, OrderEvent, Pool, Revision
 from scheduling.wording import sentence
@@ -74,6 +75,9 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
     mounts = text_by_name()
     inputs = serializers.DictField(child=serializers.IntegerField())
     outputs = texts()
+    after = serializers.ListField(
+        child=NameOrId(), help_text="The ids of the orders and sweeps that it follows."
+    )
     results = ResultsSerializer(allow_null=True, help_text="What its last run kept of its `outputs`.")
     secrets = texts()
     cost_tags = text_by_name()
@@ -91,6 +95,7 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
             architecture
             cuda_version ports ssh_key volumes mounts network upload inputs outputs results pool restorable_until
             gpu_models
+            after not_before chain
         """.split()  # noqa: SIM905
 
     @extend_schema_field(MoneyField)

@@ -7,11 +7,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from portal.orders.api.input import OrderInput, VariantInput, order_request, request_body
+from common.errors import invalid
+from portal.orders.api.chains import StepsField
+from portal.orders.api.input import OrderInput, VariantInput, as_json, order_request, request_body
 from portal.web.api.access import caller
 from portal.web.api.base import Scoped, project_at, summaries
 from portal.web.api.fields import StrictSerializer, validated
 from portal.web.api.filtering import ProjectFilter
+from scheduling.chains.templates import chain_template_save
 from scheduling.models import OrderTemplate, Secret
 from scheduling.orders.secrets import secret_delete, secret_set
 from scheduling.orders.templates import template_delete, template_save
@@ -66,13 +69,14 @@ class TemplateInput(StrictSerializer):
     name = serializers.CharField(max_length=100)
     body = OrderInput()
     variants = serializers.ListField(child=VariantInput(), required=False, help_text="They make it a sweep.")
+    steps = StepsField(required=False)
     replace = serializers.BooleanField(default=False, help_text="Else a name that is in use is refused.")
 
 
 class TemplateSerializer(serializers.ModelSerializer[OrderTemplate]):
     project = serializers.CharField()
     body = serializers.DictField(
-        help_text="As `POST orders/` takes it; with `variants`, as `POST sweeps/` does."
+        help_text="As `POST orders/` takes it; with `variants` or `steps`, as `sweeps/` or `chains/` does."
     )
 
     class Meta:
@@ -95,9 +99,12 @@ class Templates(Scoped, mixins.ListModelMixin, mixins.DestroyModelMixin, Generic
         body = request_body(order_request(given["body"]))
         if "variants" in given:
             body["variants"] = given["variants"]
-        template = template_save(
-            user=caller(request), name=given["name"], body=body, replace=given["replace"]
-        )
+        if "steps" in given:
+            if "variants" in given:
+                raise invalid("variants", "In a chain, give `variants` to the step that is a sweep.")
+            body["steps"] = as_json(given["steps"])
+        save = chain_template_save if "steps" in given else template_save
+        template = save(user=caller(request), name=given["name"], body=body, replace=given["replace"])
         return Response(TemplateSerializer(template).data, 201)
 
     def perform_destroy(self, instance: OrderTemplate) -> None:

@@ -14,14 +14,14 @@ from common.units import WHOLE, to_mib, to_thousandths
 from portal.orders.api.input import order_request, request_body
 from portal.orders.api.output import order_documents
 from scheduling.models import Order
-from scheduling.orders.kinds import KINDS
+from scheduling.orders.kinds import KINDS, WHEN
 from scheduling.orders.request import OrderRequest
 
 
 def body_of(order: Order) -> dict[str, Any]:
     """Without the sizes that were defaults, so that they follow when the GPUs are changed."""
     document, service = order_documents([order])[0], order.service
-    taken = {field.name for field in fields(OrderRequest)} & set(KINDS[order.kind].fields)
+    taken = {field.name for field in fields(OrderRequest)} & set(KINDS[order.kind].fields) - set(WHEN)
     cards = Decimal(order.gpus or WHOLE) / WHOLE
     implied = {
         "gpus": bool(order.mig_profile or order.size),

@@ -18,7 +18,7 @@ from portal.orders.forms import LIVE_PARTS, OrderForm, answers_from
 from portal.orders.pages.bodies import body_of, curl_command
 from portal.web.api.fields import validated
 from portal.web.api.parsing import read_json
-from portal.web.forms import refusal_shown, refusals_on, require_as_quoted
+from portal.web.forms import refusal_shown, refusals_on, refusals_told, require_as_quoted
 from portal.web.guards import PageRequest
 from scheduling.models import Order, OrderTemplate
 from scheduling.orders.request import OrderRequest
@@ -42,7 +42,9 @@ def _first_answers(request: PageRequest) -> QueryDict:
         if "from_results" in request.GET:
             body["inputs"] = body.get("inputs", {}) | {".": again}
         return answers_from(body)
-    saved = get_object_or_404(OrderTemplate.objects.for_user(request.user), pk=template)
+    saved = get_object_or_404(
+        OrderTemplate.objects.for_user(request.user).exclude(body__has_key="steps"), pk=template
+    )
     return answers_from(saved.body | {"template_name": saved.name})
 
 
@@ -135,6 +137,7 @@ def preview(request: PageRequest, slug: str) -> HttpResponse:
 @login_required
 def delete_template(request: PageRequest, pk: int) -> HttpResponse:
     template = get_object_or_404(OrderTemplate.objects.for_user(request.user), pk=pk)
-    template_delete(user=request.user, template=template)
-    messages.success(request, f"The template {template} is deleted.")
+    with refusals_told(request):
+        template_delete(user=request.user, template=template)
+        messages.success(request, f"The template {template} is deleted.")
     return redirect("catalogue")

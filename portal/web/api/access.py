@@ -13,7 +13,7 @@ from accounts.models import ApiToken, User
 from accounts.tokens import out_of_scope, token_authenticate
 from portal.web.viewing import token_reader
 
-ONLY_ASK = {"/api/v1/quotes/"}  # a POST that changes nothing
+ONLY_ASK = {"/api/v1/quotes/", "/api/v1/chains/quote/"}  # POSTs that change nothing
 
 
 def bearer_secret(request: HttpRequest | Request) -> str | None:

@@ -26,7 +26,7 @@ HEADER = "Idempotency-Key"
 KEPT_FOR = timedelta(hours=24)
 KEPT_HEADERS = ("Content-Type", "Content-Disposition", "Location")
 # These store the key with what they make, in one transaction and for good.
-KEEP_THEIR_OWN = {"/api/v1/orders/", "/api/v1/sweeps/", "/api/v1/reservations/"}
+KEEP_THEIR_OWN = {"/api/v1/orders/", "/api/v1/sweeps/", "/api/v1/chains/", "/api/v1/reservations/"}
 
 
 class IdempotencyMiddleware:

@@ -104,10 +104,15 @@ def ago(moment: datetime | None) -> str:
     return _time(moment, f"{length} ago" if seconds >= 0 else f"in {length}")
 
 
+@register.filter("tone")
+def tone_of(state: str) -> str:
+    return TONE_OF.get(state, "grey")
+
+
 @register.simple_tag
 def badge(state: str, tone: str = "") -> str:
     label = str(state).replace("_", " ")
-    tone = tone or TONE_OF.get(state, "grey")
+    tone = tone or tone_of(state)
     return format_html('<span class="badge tone tone-{}">{}</span>', tone, label[:1].upper() + label[1:])
 
 

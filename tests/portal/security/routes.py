@@ -119,6 +119,28 @@ api-named-service-list user
 api-named-service-detail view/order NAMED_SERVICE
 api-service-key-list user/order
 api-service-key-detail order SERVICE_KEY
+chains user
+chain view CHAIN
+chain-cancel order CHAIN
+chain-rerun order CHAIN
+chain-save-template order CHAIN
+chain-new order CHAIN_TEMPLATE
+api-chain-list user/order
+api-chain-quote order
+api-chain-detail view CHAIN
+api-chain-cancel order CHAIN
+api-chain-rerun order CHAIN
+schedules user
+schedule-new user
+schedule view/order SCHEDULE
+schedule-pause order SCHEDULE
+schedule-resume order SCHEDULE
+schedule-delete order SCHEDULE
+api-schedule-list user/order
+api-schedule-detail view/order SCHEDULE
+api-schedule-pause order SCHEDULE
+api-schedule-resume order SCHEDULE
+api-schedule-runs view SCHEDULE
 template-delete order TEMPLATE
 usage user
 api-order-list user/order

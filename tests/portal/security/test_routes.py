@@ -88,7 +88,9 @@ class Walker:
                 options |= {"data": body, "content_type": "application/json"}
         elif method == "post":
             options["data"] = {
-                name: value for name, value in self.values.items() if name not in ("body", "variants")
+                name: value
+                for name, value in self.values.items()
+                if name not in ("body", "variants", "steps")
             }
         self.client.cookies = deepcopy(self.cookies)
         return self.undone(lambda: getattr(self.client, method)(path, **options))

@@ -14,6 +14,8 @@ from billing.contracts import bundle_save
 from billing.credits import charge_post, credit_post
 from billing.models import Budget, Bundle, Commitment
 from portal.webhooks.services import webhook_create, webhook_ping
+from scheduling.chains.submitting import chain_submit
+from scheduling.chains.templates import chain_template_save
 from scheduling.limits.quota_requests import request_create
 from scheduling.models import (
     Agent,
@@ -34,6 +36,7 @@ from scheduling.orders.templates import template_save
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.feed import feed_renew
 from scheduling.reservations.request import ReservationRequest
+from scheduling.schedules.managing import schedule_create
 from tests.builders import make_pool, make_user, set_price, settle
 
 MARK = "zebra"
@@ -100,7 +103,12 @@ def populate(halls, clock):
     budget = Budget.objects.create(
         slug=MARK, limit=10**12, set_by_tenant=True, window="term", **owned, **term
     )
+    steps = body | {"name": MARK, "steps": [{"name": MARK}, {"name": "last"}]}
+    chain_template = chain_template_save(user=author, name=f"{MARK}-chain", body=steps)
     rows = {
+        "chain": chain_submit(user=author, body=steps | {"not_before": (now + 90 * DAY).isoformat()}),
+        "chain_template": chain_template,
+        "schedule": schedule_create(user=author, template=chain_template, cron="@yearly"),
         "named_service": named,
         "service_key": key_create(actor=author, service=named, name=MARK)[0],
         "order": order,
@@ -167,6 +175,9 @@ def body_for(addresses):
         "public": False,
         "port": 80,
         "order": addresses["order"],
+        "steps": [{"name": "one"}],
+        "template": addresses["template"],
+        "cron": "@daily",
         "variants": [{"name": "one"}],
         "body": order,
     }

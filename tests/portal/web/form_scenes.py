@@ -9,6 +9,8 @@ from django.utils import timezone
 from accounts.invitations import invitation_send
 from accounts.models import Delivery, Organisation, Standby
 from billing.closing import oldest_open
+from scheduling.chains.ending import chain_cancel
+from scheduling.chains.submitting import chain_submit
 from scheduling.models import (
     IdleNotice,
     Machine,
@@ -18,6 +20,7 @@ from scheduling.models import (
     Pool,
     Reservation,
     SavedReport,
+    Schedule,
     WhatIf,
 )
 from scheduling.operations import OPERATIONS, equipment_operate
@@ -25,6 +28,7 @@ from scheduling.orders.actions import order_cancel, order_pause
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import sweep_submit
 from scheduling.orders.updates import order_update
+from scheduling.schedules.managing import schedule_pause
 from scheduling.standby import standby_enter
 from scheduling.storage.objects import object_write
 from tests.builders import make_pool, make_user, settle
@@ -82,6 +86,7 @@ def answers_for(halls, addresses):
         "profile: Change password": {"old_password": PASSWORD}
         | dict.fromkeys(("new_password1", "new_password2"), f"{PASSWORD} more"),
         "order-new: Save for the project": {"template_name": "new"},
+        "schedule-new: Create schedule": {"cron": "@daily", "name": "new"},
         "orders-bulk: Cancel selected": {"order": addresses["order"]},
         "quota-request-new: Send request": {"limit": f"{halls.research_quota.pk}:gpus", "amount": 50},
         "commitment-new: See the price": commitment,
@@ -117,7 +122,7 @@ def answers_for(halls, addresses):
 
 def more_pages(halls, users, addresses, clock):
     """Each user and address. The world changes in between."""
-    for scenes in (_of_orders, _of_requests, _of_the_fleet, _of_people):
+    for scenes in (_of_orders, _of_chains, _of_requests, _of_the_fleet, _of_people):
         yield from scenes(halls, users, addresses, clock)
     clock.shift(35 * 86400)
     yield halls.finance, f"/finance/?period={oldest_open().label}"
@@ -159,6 +164,15 @@ def _of_orders(halls, users, addresses, clock):
     yield boss, reverse("named-service", args=[addresses["named_service"]])
     object_write(project=halls.vision, kind="result", order=volume, pieces=[b"kept"])
     yield boss, reverse("project-storage", args=["research", "vision"])
+
+
+def _of_chains(halls, users, addresses, clock):
+    boss = halls.operator
+    chain = chain_submit(user=boss, body={"service": "gpu-job", "project": "research/vision", "steps": [{}]})
+    yield boss, chain.get_absolute_url()
+    chain_cancel(actor=boss, chain=chain)
+    yield boss, reverse("chain-rerun", args=[chain.pk])
+    yield boss, schedule_pause(user=boss, schedule=Schedule.objects.get()).get_absolute_url()
 
 
 def _of_requests(halls, users, addresses, clock):

@@ -1,0 +1,1 @@
+"""Chains: jobs that are ordered together, and run one after another."""

@@ -1,0 +1,98 @@
+"""From a chain's steps to unsaved orders. Steps that differ only in their programs are looked up once."""
+
+import json
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from accounts.models import User
+from catalogue.models import Kind
+from common.errors import invalid
+from scheduling.chains.steps import Step, blamed_on, steps_of
+from scheduling.models import Attachment, Deferral, Order
+from scheduling.orders.contents import check_program
+from scheduling.orders.drafting import Draft, command_of, draft_of
+from scheduling.orders.files import check_paths
+from scheduling.orders.request import OrderRequest
+from scheduling.orders.submitting import variants_of
+
+PROGRAM = ("name", "image", "command", "args", "env", "outputs")
+
+
+@dataclass
+class StepDraft:
+    step: Step
+    likeness: str  # the same for steps that are admitted and priced alike
+    attachments: list[Attachment]
+    orders: list[Order]  # one for each variant
+    # For each path, a step and which of its orders.
+    inputs: dict[str, tuple[str, int]] = field(default_factory=dict)
+
+    @property
+    def new_orders(self) -> list[Order]:
+        """When a chain is run again, those that succeeded are kept."""
+        return [order for order in self.orders if not order.ended_at]
+
+
+def drafts_of(user: User, body: Mapping[str, Any]) -> list[StepDraft]:
+    """Each comes after those that it follows."""
+    steps = {step.name: step for step in steps_of(body)}
+    bases: dict[str, Draft] = {}
+    drafts = []
+    for step in steps.values():
+        with blamed_on(step):
+            request, likeness = OrderRequest(**step.fields), _likeness(step)
+            if likeness not in bases:
+                bases[likeness] = _base(user, request)
+            order, inputs = _order(bases[likeness].order, request), _inputs(step, steps)
+            check_paths([*order.inputs, *inputs], order.outputs, [*request.volumes, *request.mounts])
+            orders = variants_of(order, request, step.variants) if step.variants is not None else [order]
+            drafts.append(StepDraft(step, likeness, bases[likeness].attachments, orders, inputs))
+    return drafts
+
+
+def drafts_defer(drafts: list[StepDraft]) -> list[StepDraft]:
+    """Gives those that have something to run, of which each waits if it follows another."""
+    to_run = {draft.step.name: draft for draft in drafts if draft.new_orders}
+    for draft in to_run.values():
+        for order in draft.new_orders if to_run.keys() & draft.step.after else ():
+            order.deferred = Deferral.DEPENDENCY
+    return list(to_run.values())
+
+
+def for_each_likeness(drafts: list[StepDraft], check: Callable[[Order], object]) -> None:
+    for draft in {draft.likeness: draft for draft in reversed(drafts)}.values():
+        with blamed_on(draft.step):
+            check(draft.new_orders[0])
+
+
+def _likeness(step: Step) -> str:
+    """Of its program, only which parts it has decides where it can run."""
+    fields = {name: bool(value) if name in PROGRAM else value for name, value in step.fields.items()}
+    return json.dumps([fields, bool(step.inputs)], sort_keys=True, default=float)
+
+
+def _base(user: User, request: OrderRequest) -> Draft:
+    draft = draft_of(user, request, is_step=True)
+    if draft.order.kind != Kind.JOB:
+        raise invalid("service", f"A step is a job, and {draft.order.service.name} is not for jobs.")
+    return draft
+
+
+def _order(base: Order, request: OrderRequest) -> Order:
+    order = copy(base)
+    order.name, order.image = request.name, request.image or base.service.image
+    order.command = command_of(base.service, request.command, request.args)
+    order.args, order.env, order.outputs = request.args, request.env, list(dict.fromkeys(request.outputs))
+    check_program(order)
+    return order
+
+
+def _inputs(step: Step, steps: Mapping[str, Step]) -> dict[str, tuple[str, int]]:
+    """A sweep's results go into numbered folders."""
+    return {
+        f"{path.rstrip('/')}/{index + 1}" if steps[name].variants else path: (name, index)
+        for path, name in step.inputs.items()
+        for index in range(min(steps[name].size, 100))  # more are refused anyway
+    }
