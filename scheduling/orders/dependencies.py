@@ -102,13 +102,14 @@ def _cancel_all_behind(
         if order.is_live:
             alike[id(reasons[pk])].append(order)
     for orders in alike.values():
-        orders_move(orders, State.CANCELLED, reason=reasons[orders[0].pk])
-        _tell_owners(orders)
+        reason = reasons[orders[0].pk]
+        orders_move(orders, State.CANCELLED, reason=reason)
+        _tell_owners(orders, reason)
     Dependency.objects.filter(order__in=list(reasons)).delete()
     return reasons
 
 
-def _tell_owners(orders: list[Order]) -> None:
+def _tell_owners(orders: list[Order], reason: StoredReason) -> None:
     """Once each. A chain tells of its own end."""
     by_owner = defaultdict(list)
     for order in orders:
@@ -117,5 +118,5 @@ def _tell_owners(orders: list[Order]) -> None:
     for owner, own in by_owner.items():
         first = min(own, key=lambda order: order.pk)
         subject = f"{first} and {len(own) - 1:,} more were" if own[1:] else f"{first} was"
-        body, link = sentence(first.reason), first.get_absolute_url()
+        body, link = sentence(reason), first.get_absolute_url()
         notify([owner], topic="ended", subject=f"{subject} cancelled", body=body, link=link)

@@ -117,4 +117,4 @@ def _beyond_budget(steps: list[StepQuote], now: datetime) -> StoredReason | None
 
 def _never(steps: list[StepQuote]) -> StoredReason | None:
     stuck = next((step for step in steps if not step.estimated_start), None)
-    return stuck and {"code": "no_start", "step": stuck.name}
+    return {"code": "no_start", "step": stuck.name} if stuck else None

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import Action, Project, User
@@ -83,10 +84,10 @@ def _still_running(schedule: Schedule) -> ScheduleRun | None:
     if run is None:
         return None
     if run.order:
-        alike = {"sweep": run.order.sweep} if run.order.sweep else {"pk": run.order.pk}
+        its_own = Q(sweep=run.order.sweep) if run.order.sweep else Q(pk=run.order.pk)
     else:
-        alike = {"chain": run.chain_id}
-    return run if Order.objects.live().filter(**alike).exists() else None
+        its_own = Q(chain=run.chain_id)
+    return run if Order.objects.live().filter(its_own).exists() else None
 
 
 def _order(schedule: Schedule, due: datetime) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -105,7 +106,7 @@ def save_template(request: PageRequest, pk: int) -> HttpResponse:
 def rerun(request: PageRequest, pk: int) -> HttpResponse:
     chain = _chain(request, pk)
     require_right(request.user, chain)
-    what = {"user": request.user, "chain": chain, "from_step": request.GET.get("from_step")}
+    what: dict[str, Any] = {"user": request.user, "chain": chain, "from_step": request.GET.get("from_step")}
     return _quoted(request, {"chain": chain}, partial(rerun_quote, **what), partial(chain_rerun, **what))
 
 
@@ -113,7 +114,7 @@ def rerun(request: PageRequest, pk: int) -> HttpResponse:
 def from_template(request: PageRequest, pk: int) -> HttpResponse:
     templates = OrderTemplate.objects.for_user(request.user, Action.ORDER).filter(body__has_key="steps")
     template = get_object_or_404(templates, pk=pk)
-    what = {"user": request.user, "body": {"name": template.name, **template.body}}
+    what: dict[str, Any] = {"user": request.user, "body": {"name": template.name, **template.body}}
     return _quoted(
         request, {"template": template}, partial(chain_quote, **what), partial(chain_submit, **what)
     )
