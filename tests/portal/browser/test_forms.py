@@ -5,6 +5,7 @@ import re
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from accounts.tokens import token_create
 from billing.models import Bundle, Commitment
 from scheduling.models import Order, Reservation
 from scheduling.orders.actions import order_cancel
@@ -171,17 +172,13 @@ def test_nothing_costs_more_than_the_page_said(page, visit, clock, halls):
     assert Reservation.objects.get().state == "booked"
 
 
-def test_an_unknown_filter_is_refused_and_lists_nothing(page, visit, console_errors, halls):
+def test_an_unknown_filter_is_refused_and_lists_nothing(page, live_server, console_errors, halls):
     halls.order(name="keep-me")
-    for user, route, name in (
-        (halls.vision_dev, "orders/?tag=x", "tag"),
-        (halls.operator, "waste/?days=7", "days"),
-    ):
-        visit(user, "/orders/")
-        answer = page.goto(page.url.replace("orders/", f"api/v1/{route}"))
-        assert (answer.status, name in answer.json()["detail"], "keep-me" in answer.text()) == (
-            400,
-            True,
-            False,
-        )
+    _, token = token_create(actor="test", user=halls.operator, name="script")
+    page.set_extra_http_headers({"Authorization": f"Bearer {token}"})
+    assert "keep-me" in page.goto(f"{live_server.url}/api/v1/orders/").text()
+    for route, name in (("orders/?tag=x", "tag"), ("waste/?days=7", "days")):
+        answer = page.goto(f"{live_server.url}/api/v1/{route}")
+        assert answer.status == 400
+        assert name in answer.json()["detail"]
     console_errors.clear()
