@@ -176,6 +176,7 @@ def test_an_unknown_filter_is_refused_and_lists_nothing(page, live_server, conso
     halls.order(name="keep-me")
     _, token = token_create(actor="test", user=halls.operator, name="script")
     page.set_extra_http_headers({"Authorization": f"Bearer {token}"})
+    page.route("**/favicon.ico", lambda route: route.fulfill(body=""))  # JSON names no icon
     assert "keep-me" in page.goto(f"{live_server.url}/api/v1/orders/").text()
     for route, name in (("orders/?tag=x", "tag"), ("waste/?days=7", "days")):
         answer = page.goto(f"{live_server.url}/api/v1/{route}")
