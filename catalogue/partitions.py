@@ -18,7 +18,7 @@ MAX_PARTITIONS = 40
 class PartitionRow(BaseModel):
     """As the data file, an estate file and the database have it."""
 
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid")
 
     slices: int = Field(ge=1, le=MAX_SLICES, description="The adjacent memory slices that it takes.")
     of: int = Field(ge=1, le=MAX_SLICES, description="The memory slices of the whole card.")
@@ -74,6 +74,10 @@ def partitions_from(table: Mapping[str, Any], memory_mib: int) -> dict[str, Part
         )
         for name, row in rows.items()
     }
+
+
+def partitions_table(rows: dict[str, PartitionRow]) -> dict[str, Any]:
+    return _ROWS.dump_python(rows, exclude_defaults=True)
 
 
 def validate_partitions(table: object) -> None:

@@ -16,9 +16,17 @@ def new_gpu_model(name: str, memory_mib: int = 0, vendor: str = "") -> GpuModel:
     return GpuModel(name=name, vendor=vendor or USUAL_VENDOR, memory_mib=memory_mib)
 
 
-def gpu_model_for(product: str, memory_mib: int = 0, vendor: str = "") -> GpuModel:
-    """The operator's own names come first, then the common ones. Any other product becomes a new model."""
+def model_for_product(product: str, memory_mib: int = 0, vendor: str = "") -> GpuModel:
+    """The operator's own names come first, then the common ones. Unsaved, if the catalogue lacks it."""
     spec = known_models().identify(product, memory_mib)
     new = new_gpu_model(spec.name if spec else "-".join(product.split())[:100], memory_mib, vendor)
+    return GpuModel.objects.filter(name=new.name).first() or new
+
+
+def gpu_model_for(product: str, memory_mib: int = 0, vendor: str = "") -> GpuModel:
+    """A product that the catalogue lacks becomes a new model."""
+    new = model_for_product(product, memory_mib, vendor)
+    if new.pk:
+        return new
     defaults = {"vendor": new.vendor, "memory_mib": new.memory_mib}
     return GpuModel.objects.get_or_create(name=new.name, defaults=defaults)[0]

@@ -10,7 +10,8 @@ from django.db import models
 from accounts.models.base import names_field, slug_field
 from catalogue.hardware import ModelSpec, built_in_models
 from catalogue.partitions import Partition, partitions_from, validate_partitions
-from catalogue.vendors import USUAL_VENDOR, validate_vendor, vendor_name
+from catalogue.vendors import USUAL_VENDOR, validate_vendor, vendor_name, vendors
+from catalogue.vendors.interface import Vendor
 
 
 class Site(models.Model):
@@ -64,6 +65,10 @@ class GpuModel(models.Model):
     @property
     def vendor_name(self) -> str:
         return vendor_name(self.vendor)
+
+    @property
+    def link_name(self) -> str:
+        return vendors()[self.vendor].link if self.vendor in vendors() else Vendor.link
 
     @property
     def profiles(self) -> Mapping[str, Partition]:

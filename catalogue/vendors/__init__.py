@@ -10,6 +10,7 @@ from catalogue.vendors.interface import Vendor
 
 # What an image is taken to be built for when nothing says, and what a model is if its row names no vendor.
 USUAL_VENDOR = "nvidia"
+ANY_VENDOR = "any"  # for an order whose image runs on every vendor's cards
 
 
 @cache
@@ -33,3 +34,10 @@ def vendor_name(slug: str) -> str:
 def validate_vendor(slug: str) -> None:
     if slug not in vendors():
         raise ValidationError(f"The vendors are {', '.join(vendors())}.")
+
+
+def advice_on(absent_metrics: list[str]) -> str:
+    exporters = (vendor.exporter for vendor in vendors().values())
+    return " ".join(
+        exporter.advice for exporter in exporters if exporter.metrics.keys() & set(absent_metrics)
+    )

@@ -98,6 +98,7 @@ VENDOR = Vendor(
     read_node=read_node,
     partition_resource=PREFIX + "{}",
     images=r"(?<![a-z])rocm(?![a-z])",
+    link="xGMI",
     visibility_variable="AMD_VISIBLE_DEVICES",
     exporter=Exporter(
         name="AMD's device metrics exporter",
@@ -109,7 +110,8 @@ VENDOR = Vendor(
             "gpu_ecc_uncorrect_total": Metric.ECC,
             "gpu_health": Metric.HEALTHY,
         },
-        card_labels=("serial_number", "gpu_uuid", "gpu_id"),
+        card_labels=("serial_number",),
+        index_label="gpu_id",
         partition_label="gpu_partition_id",
         prefixes=("", "amd_"),
         optional=frozenset({Metric.HEALTHY}),

@@ -77,8 +77,9 @@ class Exporter:
     name: str
     metrics: Mapping[str, Metric]
     card_labels: tuple[str, ...]  # the first of these that a series has identifies its card
+    index_label: str = ""  # its number on its node, for a card that has none of them
     partition_label: str = ""
-    profile_label: str = ""
+    profile_label: str = ""  # if it has one, only a slice has the partition label
     prefixes: tuple[str, ...] = ("",)  # what a site may put before the metrics' names
     optional: frozenset[Metric] = frozenset()  # those whose absence is nothing to tell an operator
     advice: str = ""  # what to do about absent ones
@@ -126,6 +127,7 @@ class Vendor:
     cuts_on_demand: bool = False  # an agent can partition an idle card
     virtual: str = ""  # a pattern for the product names of its vGPUs
     images: str = ""  # a pattern for the names of images that are built for it
+    link: str = "Link"  # what it calls the fast links between cards
     has_cuda: bool = False
     # The variable with which an image asks its runtime for cards, and the values that ask for none.
     visibility_variable: str = ""

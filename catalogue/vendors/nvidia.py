@@ -211,6 +211,7 @@ VENDOR = Vendor(
     cuts_on_demand=True,
     virtual=VGPU.pattern,
     images=r"^nvcr\.io/|(^|/)nvidia/|(?<![a-z])(cuda|cudnn|cu1\d\d)(?![a-z])",
+    link="NVLink",
     has_cuda=True,
     visibility_variable="NVIDIA_VISIBLE_DEVICES",
     invisible=("void", "none"),
@@ -234,6 +235,6 @@ VENDOR = Vendor(
         partition_label="gpu_i_id",
         profile_label="gpu_i_profile",
         optional=frozenset({Metric.XID}),  # a card without an error may have none
-        advice="Give dcgm-exporter Berth's dcgm-counters.csv.",
+        advice="Give dcgm-exporter Berth's deploy/monitoring/dcgm-counters.csv.",
     ),
 )

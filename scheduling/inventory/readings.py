@@ -10,6 +10,7 @@ WITHDRAWN = (SOME_CARD_WITHDRAWN, HELD_CARD_WITHDRAWN, CARD_UNLISTED)
 FAULTS = {
     "ecc": "Its memory has errors that could not be corrected.",
     "row_remap": "Its memory has run out of spare rows.",
+    "unhealthy": "Its exporter reports it as unhealthy.",
     "lost": "The driver has lost it.",
     "other_model": "It is of another model than the node's other cards.",
 }

@@ -9,6 +9,7 @@ from django.db import models
 from accounts.encryption import EncryptedTextField
 from accounts.models import Project, TenantQuerySet
 from accounts.models.base import names_field
+from catalogue.vendors import advice_on
 from scheduling.models.capabilities import pools_with
 from scheduling.models.estate import Pool
 from scheduling.models.placements import Placement
@@ -109,6 +110,10 @@ class TelemetrySource(models.Model):
 
     def __str__(self) -> str:
         return f"Telemetry of {self.pool}"
+
+    @property
+    def advice(self) -> str:
+        return advice_on(self.absent_metrics)
 
     def clean(self) -> None:
         if bool(self.prometheus) == bool(self.exporters):

@@ -1,4 +1,4 @@
-"""Acts on the cards that dcgm-exporter reports as failing: closes one slot for each, and moves its work."""
+"""Acts on the cards that an exporter reports as failing: closes one slot for each, and moves its work."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from accounts.audit import SYSTEM, audit_record
 from accounts.notifications import notify, operators
 from common.locking import CAPACITY, lock
 from common.waking import wake
-from scheduling.backends.metrics import dcgm
+from scheduling.backends.metrics import exporters
 from scheduling.inventory.readings import WITHDRAWN, fault_sentence
 from scheduling.models import Allocation, Device, Health, Node, Placement, Policy, TelemetrySource
 from scheduling.orders.evidence import Cause, Observation
@@ -21,7 +21,7 @@ Pod = tuple[str, str]  # namespace and name
 
 
 def card_faults_handle(
-    source: TelemetrySource, gpus: Sequence[dcgm.Gpu], owners: Mapping[Pod, Placement], now: datetime
+    source: TelemetrySource, gpus: Sequence[exporters.Gpu], owners: Mapping[Pod, Placement], now: datetime
 ) -> dict[str, str]:
     """Returns the faults by UUID. Each is acted on once, so that a card which an operator has put back stays back."""
     faults, ignored = dict(source.card_faults), Policy.current().application_xids
@@ -31,7 +31,7 @@ def card_faults_handle(
     for uuid, parts in cards.items():
         fault = max(part.fault(ignored) for part in parts)
         if not fault:
-            if uuid in faults and any(part.values.get(dcgm.XID) == 0 for part in parts):
+            if uuid in faults and any(part.is_cleared for part in parts):
                 del faults[uuid]
                 _reopen(source, uuid)
         elif node := source.pool.nodes.filter(name=parts[0].subject.node).first():

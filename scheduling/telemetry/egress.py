@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 
 from billing.postings import egress_record
-from scheduling.backends.metrics import dcgm, sources
+from scheduling.backends.metrics import exporters, sources
 from scheduling.models import TelemetrySource
 from scheduling.telemetry.clusters import owners_of
 
@@ -39,7 +39,7 @@ def _collect_hour(source: TelemetrySource, start: datetime) -> None:
         series = sources.query(http, source.prometheus, expression, end)
     sent = {}
     for one in series:
-        subject = dcgm.subject_of(one.labels)
+        subject = exporters.subject_of(one.labels)
         sent[subject.namespace, subject.pod] = round(one.value or 0)
     ran = source.pool.placements.filter(started_at__lt=end).exclude(released_at__lt=start)
     by_order: Counter[int] = Counter()

@@ -1,1 +1,1 @@
-"""Reads series from dcgm-exporter and Prometheus."""
+"""Reads series from GPU exporters and Prometheus."""

@@ -1,4 +1,4 @@
-"""Fetches series from dcgm-exporter or Prometheus, within limits of time and size."""
+"""Fetches series from a GPU exporter or Prometheus, within limits of time and size."""
 
 import json
 import ssl
@@ -8,8 +8,8 @@ from datetime import datetime
 
 import httpx
 
-from scheduling.backends.metrics import dcgm
-from scheduling.backends.metrics.dcgm import Series
+from scheduling.backends.metrics import exporters
+from scheduling.backends.metrics.exporters import Series
 
 TIMEOUT_S = 10
 MAX_BYTES = 64 * 1024 * 1024
@@ -45,9 +45,9 @@ def scrape(http: httpx.Client, url: str) -> list[Series]:
     status, body = _get(http, url)
     if status != 200:
         raise SourceError(f"The exporter answered {status}.")
-    series = list(dcgm.parse(body.decode(errors="replace")))
+    series = list(exporters.parse(body.decode(errors="replace")))
     if not series:
-        raise SourceError("The scrape was cut off, or holds no DCGM metrics.")
+        raise SourceError("The scrape was cut off, or holds no GPU metrics.")
     return series
 
 
@@ -66,7 +66,7 @@ def answer_parse(body: bytes) -> list[Series]:
         if answer["status"] != "success":
             raise SourceError(f"Prometheus refused the query: {str(answer.get('error'))[:300]}")
         return [
-            Series(result["metric"].get("__name__", "").upper(), result["metric"], dcgm.number(value))
+            Series(result["metric"].get("__name__", "").upper(), result["metric"], exporters.number(value))
             for result in answer["data"]["result"]
             for _, value in result.get("values") or [result["value"]]
         ]

@@ -18,7 +18,7 @@ from portal.estate import document, ranges
 from portal.web.api.parsing import read_json
 from portal.webhooks.addresses import require_plausible, target_of
 from scheduling.backends.kubernetes.kubeconfigs import kubeconfig_inline
-from scheduling.backends.metrics import dcgm, sources
+from scheduling.backends.metrics import exporters, sources
 from scheduling.inventory import topology
 from scheduling.planning.replay.sacct import parse_sacct
 from scheduling.planning.replay.table import TraceError
@@ -74,7 +74,7 @@ PARSERS = {
     "sacct": (SACCT, lambda text: parse_sacct("file", text), TraceError),
     "jobs.csv": (JOBS, lambda text: parse_jobs("file", text), TraceError),
     "nodes.csv": (NODES, lambda text: parse_nodes("file", text), TraceError),
-    "dcgm-exporter": (SCRAPE, lambda text: list(dcgm.parse(text)), ()),
+    "dcgm-exporter": (SCRAPE, lambda text: list(exporters.parse(text)), ()),
     "Prometheus": (ANSWER, lambda text: sources.answer_parse(text.encode()), sources.SourceError),
     "topology": (MATRIX, topology.parse, topology.TopologyError),
     "log line": ("GET /join/0123456789abcdef0/ smtp://me:pass@mail.invalid", redact, ()),

@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from accounts.models import Notification
 from billing.models import LedgerLine
+from catalogue.vendors import nvidia
 from scheduling.backends.kubernetes import names
-from scheduling.backends.metrics import dcgm, sources
+from scheduling.backends.metrics import sources
 from scheduling.models import Activity, Device, GpuUse, Policy, TelemetrySource
 from scheduling.telemetry.clusters import source_poll
 from scheduling.telemetry.egress import egress_collect
@@ -78,7 +79,7 @@ def test_a_pod_name_counts_only_in_its_own_namespace(poll, halls):
 
 
 def with_xid(series, xid):
-    return [*series, (dcgm.XID, series[0][1], xid)]
+    return [*series, ("DCGM_FI_DEV_XID_ERRORS", series[0][1], xid)]
 
 
 def test_a_fatal_xid_moves_the_order_and_closes_one_card_once(poll, halls):
@@ -126,15 +127,32 @@ def test_an_empty_scrape_tells_operators_once(poll, halls):
 def test_operators_are_told_once_which_metrics_the_exporter_lacks(poll, halls):
     (order,) = settle(halls.order(site="hall-b"))
     series = card(order, 50)
-    others = [(name, series[0][1], 0) for name in (dcgm.DRAM_ACTIVE, dcgm.ENGINE_ACTIVE, dcgm.REMAP_FAILURE)]
+    others = [
+        (name, series[0][1], 0)
+        for name in (
+            "DCGM_FI_PROF_DRAM_ACTIVE",
+            "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
+            "DCGM_FI_DEV_ROW_REMAP_FAILURE",
+        )
+    ]
     for shown in (series + others, (), series + others):
         poll(*shown)
 
     told = Notification.objects.get(user=halls.operator, subject__contains="lacks")
     page = signed_in(halls.operator).get(told.link).text
     for text in (told.body, page):
-        assert re.findall(r"DCGM_\w+", text) == [dcgm.POWER_LIMIT, dcgm.ECC]
-    poll(*series, *others, *((name, series[0][1], 0) for name in (dcgm.POWER_LIMIT, dcgm.ECC)))
+        assert re.findall(r"DCGM_\w+", text) == [
+            "DCGM_FI_DEV_POWER_MGMT_LIMIT",
+            "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL",
+        ]
+    poll(
+        *series,
+        *others,
+        *(
+            (name, series[0][1], 0)
+            for name in ("DCGM_FI_DEV_POWER_MGMT_LIMIT", "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL")
+        ),
+    )
     assert "DCGM_" not in signed_in(halls.operator).get(told.link).text
 
 
@@ -142,7 +160,7 @@ def test_the_shipped_counters_are_those_that_berth_reads():
     lines = (CHECKOUT / "deploy/monitoring/dcgm-counters.csv").read_text().splitlines()
     rows = [line.split(", ") for line in lines if not line.startswith("#")]
 
-    assert {name for name, _, _ in rows} == set(dcgm.CEILINGS)
+    assert {name for name, _, _ in rows} == set(nvidia.VENDOR.exporter.metrics)
 
 
 @pytest.mark.prometheus
@@ -158,7 +176,9 @@ def test_each_metric_is_asked_for_by_its_exact_name(halls, monkeypatch, spell):
         source_poll(source.pk, timezone.now())
 
     assert Activity.objects.get().peak_memory_mib == 2048
-    assert {re.split(r"[{\[]", expression)[0].upper() for expression in asked} == set(dcgm.CEILINGS)
+    assert {re.split(r"[{\[]", expression)[0].upper() for expression in asked} == set(
+        nvidia.VENDOR.exporter.metrics
+    )
 
 
 @pytest.mark.prometheus
@@ -186,3 +206,34 @@ def test_use_and_egress_come_through_prometheus(halls):
     assert use["busy"] / use["measured"] == pytest.approx(0.8)
     # `increase` extrapolates a little. Counting both containers would double it.
     assert 900_000 < LedgerLine.objects.get(item__meter="egress", order_id=order.pk).amount < 1_800_000
+
+
+def amd_card(order, number, prefix="", **values):
+    node = order.placement.assignments[0]["node"]
+    where = {"hostname": node, "gpu_id": str(number), "gpu_partition_id": "0", **pod_of(order)}
+    values = {"gfx_activity": 0, "umc_activity": 0, "used_vram": 2048, "power_usage": 130} | values
+    return [(f"{prefix}gpu_{name}", where | {"serial_number": f"S{number}"}, n) for name, n in values.items()]
+
+
+@pytest.mark.parametrize("prefix", ["", "amd_"])
+def test_amds_exporter_measures_work_and_closes_and_reopens_a_card(poll, halls, prefix):
+    (order,) = settle(halls.order(site="hall-b", gpus=2))
+    poll(*amd_card(order, 0, prefix, gfx_activity=90), *amd_card(order, 1, prefix, gfx_activity=30))
+    use = GpuUse.objects.aggregate(busy=Sum("busy_gpu_s"), measured=Sum("measured_gpu_s"))
+    assert use["busy"] / use["measured"] == pytest.approx(0.6)
+    assert TelemetrySource.objects.get().absent_metrics == ["gpu_ecc_uncorrect_total"]
+    for failing in ({"ecc_uncorrect_total": 2}, {"health": 0}):
+        poll(*[(name, labels | {"pod": ""}, n) for name, labels, n in amd_card(order, 2, prefix, **failing)])
+        assert "The card is S2." in Device.objects.get(health="unhealthy").health_reason
+        poll(*amd_card(order, 2, prefix, ecc_uncorrect_total=0, health=1))
+        assert not Device.objects.filter(health="unhealthy").exists()
+
+
+def test_an_amd_partition_is_never_idle_by_its_cards_figures(poll, halls):
+    (order,) = settle(halls.order(site="hall-b"))
+    type(order).objects.update(mig_profile="cpx_nps4")
+    poll(*amd_card(order, 0))
+    assert Activity.objects.get().quiet_s == 0
+    type(order).objects.update(mig_profile="")
+    poll(*amd_card(order, 0, power_usage=40))
+    assert Activity.objects.get().quiet_s > 0

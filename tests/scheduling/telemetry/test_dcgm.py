@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from scheduling.backends.metrics import dcgm
+from scheduling.backends.metrics import exporters
 from scheduling.backends.metrics.sources import SourceError, answer_parse
 from scheduling.inventory.readings import Reading
 
 
 def read(text):
-    return dcgm.gpus(dcgm.parse(text))
+    return exporters.gpus(exporters.parse(text))
 
 
 @pytest.fixture
@@ -36,12 +36,12 @@ def test_old_spellings_tell_slices_of_one_card_apart(sample):
 
 
 def test_the_sentinel_is_no_reading(sample):
-    series = list(dcgm.parse(sample("dcgm_blank_sentinel.prom")))
+    series = list(exporters.parse(sample("dcgm_blank_sentinel.prom")))
     assert [(one.name, one.value) for one in series] == [
         ("DCGM_FI_DEV_SM_CLOCK", 139),
         ("DCGM_FI_DEV_MEMORY_TEMP", None),
     ]
-    assert [gpu.reading for gpu in dcgm.gpus(series)] == [Reading()]
+    assert [gpu.reading for gpu in exporters.gpus(series)] == [Reading()]
 
 
 def test_the_workload_is_not_the_exporter(sample):
@@ -80,12 +80,12 @@ def test_a_slice_ignores_the_whole_card_metrics():
 @pytest.mark.parametrize(
     ("metric", "value", "fault"),
     [
-        (dcgm.XID, 79, "xid_79"),
-        (dcgm.XID, 43, ""),
-        (dcgm.XID, 0, ""),
-        (dcgm.ECC, 1, "ecc"),
-        (dcgm.ECC, 2147483634, ""),
-        (dcgm.REMAP_FAILURE, 1, "row_remap"),
+        ("DCGM_FI_DEV_XID_ERRORS", 79, "xid_79"),
+        ("DCGM_FI_DEV_XID_ERRORS", 43, ""),
+        ("DCGM_FI_DEV_XID_ERRORS", 0, ""),
+        ("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL", 1, "ecc"),
+        ("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL", 2147483634, ""),
+        ("DCGM_FI_DEV_ROW_REMAP_FAILURE", 1, "row_remap"),
     ],
 )
 def test_faults(metric, value, fault):
@@ -93,9 +93,12 @@ def test_faults(metric, value, fault):
 
 
 def test_a_range_from_prometheus_keeps_its_highest_point():
-    result = {"metric": {"__name__": dcgm.GPU_UTIL, "UUID": "a"}, "values": [[1, "3"], [2, "60"], [3, "NaN"]]}
+    result = {
+        "metric": {"__name__": "DCGM_FI_DEV_GPU_UTIL", "UUID": "a"},
+        "values": [[1, "3"], [2, "60"], [3, "NaN"]],
+    }
     series = answer_parse(json.dumps({"status": "success", "data": {"result": [result]}}).encode())
-    assert dcgm.gpus(series)[0].reading.peak == 60
+    assert exporters.gpus(series)[0].reading.peak == 60
 
 
 @pytest.mark.parametrize(
