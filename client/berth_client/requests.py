@@ -29,6 +29,7 @@ class _Work(Variant, total=False):
     memory_gib: float | None
     rdma: int | None
     mig_profile: str | None
+    gpu_vendor: str | None
     cuda_version: str | None
     architecture: Literal["amd64", "arm64", "any"] | None
     min_gpu_memory_gib: float | None

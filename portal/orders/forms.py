@@ -8,7 +8,8 @@ from django import forms
 from django.http import QueryDict
 
 from accounts.models import Action, Project, User
-from catalogue.models import Architecture, Kind, Plan, Service, Site
+from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
+from catalogue.vendors import ANY_VENDOR, vendor_choices
 from common.errors import Refusal
 from portal.orders import fields as parsed
 from portal.orders.choices import (
@@ -55,7 +56,18 @@ LIVE_PARTS = {
 PARTS = {
     **LIVE_PARTS,
     "size": ("size", "gpus", "replicas", "storage_gib", "time_limit_s"),
-    "program": ("image", "architecture", "command", "args", "ports", "ssh_key", "env", "outputs", "inputs"),
+    "program": (
+        "image",
+        "gpu_vendor",
+        "architecture",
+        "command",
+        "args",
+        "ports",
+        "ssh_key",
+        "env",
+        "outputs",
+        "inputs",
+    ),
     "more": ("cpus", "memory_gib", "min_gpu_memory_gib", "cuda_version", "rdma", "topology", "max_retries"),
     "extras": ("after", "not_before", "whole_node", "burst", "cost_tags", "variants"),
 }
@@ -83,7 +95,7 @@ class OrderForm(forms.Form):
         label="When the commitment is full", required=False, choices=BeyondCommitment.choices
     )
     mig_profile = forms.ChoiceField(
-        label="MIG slice", required=False, help_text="A slice takes the place of the GPUs below."
+        label="MIG slice or partition", required=False, help_text="A slice takes the place of the GPUs below."
     )
 
     size = cards_field("Size")
@@ -120,6 +132,7 @@ class OrderForm(forms.Form):
     memory_gib = amount_field("Memory a replica (GiB)")
     min_gpu_memory_gib = amount_field("Least GPU memory (GiB)")
     cuda_version = forms.CharField(label="CUDA version that it needs", required=False, max_length=10)
+    gpu_vendor = forms.ChoiceField(label="GPUs that the image is built for", required=False)
     architecture = forms.ChoiceField(label="CPUs that the image is built for", required=False)
     rdma = count_field("RDMA devices a replica")
     topology = forms.ChoiceField(
@@ -205,8 +218,16 @@ class OrderForm(forms.Form):
         chosen = self._offer("project", [(path, path) for path in paths])
         return projects.at_path(chosen or paths[0]).get()
 
+    def _offer_vendors(self) -> str:
+        """Where all models are of one vendor, or the service has one, there is nothing to ask."""
+        present = set(GpuModel.objects.values_list("vendor", flat=True))
+        asked = (len(present) > 1 and not self.service.gpu_vendor) or self.answers.get("gpu_vendor")
+        choices = [*vendor_choices(), (ANY_VENDOR, "Any vendor's")] if asked else []
+        return self._offer("gpu_vendor", [("", "As the model, or the image's name, says"), *choices])
+
     def _offer_places(self, project: Project) -> None:
-        left = offers(project=project, service=self.service)
+        image, vendor = self.answers.get("image", "")[:500].strip(), self._offer_vendors()
+        left = offers(project=project, service=self.service, image=image, gpu_vendor=vendor)
         reservations = {
             str(reservation.pk): reservation
             for reservation in Reservation.objects.filter(project=project)
@@ -251,8 +272,9 @@ class OrderForm(forms.Form):
     def _offer_models(self, left: list[Offer], has_moved: bool) -> list[Offer]:
         """Returns the offers of the model, or of the several, that are chosen."""
         models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
+        note = "{0.vendor_name}, {0.memory_gib} GiB" if "gpu_vendor" in self.fields else "{0.memory_gib} GiB"
         cards = {
-            name: card(name, f"{model.memory_gib} GiB", lowest_price(o for o in left if o.gpu_model == model))
+            name: card(name, note.format(model), lowest_price(o for o in left if o.gpu_model == model))
             for name, model in sorted(models.items())
         }
         listed = self.answers.getlist("gpu_models") if "gpu_models" in self.fields else []

@@ -10,7 +10,7 @@ from catalogue.hardware import KnownModels, ModelSpec, built_in_models, words_of
 from catalogue.models import GpuModel
 from catalogue.products import gpu_model_for, known_models
 from catalogue.saving import save_audited
-from catalogue.vendors import USUAL_VENDOR
+from catalogue.vendors import ANY_VENDOR, USUAL_VENDOR
 from scheduling.models import Node, Order, Policy, Pool
 from scheduling.models.supply import NodeGroup
 
@@ -74,7 +74,7 @@ class NodeModels:
 
 def _keep_default_vendor() -> None:
     """Orders that name no vendor have run on another's cards so far, and must not move to the first new ones."""
-    others = Order.objects.exclude(gpu_vendor__in=("", USUAL_VENDOR))
+    others = Order.objects.exclude(gpu_vendor__in=("", ANY_VENDOR, USUAL_VENDOR))
     counted = others.values("gpu_vendor").annotate(orders=Count("pk")).order_by("-orders").first()
     if counted and not (policy := Policy.current()).default_gpu_vendor:
         policy.default_gpu_vendor = counted["gpu_vendor"]

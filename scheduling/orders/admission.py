@@ -7,6 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from catalogue.models import Plan
+from catalogue.vendors import ANY_VENDOR, vendor_name
 from common.errors import Refusal
 from common.times import epoch
 from scheduling import engine
@@ -75,9 +76,26 @@ def _explained(
         renting.burst = True
         if not engine.admit(estate, offerings.request_of(renting), epoch(offerings.now)):
             reason["cause"] = "A rented pool can take it, if it opts in."
-    if order.pinned_pool_id and reason["code"] != "quota":
+    if cause := _vendor_cause(order, offerings, estate):
+        reason["cause"] = cause
+    elif order.pinned_pool_id and reason["code"] != "quota":
         reason["cause"] = pin_cause(order, offerings) or reason.get("cause")
     return reason
+
+
+def _vendor_cause(order: Order, offerings: Offerings, estate: engine.Snapshot | engine.State) -> str:
+    """For an order that only its vendor keeps from running, and whose owner may not know that it has one."""
+    others = {model.vendor for model in offerings.models.values()} - {order.gpu_vendor}
+    if order.gpu_vendor in ("", ANY_VENDOR) or not others or order.model_names or order.service.gpu_vendor:
+        return ""
+    portable = copy(order)
+    portable.gpu_vendor = ANY_VENDOR
+    if engine.admit(estate, offerings.request_of(portable), epoch(offerings.now)):
+        return ""
+    return (
+        f"It is for {vendor_name(order.gpu_vendor)} GPUs. With an image that is built for another vendor's,"
+        " name such a GPU model or give gpu_vendor."
+    )
 
 
 def refusal_of(reason: dict[str, object]) -> Refusal:

@@ -15,6 +15,7 @@ from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reserva
 from scheduling.models.estate import is_mount_path
 from scheduling.orders.contents import check_contents
 from scheduling.orders.files import check_files
+from scheduling.orders.gpu_vendor import gpu_vendor_for
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.mounts import mounts_offered
 from scheduling.orders.prerequisites import prerequisites_set
@@ -81,6 +82,7 @@ def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Dra
     if request.pool:
         _enter_pool(order, request.pool)
     size_order(order, request, is_step=is_step)
+    order.gpu_vendor = gpu_vendor_for(order, request.gpu_vendor or "")
     prerequisites_set(order, request.after, request.not_before)
     check_contents(order)
     attachments = _attachments(order, request)

@@ -7,11 +7,13 @@ from django.utils import timezone
 
 from accounts.models import Project
 from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from catalogue.vendors import ANY_VENDOR
 from common.times import epoch
 from common.units import WHOLE, to_mib, to_thousandths
 from scheduling import engine
 from scheduling.inventory.snapshot import estate_snapshot
 from scheduling.models import Order, Reservation
+from scheduling.orders.gpu_vendor import vendor_of_program
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.offerings import Offerings, Option
 from scheduling.orders.snapshot import needs_every_node, specimen_snapshot
@@ -25,8 +27,8 @@ class Offer(NamedTuple):
     whole_gpus: bool
 
 
-def offers(*, project: Project, service: Service) -> list[Offer]:
-    return Eligibility(project).offers(service)
+def offers(*, project: Project, service: Service, image: str = "", gpu_vendor: str = "") -> list[Offer]:
+    return Eligibility(project).offers(service, image, gpu_vendor)
 
 
 class Eligibility:
@@ -37,18 +39,29 @@ class Eligibility:
         self._offerings = Offerings(timezone.now())
         self._states: dict[bool, engine.State] = {}
 
-    def offers(self, service: Service) -> list[Offer]:
-        """Where the first of its `_least_sizes` that can run anywhere is priced and could run."""
+    def offers(self, service: Service, image: str = "", gpu_vendor: str = "") -> list[Offer]:
+        """For each vendor that it may use: where the first of its `_least_sizes` that can run is priced and could."""
         rules = KINDS[service.kind]
         if self._reservation and "reservation" not in rules.fields:
             return []
-        for size in self._least_sizes(service):
-            plans = Plan.values if rules.computes else [Plan.ON_DEMAND]
+        own = vendor_of_program(service, image, gpu_vendor)
+        known = sorted({model.vendor for model in self._offerings.models.values()})
+        found = [
+            offer
+            for vendor in (known or [""] if own in ("", ANY_VENDOR) else [own])
+            for offer in self._offers_of(service, vendor)
+        ]
+        return list(dict.fromkeys([offer for offer in found if offer.gpu_model] or found))
+
+    def _offers_of(self, service: Service, vendor: str) -> list[Offer]:
+        for least in self._least_sizes(service, vendor):
+            size = least | {"gpu_vendor": vendor}
+            plans = Plan.values if KINDS[service.kind].computes else [Plan.ON_DEMAND]
             if found := [offer for plan in plans for offer in self._offers(self._order(service, plan, size))]:
                 return found
         return []
 
-    def _least_sizes(self, service: Service) -> Iterator[dict[str, Any]]:
+    def _least_sizes(self, service: Service, vendor: str) -> Iterator[dict[str, Any]]:
         """The fewest whole GPUs, then a share, a slice, and no GPU."""
         rules = KINDS[service.kind]
         if not rules.computes:
@@ -71,7 +84,7 @@ class Eligibility:
                 name: profile.share
                 for model in self._offerings.models.values()
                 for name, profile in model.profiles.items()
-                if name in (service.mig_profiles or [name])
+                if model.vendor == vendor and name in (service.mig_profiles or [name])
             }
             yield from ({"gpus": share, "mig_profile": name} for name, share in slices.items())
         yield from [size for size in sizes if not size["gpus"] and not self._reservation][:1]

@@ -4,6 +4,7 @@ from typing import Any
 
 from accounts.models import User
 from catalogue.models import Plan
+from catalogue.vendors import vendor_name, vendors
 from common.times import duration_text
 from common.units import from_thousandths, to_gib
 from scheduling.limits.residency import tenant_bounds
@@ -72,6 +73,8 @@ def _requirements(order: Order) -> list[str]:
         details.append(pin)
     if architecture := architecture_of(order):
         details.append(f"On {architecture} CPUs.")
+    if order.gpu_vendor in vendors() and not order.model_names:
+        details.append(f"On {vendor_name(order.gpu_vendor)} GPUs.")
     if order.cuda_version:
         details.append(f"On a driver that supports CUDA {order.cuda_version}.")
     return [*details, f"At {order.site.name}." if order.site else "At any eligible location."]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from catalogue.models import Kind
 
 COMMON = ("service", "project", "name", "plan", "site", "time_limit_s", "cost_tags")
-GPU = ("gpu_model", "gpu_models", "gpus", "min_gpu_memory_gib", "beyond_commitment", "reservation", "burst")
+GPU = (
+    *("gpu_model", "gpu_models", "gpu_vendor", "gpus", "min_gpu_memory_gib"),
+    *("beyond_commitment", "reservation", "burst"),
+)
 WHEN = ("after", "not_before")
 SIZED = (*COMMON, *GPU, *WHEN, "architecture", "cpus", "memory_gib", "rdma", "topology")
 CONTAINER = (

@@ -10,6 +10,7 @@ from billing.consumption import Consumption
 from billing.models import Commitment
 from billing.pricebook import PriceBook
 from catalogue.models import GpuModel, Kind, Plan, Service
+from catalogue.vendors import ANY_VENDOR
 from scheduling import engine
 from scheduling.engine.snapshot import VOLUME_NODES
 from scheduling.inventory.cuda import cuda_release
@@ -137,6 +138,7 @@ class Offerings(Inventory):
             *(order.site_id, order.gpu_model_id, order.pinned_pool_id, order.reservation_id, order.parent_id),
             tuple(order.gpu_models),
             *(shape_of(order), order.storage_gib, order.min_gpu_memory_mib, order.cuda_version),
+            order.gpu_vendor,
             *(frozenset(order.mounts.values()), self.volume_nodes.allowed(order)),
             self.host_limits.key(order),
             architecture_of(order),
@@ -213,6 +215,8 @@ class Offerings(Inventory):
                 self.fleet.models_of_pools.get(pool.pk) or (self.models if pool.is_unknown else ())
             ):
                 model = self.models.get(name) if name in (order.gpu_models or (name,)) else None
+                if model and order.gpu_vendor not in ("", ANY_VENDOR, model.vendor):
+                    continue
                 if model and order.gpu_model_id in (None, model.pk) and self.allows(order.service_id, name):
                     yield pool, model
 

@@ -44,6 +44,7 @@ class OrderRequest:
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
+    gpu_vendor: str | None = None
     cuda_version: str | None = None
     architecture: str | None = None
     registry_credential: str | None = None

@@ -14,6 +14,7 @@ from scheduling.models import Order, Revision, State
 from scheduling.orders.actions import require_right
 from scheduling.orders.architecture import require_suitable_nodes
 from scheduling.orders.contents import check_program
+from scheduling.orders.gpu_vendor import require_same_vendor
 from scheduling.orders.surges import surge_begin, surge_has_failed
 from scheduling.orders.transitions import locked, order_note, wrong_state
 
@@ -57,6 +58,7 @@ def order_update(
     order.revision += 1
     check_program(order)
     if order.image != current["image"]:
+        require_same_vendor(order, current["image"])
         require_suitable_nodes(order)
     order.save()
     order.children.live().update(revision=order.revision, **wanted)

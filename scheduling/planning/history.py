@@ -222,7 +222,14 @@ def estate_nodes(now: datetime) -> list[TraceNode]:
 def history_jobs(days: int, end: datetime) -> list[Job]:
     """The runs that started in these last days and have ended, each with its project as tenant."""
     start = period_of(days, end)
-    record, models = Record(start, end), {model.pk: name for name, model in Offerings(end).models.items()}
+    record, known = Record(start, end), Offerings(end).models
+    models = {model.pk: name for name, model in known.items()}
+    # A trace has no vendors, so a job that is for one of several lists that one's models.
+    of_vendors = {
+        vendor: own
+        for vendor in {model.vendor for model in known.values()}
+        if len(own := tuple(name for name, model in known.items() if model.vendor == vendor)) < len(known)
+    }
     jobs, counts = [], defaultdict[int, int](int)
     for recorded, run, freed_at in record.completed():
         order = recorded.order
@@ -241,7 +248,9 @@ def history_jobs(days: int, end: datetime) -> list[Job]:
                     order.memory_mib,
                     topology=engine.Topology(order.topology),
                 ),
-                (models[order.gpu_model_id],) if order.gpu_model_id else tuple(order.gpu_models),
+                (models[order.gpu_model_id],)
+                if order.gpu_model_id
+                else tuple(order.gpu_models) or of_vendors.get(order.gpu_vendor, ()),
                 engine.Plan.PREEMPTIBLE if run.plan == engine.Plan.PREEMPTIBLE else engine.Plan.ON_DEMAND,
             )
         )

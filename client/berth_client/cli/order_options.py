@@ -102,6 +102,11 @@ OPTIONS = (
     ),
     click.option("--cpus", type=float, metavar="N", help="CPUs a replica."),
     click.option("--memory-gib", type=float, metavar="N", help="Memory a replica."),
+    click.option(
+        "--gpu-vendor",
+        metavar="VENDOR",
+        help="What the image is built for: nvidia, amd or any. [default: from the model or the image's name]",
+    ),
     click.option("--cuda-version", metavar="X.Y", help="What the image needs: older drivers are avoided."),
     click.option(
         "--arch",

@@ -45,6 +45,8 @@ class ServiceSerializer(serializers.ModelSerializer[Service]):
 
 class OfferQuery(serializers.Serializer[Any]):
     project = serializers.CharField(help_text="As organisation/project.")
+    image = serializers.CharField(default="", max_length=500, help_text="If it is not the service's.")
+    gpu_vendor = serializers.CharField(default="", max_length=30, help_text="As in an order.")
 
 
 class OfferSerializer(serializers.Serializer[Any]):
@@ -75,9 +77,10 @@ class Services(ReadOnlyModelViewSet[Service]):
     )
     @action(["get"], detail=True, pagination_class=OnePage)
     def offers(self, request: Request, slug: str) -> Response:
-        service, path = self.get_object(), validated(OfferQuery, request.query_params)["project"]
+        service, asked = self.get_object(), validated(OfferQuery, request.query_params)
         projects = Project.objects.for_user(caller(request)).filter(organisation__services=service)
-        found = offers(project=get_object_or_404(projects.at_path(path)), service=service)
+        project = get_object_or_404(projects.at_path(asked["project"]))
+        found = offers(project=project, service=service, image=asked["image"], gpu_vendor=asked["gpu_vendor"])
         return self.get_paginated_response(OfferSerializer(found, many=True).data)
 
 
@@ -97,12 +100,14 @@ class Sites(ListAPIView[Site]):
 
 
 class GpuModelSerializer(serializers.ModelSerializer[GpuModel]):
+    mig_profiles = texts(source="profiles", help_text="What it can be cut into. A pool may offer fewer.")
+
     class Meta:
         model = GpuModel
-        fields = ["name", "memory_gib"]
+        fields = ["name", "vendor", "memory_gib", "mig_profiles"]
 
 
-@extend_schema(tags=["catalogue"], summary="GPU models and their memory")
+@extend_schema(tags=["catalogue"], summary="GPU models, with their vendor and memory")
 class GpuModels(ListAPIView[GpuModel]):
     queryset = GpuModel.objects.all()
     serializer_class = GpuModelSerializer

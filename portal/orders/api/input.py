@@ -121,6 +121,11 @@ class OrderInput(VariantInput):
     memory_gib = AmountField("Per replica.")
     rdma = _count("RDMA devices per replica.")
     mig_profile = _text("A MIG slice, such as 1g.10gb, in place of `gpus`.", 30)
+    gpu_vendor = _text(
+        "Whose GPUs the image is built for: `nvidia`, `amd`, or `any`. By default that follows from the model,"
+        " the service or the image's name.",
+        30,
+    )
     cuda_version = _text("What the image needs, such as 12.8. Nodes with an older driver are avoided.", 10)
     architecture = serializers.ChoiceField(
         Architecture.values,

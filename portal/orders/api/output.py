@@ -93,6 +93,7 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
             reservation burst replicas gpus cpus memory_gib rdma mig_profile min_gpu_memory_gib whole_node topology
             size storage_gib time_limit_s max_retries cost_tags image command args env secrets registry_credential
             architecture
+            gpu_vendor
             cuda_version ports ssh_key volumes mounts network upload inputs outputs results pool restorable_until
             gpu_models
             after not_before chain

@@ -14,6 +14,7 @@ from common.units import WHOLE, to_mib, to_thousandths
 from portal.orders.api.input import order_request, request_body
 from portal.orders.api.output import order_documents
 from scheduling.models import Order
+from scheduling.orders.gpu_vendor import is_implied
 from scheduling.orders.kinds import KINDS, WHEN
 from scheduling.orders.request import OrderRequest
 
@@ -28,6 +29,7 @@ def body_of(order: Order) -> dict[str, Any]:
         "cpus": bool(order.size) or order.cpus == to_thousandths(service.cpus_per_gpu * cards),
         "memory_gib": bool(order.size) or order.memory_mib == to_mib(service.memory_gib_per_gpu * cards),
         "min_gpu_memory_gib": not order.min_gpu_memory_mib,
+        "gpu_vendor": is_implied(order),
         "storage_gib": not order.storage_gib and order.kind != Kind.NOTEBOOK,
     }
     body = {name: document[name] for name in taken if document[name] != "" and not implied.get(name)}

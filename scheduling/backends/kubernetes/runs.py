@@ -65,7 +65,7 @@ class Run:
 
     @property
     def vendor(self) -> Vendor:
-        slug = self.order.gpu_vendor or self.snapshot.gpus(self.nodes[0]).vendor
+        slug = self.snapshot.gpus(self.nodes[0]).vendor or self.order.gpu_vendor
         return vendors().get(slug) or vendors()[USUAL_VENDOR]
 
     def claims_cards(self, replica: int) -> bool:
