@@ -38,6 +38,9 @@ class Config:
     volumes_gib: int | None = None
     disk_gib: int | None = None
     address: str = ""
+    # Empty looks at the PCI bus.
+    gpu_vendor: str = ""
+    device_dir: Path = Path("/dev")
     cdi_dir: Path = Path("/var/run/cdi")
     cdi_vendor: str = "berth.local"
     ca_file: str = ""
@@ -65,6 +68,8 @@ def config_load(path: Path | None) -> Config:
     config = Config(**{key: _convert(f"{path}: {key}", written[key], defaults[key]) for key in written})
     if config.pull not in PULL_POLICIES:
         raise AgentError(f"{path}: pull must be one of {', '.join(PULL_POLICIES)}.")
+    if config.gpu_vendor not in ("", "nvidia", "amd"):
+        raise AgentError(f"{path}: gpu_vendor must be nvidia or amd.")
     if config.disk_gib == 0:
         raise AgentError(f"{path}: disk_gib must be at least 1.")
     if not _is_address_range(config.subnets):

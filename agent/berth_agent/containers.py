@@ -94,8 +94,8 @@ class Containers:
             options.append(f"--workdir={work['working_folder']}")
         if work["command"]:
             options.append(f"--entrypoint={work['command'][0]}")
-        # CUDA images set this to "all", which NVIDIA's older runtime hook would obey.
-        variables = {**work["env"], "NVIDIA_VISIBLE_DEVICES": "void"}
+        # CUDA images set this to "all", which NVIDIA's older runtime hook would obey. AMD's has the like.
+        variables = {**work["env"], "NVIDIA_VISIBLE_DEVICES": "void", "AMD_VISIBLE_DEVICES": "none"}
         with tempfile.NamedTemporaryFile("w", dir=config.state_dir, encoding="utf-8") as file:
             for name, value in variables.items():
                 if not VARIABLE.fullmatch(name):

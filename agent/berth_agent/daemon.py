@@ -11,14 +11,13 @@ from typing import Any
 
 from berth_agent import AgentError, __version__, host
 from berth_agent.config import Config
-from berth_agent.devices import Devices
 from berth_agent.engine import Engine
 from berth_agent.inside import Inside
 from berth_agent.line import Line
 from berth_agent.monitor import Monitor
-from berth_agent.nvml.process import Nvml
 from berth_agent.portal import Portal, PortalError, Term, identity_read
 from berth_agent.runtime import Runtime
+from berth_agent.vendors import devices_for, driver_for
 from berth_agent.volumes import Volumes
 from berth_agent.work import Work
 
@@ -40,13 +39,13 @@ class Daemon:
             raise AgentError("This host has not joined a portal. Run `berth-agent join` first.")
         self._portal = Portal(self._identity["url"], config)
         self._term = Term(config)
-        self._nvml = Nvml(config.nvml_timeout_s)
-        self._monitor = Monitor(self._nvml, has_gpus=config.gpus)
+        self._driver = driver_for(config)
+        self._monitor = Monitor(self._driver, has_gpus=config.gpus)
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._volumes = Volumes(config, self._wake)
         owner = owner or str(self._identity["node"])
-        runtime = Runtime.of(config, owner, Devices(config, self._nvml), self._volumes)
+        runtime = Runtime.of(config, owner, devices_for(config, self._driver), self._volumes)
         self._logs = runtime.logs
         self._work = Work(config, runtime, self._wake)
         self._line = Line(
@@ -75,7 +74,7 @@ class Daemon:
             for watcher in watchers:
                 watcher.start()
             self._loop(watchers)
-        self._nvml.close()
+        self._driver.close()
 
     def _watch(self) -> None:
         while not self._stopping.wait(self._config.sample_s):

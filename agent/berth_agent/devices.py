@@ -1,4 +1,4 @@
-"""Gets cards and slices ready for a container, and names them for CDI."""
+"""Gets NVIDIA's cards and slices ready for a container, and names them for CDI."""
 
 import json
 import re
@@ -7,13 +7,15 @@ from typing import Any
 
 from berth_agent import AgentError, programs
 from berth_agent.config import Config
-from berth_agent.nvml.process import Nvml
+from berth_agent.driver import Driver
 
 TOOLKIT = "nvidia-ctk"
 
 
 class Devices:
-    def __init__(self, config: Config, nvml: Nvml) -> None:
+    subject = "CDI"
+
+    def __init__(self, config: Config, nvml: Driver) -> None:
         self._config = config
         self._nvml = nvml
         self.lock = threading.Lock()
@@ -35,8 +37,14 @@ class Devices:
             if uuid != card:
                 self._nvml.call("remove_slice", uuid=card, slice_uuid=uuid)
 
-    def cdi_name(self, uuid: str) -> str:
-        return f"{self._config.cdi_vendor}/gpu={uuid}"
+    def options(self, uuids: list[str]) -> list[str]:
+        return [f"--device={self._config.cdi_vendor}/gpu={uuid}" for uuid in uuids]
+
+    def check(self) -> str:
+        try:
+            return programs.run([TOOLKIT, "--version"]).partition("\n")[0]
+        except AgentError as error:
+            raise AgentError(f"{error}. Install the NVIDIA Container Toolkit.") from error
 
     def _describe(self, uuids: list[str]) -> None:
         # Written afresh each time, since a slice, a driver upgrade or a reboot makes the last one wrong.

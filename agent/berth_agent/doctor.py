@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from berth_agent import AgentError, host, programs
 from berth_agent.config import Config
-from berth_agent.devices import TOOLKIT
+from berth_agent.driver import Driver
 from berth_agent.engine import Engine
 from berth_agent.monitor import Monitor
-from berth_agent.nvml.process import Nvml
 from berth_agent.portal import identity_read
+from berth_agent.vendors import AnyDevices, devices_for, driver_for
 
 OK, NOTE, MISSING = "ok", "note", "MISSING"
 # The first releases that take CDI devices without further set-up.
@@ -25,34 +25,33 @@ class Finding(NamedTuple):
 
 
 def examine(config: Config) -> list[Finding]:
+    driver = driver_for(config)
     return [
-        *_gpus(config),
+        *_gpus(driver),
         _engine(config),
-        _toolkit(),
+        _devices(devices_for(config, driver)),
         *_isolation(config),
         _state(config),
         _membership(config),
     ]
 
 
-def _gpus(config: Config) -> Iterator[Finding]:
-    nvml = Nvml(config.nvml_timeout_s)
-    monitor = Monitor(nvml)
+def _gpus(driver: Driver) -> Iterator[Finding]:
+    monitor = Monitor(driver)
     monitor.poll()
-    nvml.close()
+    driver.close()
     gpus = monitor.gpus
     if gpus["problem"]:
-        yield Finding(
-            MISSING, "driver", f"{gpus['problem']} Install NVIDIA's driver, then check `nvidia-smi`."
-        )
+        yield Finding(MISSING, "driver", f"{gpus['problem']} {driver.install}")
         return
     yield Finding(OK, "driver", gpus["driver"])
     for index in monitor.unreadable:
-        yield Finding(NOTE, f"GPU {index}", "It does not answer. Look for an XID in `dmesg`.")
+        yield Finding(NOTE, f"GPU {index}", f"It does not answer. {driver.lost_card}")
     for card in gpus["cards"]:
         text = f"{card['name']}, {card['uuid']}"
         if card["mig"]:
-            text += f", MIG mode ({', '.join(piece['profile'] for piece in card['slices']) or 'no slices'})"
+            mode = "MIG mode" if driver.vendor == "NVIDIA" else "partitioned"
+            text += f", {mode} ({', '.join(piece['profile'] for piece in card['slices']) or 'no slices'})"
         if card["fault"]:
             text += f". Its memory is failing ({card['fault']}), so it takes no work."
         yield Finding(NOTE if card["fault"] else OK, f"GPU {card['index']}", text)
@@ -79,11 +78,11 @@ def _engine(config: Config) -> Finding:
     return Finding(OK, "containers", version)
 
 
-def _toolkit() -> Finding:
+def _devices(devices: AnyDevices) -> Finding:
     try:
-        return Finding(OK, "CDI", programs.run([TOOLKIT, "--version"]).partition("\n")[0])
+        return Finding(OK, devices.subject, devices.check())
     except AgentError as error:
-        return Finding(MISSING, "CDI", f"{error}. Install the NVIDIA Container Toolkit.")
+        return Finding(MISSING, devices.subject, str(error))
 
 
 def _isolation(config: Config) -> Iterator[Finding]:

@@ -26,6 +26,7 @@ CONFINED = (
     *("--rm", "--network=none", "--read-only", "--log-driver=none", "--memory=512m"),
     *("--security-opt=no-new-privileges", "--cap-drop=MKNOD", "--cap-drop=NET_RAW"),
     "--env=NVIDIA_VISIBLE_DEVICES=void",
+    "--env=AMD_VISIBLE_DEVICES=none",
 )
 
 

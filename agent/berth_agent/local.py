@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from berth_agent import AgentError, host, portal, programs
+from berth_agent import AgentError, host, portal
 from berth_agent.config import Config
 from berth_agent.daemon import Daemon
-from berth_agent.devices import TOOLKIT
 from berth_agent.engine import Engine
 from berth_agent.monitor import Monitor
-from berth_agent.nvml.process import Nvml
+from berth_agent.vendors import devices_for, driver_for
 
 PORTAL_START_S = 300
 
@@ -24,6 +23,7 @@ class Survey(NamedTuple):
     memory_mib: int
     cards: list[dict[str, Any]]
     why_no_gpus: str
+    vendor: str = ""
 
 
 def survey(config: Config) -> Survey:
@@ -31,19 +31,19 @@ def survey(config: Config) -> Survey:
     Engine(config).run("--version")
     if missing := host.missing_packages(config):
         raise AgentError(missing)
-    nvml = Nvml(config.nvml_timeout_s)
-    monitor = Monitor(nvml)
+    driver = driver_for(config)
+    monitor = Monitor(driver)
     monitor.poll()
-    nvml.close()
+    driver.close()
     cards = monitor.gpus["cards"] if config.gpus else []
     why = "" if cards else monitor.gpus["problem"] or "No GPU is on offer."
     if cards:
         try:
-            programs.run([TOOLKIT, "--version"])
-        except AgentError:
-            cards, why = [], "Its GPUs need the NVIDIA Container Toolkit."
+            devices_for(config, driver).check()
+        except AgentError as error:
+            cards, why = [], f"Its GPUs cannot be given to containers: {error}"
     facts = host.describe(config)
-    return Survey(facts["cpus"], facts["memory_mib"], cards, why)
+    return Survey(facts["cpus"], facts["memory_mib"], cards, why, driver.vendor.lower())
 
 
 def daemon_joined(config: Config, *, url: str, state_dir: Path) -> Daemon:

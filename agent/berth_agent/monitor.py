@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from statistics import fmean
 from typing import Any
 
-from berth_agent.nvml.process import Nvml, NvmlError
+from berth_agent.driver import Driver, DriverError
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +16,13 @@ log = logging.getLogger(__name__)
 KEPT_SAMPLES = 240
 SAMPLES_PER_REPORT = 20
 LOST_CARD_RETRY_S = 300
-CARD_FIELDS = ("uuid", "index", "name", "memory_mib", "numa", "mig", "slices", "fault")
+CARD_FIELDS = ("uuid", "index", "name", "device_id", "memory_mib", "numa", "mig", "slices", "fault")
 READING_FIELDS = ("compute", "peak", "traffic", "memory_mib", "power_w", "power_limit_w")
 
 
 class Monitor:
-    def __init__(self, nvml: Nvml, has_gpus: bool = True) -> None:
-        self._nvml, self._has_gpus = nvml, has_gpus
+    def __init__(self, driver: Driver, has_gpus: bool = True) -> None:
+        self._driver, self._has_gpus = driver, has_gpus
         self._lock = threading.Lock()
         self._gpus: dict[str, Any] = {"driver": "", "problem": "", "cards": [], "links": []}
         self._retry_at: dict[int, float] = {}
@@ -47,15 +47,15 @@ class Monitor:
             self._gpus = {**self._gpus, "driver": "none"}
             return
         try:
-            driver = self._nvml.call("driver")
+            driver = self._driver.call("driver")
             self._collect_xids()
             cards = [card for index in range(driver["count"]) if (card := self._read(index))]
             uuids = [card["uuid"] for card in cards]
             unchanged = uuids == [card["uuid"] for card in self._gpus["cards"]]
-            links = self._gpus["links"] if unchanged else self._nvml.call("links", uuids=uuids)
-        except NvmlError as error:
-            self._nvml.close()
-            problem = f"The NVIDIA driver cannot be used: {error}."
+            links = self._gpus["links"] if unchanged else self._driver.call("links", uuids=uuids)
+        except DriverError as error:
+            self._driver.close()
+            problem = f"The {self._driver.vendor} driver cannot be used: {error}."
             if problem != self._gpus["problem"]:
                 log.warning("%s Trying again.", problem)
             self._gpus = {"driver": "", "problem": problem, "cards": [], "links": []}
@@ -67,9 +67,10 @@ class Monitor:
             log.info("Driver %s, with %d GPUs.", driver["version"], len(cards))
         self._gpus = {
             "driver": driver["version"],
+            "vendor": self._driver.vendor.lower(),
             "cuda_version": driver["cuda_version"],
             "problem": "",
-            "cards": [{field: card[field] for field in CARD_FIELDS} for card in cards],
+            "cards": [{field: card[field] for field in CARD_FIELDS if field in card} for card in cards],
             "links": links,
         }
 
@@ -110,7 +111,7 @@ class Monitor:
             del self._xids[: len(pending["xids"])]
 
     def _collect_xids(self) -> None:
-        for event in self._nvml.call("xids"):
+        for event in self._driver.call("xids"):
             with self._lock:
                 if event not in self._xids:
                     log.warning("XID %(xid)s on %(uuid)s.", event)
@@ -122,8 +123,8 @@ class Monitor:
         # Twice, because calling a card lost moves its work elsewhere.
         for _ in range(2):
             try:
-                card: dict[str, Any] = self._nvml.call("card", index=index)
-            except NvmlError as error:
+                card: dict[str, Any] = self._driver.call("card", index=index)
+            except DriverError as error:
                 log.warning("GPU %d cannot be read: %s.", index, error)
             else:
                 self._retry_at.pop(index, None)

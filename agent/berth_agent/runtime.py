@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 from berth_agent.config import Config
 from berth_agent.containers import Containers
-from berth_agent.devices import Devices
 from berth_agent.engine import Engine
 from berth_agent.folders import Folders
 from berth_agent.images import Images
 from berth_agent.logs import Logs
 from berth_agent.networks import Networks
+from berth_agent.vendors import AnyDevices
 from berth_agent.volumes import Volumes
 
 
@@ -17,13 +17,13 @@ class Runtime(NamedTuple):
     containers: Containers
     images: Images
     networks: Networks
-    devices: Devices
+    devices: AnyDevices
     volumes: Volumes
     logs: Logs
     folders: Folders
 
     @classmethod
-    def of(cls, config: Config, owner: str, devices: Devices, volumes: Volumes) -> Self:
+    def of(cls, config: Config, owner: str, devices: AnyDevices, volumes: Volumes) -> Self:
         engine = Engine(config)
         containers, networks = Containers(config, engine, owner), Networks(config, engine, owner)
         logs, folders = Logs(config, engine), Folders(config, engine, owner, volumes)

@@ -186,7 +186,7 @@ class Work:
             )
             mounts += runtime.folders.make(work, mounts)
             uuids = self._take_devices(record, work["gpus"])
-            options = [f"--device={runtime.devices.cdi_name(uuid)}" for uuid in uuids]
+            options = runtime.devices.options(uuids)
             if network := runtime.networks.plan(work):
                 with runtime.networks.lock:
                     self._note(record, network=asdict(network))

@@ -3,13 +3,15 @@
 import json
 import platform
 import secrets
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.db import transaction
 
 from accounts.models import User
 from catalogue.models import Architecture, Site
-from catalogue.products import gpu_model_for
+from catalogue.products import gpu_model_for, known_models
+from catalogue.vendors import USUAL_VENDOR
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from scheduling.models import BackendName, Pool
@@ -21,8 +23,13 @@ if TYPE_CHECKING:
 ACTOR = "berth --local"
 LOCAL, LAB = "local", "lab"
 UNKNOWN_COUNTRY = "ZZ"
-JUPYTER = "jupyter lab --ip=0.0.0.0 --no-browser --allow-root --notebook-dir=/home/jovyan"
 SMALL_IMAGE = "python:3.12-slim"
+CPU_IMAGES = (SMALL_IMAGE, "base-notebook")  # for a job, and for a notebook
+IMAGES = {
+    "nvidia": ("pytorch/pytorch", "pytorch-notebook:cuda12-latest"),
+    "amd": ("rocm/pytorch", "base-notebook"),
+}
+JUPYTER = "jupyter lab --ip=0.0.0.0 --no-browser --allow-root --notebook-dir=/home/jovyan"
 
 
 @transaction.atomic
@@ -65,12 +72,12 @@ def _lab(machine: "Survey") -> dict[str, Any]:
         "cpus_per_gpu": machine.cpus * 10 // shares / 10,
         "memory_gib_per_gpu": machine.memory_mib * 9 // (1024 * shares) / 10,
     }
-    notebook = "pytorch-notebook:cuda12-latest" if count else "base-notebook"
+    job, notebook = IMAGES.get(machine.vendor or USUAL_VENDOR, CPU_IMAGES) if count else CPU_IMAGES
     services: list[dict[str, Any]] = [
         {
             "kind": "job",
             "name": "Job",
-            "image": "pytorch/pytorch" if count else SMALL_IMAGE,
+            "image": job,
             "max_replicas": 16,
         },
         {"kind": "notebook", "name": "Notebook", "image": f"quay.io/jupyter/{notebook}", "command": JUPYTER},
@@ -80,7 +87,12 @@ def _lab(machine: "Survey") -> dict[str, Any]:
     services = [*(size | service for service in services), {"kind": "volume", "name": "Storage volume"}]
     for service in services:
         service |= {"slug": f"local-{service['kind']}", "name": f"{service['name']} on this machine"}
-    models = sorted({gpu_model_for(card["name"], card["memory_mib"] or 0).name for card in machine.cards})
+    product_of = partial(known_models().product_of, machine.vendor)
+    cards = [
+        (product_of(card["name"], card.get("device_id", "")), card["memory_mib"] or 0)
+        for card in machine.cards
+    ]
+    models = sorted({gpu_model_for(*card, machine.vendor).name for card in cards})
     prices = [{"meter": meter, "rate": 0} for meter in ("cpu", "storage")]
     prices += [
         {"gpu_model": model, "plan": plan, "per_gpu_hour": 0}

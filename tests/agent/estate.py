@@ -70,7 +70,7 @@ def inventory(name: str, gpus: int, protocol: int = 2, **settings: Any) -> dict[
             for index in range(gpus)
         ],
         "links": [["NV"] * gpus] * gpus,
-    }
+    } | ({"cards": settings["cards"]} if "cards" in settings else {})
 
 
 def reading(uuid: str, compute: float | None, **fields: Any) -> dict[str, Any]:

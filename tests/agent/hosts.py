@@ -5,6 +5,7 @@ import os
 import secrets
 import shlex
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from tests.services.programs import find_program
 
 HERE = Path(__file__).parent
 IMAGE = "busybox"
+RENDER_GID = 109
 # podman 4 reads CDI specifications from here and from /etc only.
 CDI_DIR = Path("/var/run/cdi")
 
@@ -74,6 +76,21 @@ class Host:
         draft = self.folder / "lib" / "draft"
         draft.write_bytes(_library())
         draft.rename(draft.with_name("libnvidia-ml.so.1"))
+
+    def install_amd_driver(self, *, device_nodes: bool = False) -> None:
+        """Its cards are MI300X from now on. Only root can make their device nodes, which all lead to /dev/null."""
+        shutil.copy(HERE / "amdsmi_stand_in.py", self.folder / "lib" / "sitecustomize.py")
+        self.uuids = [f"{serial:08x}-0000-1000-8000-000000000000" for serial in self.serials]
+        self.settings.update(gpu_vendor="amd", device_dir=str(self.folder / "dev"))
+        paths = filter(None, [str(self.folder / "lib"), os.environ.get("PYTHONPATH")])
+        self.environment.update(AMDSMI_STAND_IN=str(self.folder / "nvml"), PYTHONPATH=os.pathsep.join(paths))
+        (self.folder / "dev" / "dri").mkdir(parents=True)
+        for name in ("kfd", *(f"dri/renderD{128 + minor}" for minor in range(8 * len(self.serials)))):
+            if device_nodes:
+                os.mknod(self.folder / "dev" / name, stat.S_IFCHR | 0o660, os.makedev(1, 3))
+                os.chown(self.folder / "dev" / name, 0, RENDER_GID)
+            else:
+                (self.folder / "dev" / name).symlink_to(os.devnull)
 
     def install_podman(self, site: Site) -> None:
         """Moves the host to a machine of its own on the site's network, with podman and no images."""

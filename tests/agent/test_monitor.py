@@ -2,8 +2,9 @@ import time
 
 import pytest
 
+from berth_agent.driver import DriverError
 from berth_agent.monitor import KEPT_SAMPLES, Monitor
-from berth_agent.nvml.process import Nvml, NvmlError
+from berth_agent.nvml.process import Nvml
 from tests.agent.hosts import gpu_host
 
 
@@ -133,10 +134,10 @@ def test_each_slice_has_its_own_activity_or_none(host, nvml):
 
 def test_only_unused_slices_make_way(host, nvml):
     first = make_slice(nvml, host, "1g.10gb", 1, 1)
-    with pytest.raises(NvmlError, match="in use"):
+    with pytest.raises(DriverError, match="in use"):
         make_slice(nvml, host, "4g.40gb", 0, 4, in_use=[first])
     host.set(0, processes1=1)
-    with pytest.raises(NvmlError, match="in use"):
+    with pytest.raises(DriverError, match="in use"):
         nvml.call("make_whole", uuid=host.uuids[0], in_use=[])
     assert host.slices(0) == [1]
     host.set(0, processes1=0)
@@ -156,6 +157,6 @@ def test_only_unused_slices_make_way(host, nvml):
 )
 def test_a_slice_that_cannot_be_made_says_why(host, nvml, state, profile, message):
     host.set(0, **state)
-    with pytest.raises(NvmlError, match=message):
+    with pytest.raises(DriverError, match=message):
         make_slice(nvml, host, profile, 0, 1)
     assert host.slices(0) == []

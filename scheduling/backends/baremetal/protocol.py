@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
+from catalogue.vendors import USUAL_VENDOR, vendors
+
 MAX_BYTES = 2 * 1024 * 1024
 MAX_CARDS = 64
 MAX_SLICES = 8
@@ -37,6 +39,7 @@ class Card(BaseModel):
     uuid: Annotated[Word, Field(min_length=1)]
     index: int = Field(ge=0, lt=MAX_CARDS)
     name: Annotated[str, StringConstraints(pattern=r"^[ -~]{1,100}$")]
+    device_id: Word = ""
     memory_mib: int | None = Field(None, ge=0, lt=2**24)
     numa: int | None = Field(None, ge=0, lt=1024)
     mig: bool = False
@@ -68,6 +71,8 @@ class Inventory(BaseModel):
     owner: Word = ""  # in its containers' names; by default its node's id
     architecture: Word = ""  # as the kernel names it; an older agent does not say
 
+    vendor: Word = USUAL_VENDOR  # an agent that knows only NVIDIA's cards does not say
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         count = len(self.cards)
@@ -75,6 +80,8 @@ class Inventory(BaseModel):
             raise ValueError("a card is listed twice")
         if [len(row) for row in self.links] != [count] * count:
             raise ValueError("links must have a row and a column for each card")
+        if self.vendor not in vendors():
+            raise ValueError("its GPUs are of a vendor that this portal does not know")
         if self.subnets:
             IPv4Network(self.subnets)
         return self

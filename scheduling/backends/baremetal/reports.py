@@ -15,7 +15,7 @@ from common.waking import wake
 from scheduling.backends.baremetal import protocol
 from scheduling.backends.baremetal.assignments import assignments
 from scheduling.backends.baremetal.availability import availability_refresh
-from scheduling.backends.baremetal.hardware import inventory_record, xids_record
+from scheduling.backends.baremetal.hardware import inventory_record, is_judged_otherwise, xids_record
 from scheduling.backends.baremetal.ownership import control_prove, unknown_among
 from scheduling.backends.baremetal.volumes import volumes_exchange
 from scheduling.inventory.readings import Reading
@@ -59,6 +59,8 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
         inventory_record(agent, report.inventory)
         agent.inventory_digest = report.digest
         changes |= {"inventory": agent.inventory, "inventory_digest": report.digest, "problem": agent.problem}
+    elif is_judged_otherwise(agent):
+        agent.inventory_digest = changes["inventory_digest"] = ""
     xids_record(agent, report.xids)
     replicas = list(_replicas_on(agent.node_id))
     statuses = {status.key: status for status in report.work}

@@ -1,0 +1,1 @@
+"""AMD Instinct cards, through ROCm's `amdsmi`. As with NVML, a child process makes the calls."""
