@@ -11,6 +11,7 @@ from billing.health import accounting_problems
 from billing.models import BillingSettings, Commitment, CommitmentState
 from catalogue.models import GpuModel, Price
 from scheduling import models
+from scheduling.inventory.merged import merged_products
 from scheduling.models import Health, Lifecycle, Node, Order, Placement, Pool, Reservation, State
 
 SHOWN = 20  # of each kind
@@ -155,6 +156,7 @@ KINDS: dict[str, tuple[str, Callable[[], Any]]] = {
     "drained_pool": (NOTICE, _drained_pools),
     "drained_node": (NOTICE, _drained_nodes),
     "unpriced_model": (NOTICE, _unpriced),
+    "merged_model": (NOTICE, merged_products),
     "overdue_order": (NOTICE, _overdue),
     "ending_commitment": (NOTICE, _ending_commitments),
 }

@@ -10,6 +10,7 @@ from accounts import models as accounts
 from accounts.models import access
 from billing import models as billing
 from catalogue import models as catalogue
+from catalogue.partitions import PartitionRows, partitions_table
 from portal.estate.entries import Amount, Count, Entry, Moment, Money, Name, Names, Text, entry_for, key
 from scheduling import models as scheduling
 from scheduling.models.hosts import Machine
@@ -65,7 +66,9 @@ class GpuModel(Entry):
     vendor: Name = key("Such as amd. Berth knows it for the common models; for others it is nvidia.")
     memory_gib: Annotated[Amount, Field(le=10**6)] = key("Nodes that report otherwise take no work.")
     products: Names = key("More product names under which nodes report this model.")
-    partitions: dict[str, dict[str, Any]] = key("More MIG profiles, such as {1g.10gb: {slices: 1, of: 8}}.")
+    partitions: Annotated[PartitionRows, AfterValidator(partitions_table)] = key(
+        "More MIG profiles, such as {1g.10gb: {slices: 1, of: 8}}."
+    )
 
 
 class Redfish(RedfishKeys):

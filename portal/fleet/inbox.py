@@ -13,6 +13,7 @@ from catalogue.money import money_text
 from common.times import time_text
 from portal.web.tags.orders import sentence, size
 from scheduling.inbox import inbox_rows
+from scheduling.inventory.merged import Merged
 from scheduling.models import Device, Lifecycle, Node, Order, Placement, Pool, QuotaRequest, Reservation
 from scheduling.operations import DRAIN, MAINTAIN, RELEASE, RETIRE, Operation
 
@@ -141,6 +142,13 @@ def _unpriced(model: GpuModel) -> Item:
     return Item(model.pk, f"{model} has no price", detail, url, remedy=("Set a price", url))
 
 
+def _merged(found: Merged) -> Item:
+    model = found.sold_as
+    url = reverse("admin:scheduling_node_changelist", query={"gpu_model__id__exact": model.pk})
+    detail = f"On {found.nodes:,} node{'s' * (found.nodes > 1)}. Run: berth split_gpu_models --dry-run"
+    return Item(model.pk, f"{found.product} is sold as {model}", detail, url)
+
+
 def _overdue(order: Order) -> Item:
     title = f"{order} of {order.project}"
     return Item(order.pk, title, sentence(order.reason), order.get_absolute_url(), order.queued_at)
@@ -166,6 +174,7 @@ WORDING: dict[str, tuple[str, Callable[[Any], Item]]] = {
     "drained_pool": ("Drained pools", _drained_pool),
     "drained_node": ("Drained nodes", _drained_node),
     "unpriced_model": ("Models without a price", _unpriced),
+    "merged_model": ("Cards that are sold as another model", _merged),
     "overdue_order": ("Waiting past the maximum wait", _overdue),
     "ending_commitment": ("Commitments that end soon", _commitment),
 }

@@ -204,12 +204,14 @@ class NodeAdmin(EquipmentAdmin, AuditedAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Node | None = None) -> list[str]:
         state = ["name", "in_pool", "status", "health_reason", "unschedulable", "failures", "in_use"]
-        reported = ["gpu_model", "cpu_count", "memory", "rdma"]
+        reported = ["gpu_model", "product", "cpu_count", "memory", "rdma"]
         return [] if obj is None else state if obj.pool.can.simulated else state + reported
 
     def get_fieldsets(self, request: HttpRequest, obj: Node | None = None) -> Any:
         hardware = (
-            ["gpus", "cpus", "memory_mib"] if not obj or obj.pool.can.simulated else ["cpu_count", "memory"]
+            ["gpus", "cpus", "memory_mib"]
+            if not obj or obj.pool.can.simulated
+            else ["product", "cpu_count", "memory"]
         )
         state = (
             ["in_pool", "status", "in_use", "health_reason", "unschedulable", "failures"] if obj else ["pool"]

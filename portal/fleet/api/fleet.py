@@ -68,6 +68,7 @@ class NodeSerializer(serializers.Serializer[Any]):
     architecture = serializers.CharField(source="node.architecture", help_text="Of its CPUs.")
     dra = serializers.BooleanField(source="node.dra", help_text="Its cards are claimed through DRA.")
     gpu_model = serializers.CharField(help_text="Empty if it has no GPUs.")
+    gpu_product = serializers.CharField(source="node.product", help_text="What it calls its GPUs.")
     gpus = serializers.IntegerField(source="cards")
     gpus_in_use = ThousandthsField(source="used")
     gpus_unhealthy = serializers.IntegerField(source="failed")
