@@ -22,6 +22,7 @@ from scheduling.orders.actions import order_cancel, order_pause, order_resume
 from scheduling.reservations.changing import reservation_cancel, reservation_change
 from scheduling.reservations.suspending import suspension_set
 from tests.builders import settle
+from tests.scheduling.limits.deferred_steps import DeferredSteps
 from tests.scheduling.limits.model import NEVER, Claim, Limits, peak, spent, under
 from tests.scheduling.limits.shop import HOUR, Shop
 
@@ -29,10 +30,11 @@ MONTH_END = datetime(2027, 4, 1, tzinfo=UTC)
 STEPS = 72
 
 
-class Walk:
+class Walk(DeferredSteps):
     """The pool is larger than any quota, so only limits decide."""
 
     def __init__(self, clock, seed, budgets=None):
+        super().__init__()
         clock.move_to(MONTH_END - timedelta(hours=5), tick=False)
         self.random, self.shop = random.Random(seed), Shop(clock, nodes=3)
         self.fixed = {}
@@ -126,7 +128,9 @@ class Walk:
 
     def order_cpus(self):
         live = Order.objects.live().filter(gpus=0).exclude(state="stopped")
-        fits = sum(order.cpus // WHOLE for order in live) + 6 <= self.limits.cpus
+        fits = (
+            sum(order.cpus // WHOLE for order in live if not self.is_deferred(order)) + 6 <= self.limits.cpus
+        )
         fits = fits and not self.limits.suspended
         self.attempt(fits, self.shop.order, "box", self.project(), gpus=0, cpus=6, memory_gib=1)
 
@@ -243,14 +247,15 @@ class Walk:
             assert not (new.gpus and self.limits.passed(claims, new.project, new.start, new.end)), (
                 "Started past a quota."
             )
+        self.check_deferred()
         for run in due:
             self.check_lease(run, before, claims)
         leaving = self.runs().live().exclude(ended_at=None)
         claims += [replace(self.claim_of(run), start=self.now, end=NEVER, paid=self.now) for run in leaving]
         for order in Order.objects.filter(state="queued"):
-            assert not self.limits.may_start(claims, self.wish_of(order, self.now)), (
-                f"It fits: {order.reason}"
-            )
+            assert self.is_deferred(order) or not self.limits.may_start(
+                claims, self.wish_of(order, self.now)
+            ), f"It fits: {order.reason}"
 
     def check_lease(self, run, before, after):
         run.refresh_from_db()
@@ -288,6 +293,7 @@ class Walk:
             self.commit,
             self.commit,
             self.cut_quota,
+            *self.deferred_steps(),
             self.top_up,
             self.suspend,
             *[self.lift] * 3,
@@ -369,6 +375,29 @@ CHECKS = {
         "order:4 order:4 suspend let_time_pass let_time_pass lift",
     ),
     "a suspended booking": ("reservations.booking.require_unsuspended", nothing, AMPLE, "suspend book:1"),
+    "a chain's steps": ("chains.submitting.order_admit", nothing, AMPLE, "chain:8"),
+    "a chain's CPUs": ("limits.allowance.resource_reason", nothing, AMPLE, "chain:0 let_time_pass"),
+    "a chain that is run again": (
+        "chains.submitting.order_admit",
+        nothing,
+        AMPLE,
+        "chain:4 cancel_chain let_time_pass cut_quota:2 rerun",
+    ),
+    "a scheduled order": ("orders.submitting.order_admit", nothing, AMPLE, "schedule:8"),
+    "a later order's window": (
+        "limits.budgets.part_within",
+        lambda *_: 0,
+        SHORT_TERM,
+        "let_time_pass let_time_pass order_later:4",
+    ),
+    "an earliest start": ("orders.prerequisites.deferral_of", lambda *_, **__: "", AMPLE, "order_later:1"),
+    "what an order follows": (
+        "orders.prerequisites.deferral_of",
+        lambda *_, **__: "",
+        AMPLE,
+        "order:1 order_after:1",
+    ),
+    "a deferred order's turn": ("cycle.run.deferred_orders_advance", nothing, AMPLE, "chain:1 let_time_pass"),
     "a quota's cut": ("limits.quota_changes.quota_check", nothing, AMPLE, "book:4 cut_quota:2"),
 }
 
