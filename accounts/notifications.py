@@ -20,6 +20,7 @@ KEYS_KEPT = timedelta(days=400)
 TOPICS = {
     "started": "An order starts",
     "ended": "An order ends",
+    "time_limit": "An order nears its time limit",
     "preempted": "An order is preempted",
     "results": "An order's results cannot be saved, or will be deleted",
     "schedule": "A schedule does not run, or is paused",

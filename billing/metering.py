@@ -61,6 +61,17 @@ def meters_close(ends: Mapping[int, datetime]) -> None:
 
 
 @transaction.atomic(savepoint=False)
+def run_meter_set(change: RunStart) -> None:
+    """For a run that goes on at another size. Each size has a meter."""
+    ledger = Ledger()
+    for old in Meter.objects.filter(placement_id=change.placement_id, end_s=None).select_related(*RELATED):
+        _close(ledger, old, max(to_seconds(change.at), old.through_s))
+        meter = change.consumption.as_meter(old.end_s or 0)
+        meter.placement_id, meter.order_id, meter.user = old.placement_id, old.order_id, old.user
+        meter.save()
+
+
+@transaction.atomic(savepoint=False)
 def storage_meter_set(*, order_id: int, consumption: Consumption, at: datetime, user: str = "") -> None:
     """For storage that changes size while its order runs. Each size has a meter, which belongs to no placement."""
     ledger, at_s = Ledger(), to_seconds(at)

@@ -1,7 +1,8 @@
 """Reconciles orders, placements, devices and meters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Q
@@ -65,6 +66,18 @@ def _meters_without_runs() -> Iterator[str]:
         yield f"There is a running meter for {meter}, which has none."
 
 
+def _joined(meters: Iterable[tuple[Any, int, int | None, int]]) -> dict[int, tuple[int, int | None, int]]:
+    """A service that lost replicas has a meter for each size, one after the other. The last size counts."""
+    runs: dict[int, tuple[int, int | None, int]] = {}
+    for run, start_s, end_s, gpus in meters:
+        if run in runs and start_s == runs[run][1]:
+            start_s = runs[run][0]
+        elif run in runs and start_s == end_s:  # the run turned out to have ended before this size began
+            start_s, end_s, _ = runs[run]
+        runs[run] = start_s, end_s, gpus
+    return runs
+
+
 def _meters() -> Iterator[str]:
     last = 0
     while True:
@@ -72,13 +85,15 @@ def _meters() -> Iterator[str]:
         with transaction.atomic():
             lock(LEDGER)
             ran = Placement.objects.filter(pk__gt=last).exclude(started_at=None)
-            runs = list(ran.values_list("pk", "order", "started_at", "ended_at", "assignments")[:BATCH])
+            runs = list(
+                ran.values_list("pk", "order", "started_at", "ended_at", "assignments", "shrinks_to")[:BATCH]
+            )
             rows = Meter.objects.filter(placement_id__in=[run[0] for run in runs])
-            meters = {row[0]: row[1:] for row in rows.values_list("placement_id", "start_s", "end_s", "gpus")}
+            meters = _joined(rows.order_by("pk").values_list("placement_id", "start_s", "end_s", "gpus"))
         if not runs:
             return
-        for last, order, started_at, ended_at, assignments in runs:
-            gpus = sum(len(assignment["devices"]) * assignment["share"] for assignment in assignments)
+        for last, order, started_at, ended_at, assignments, kept in runs:
+            gpus = sum(len(assignment["devices"]) * assignment["share"] for assignment in assignments[:kept])
             expected = (started_at and to_seconds(started_at), ended_at and to_seconds(ended_at), gpus)
             if last not in meters:
                 yield f"Placement {last} of order {order} ran, but has no meter."

@@ -36,6 +36,10 @@ FIXED = {
     "burst": "Rented capacity is used only when owned pools cannot start it in time.",
     "preempting": "It starts as soon as the work on its GPUs has stopped.",
     "priority": "Its project keeps the room in its quota or commitment for an order of higher priority.",
+    "passed_others": (
+        "With a longer limit it would have waited behind other projects' orders, and some are waiting now."
+    ),
+    "not_replaced": "An extra replica could not be replaced.",
     "rejected": "It was not approved.",
     "cannot_start": "",  # its `cause` says it all
     "start_failed": "It failed to start, and will be tried again.",
@@ -307,6 +311,24 @@ def _dependency(reason: Reason) -> str:
     return f"It joins the queue once {listed} {'have' if len(names) > 1 else 'has'} succeeded."
 
 
+def _not_extended(reason: Reason) -> str:
+    more_s, most = reason["most_s"] - (reason["limit_s"] or 0), duration_text(reason["most_s"])
+    if more_s <= 0:
+        return f"Its time limit cannot be longer. {sentence(reason['because'])}"
+    more = f", which is {duration_text(more_s)} more" if reason["limit_s"] else ""
+    return f"Its time limit can be at most {most}{more}. {sentence(reason['because'])}"
+
+
+def _limit_changed(reason: Reason) -> str:
+    before = f" from {duration_text(reason['before_s'])}" if reason["before_s"] else ""
+    return f"Its time limit was changed{before} to {duration_text(reason['limit_s'])}."
+
+
+def _needed(reason: Reason) -> str:
+    by = "the order at the head of the queue" if reason["by"] == "queue" else KEPT_FOR[reason["by"]]
+    return f"After that, what it runs on is needed for {by}."
+
+
 def _exit(reason: Reason) -> str:
     return "It failed." if reason["exit_code"] is None else f"It exited with code {reason['exit_code']}."
 
@@ -364,6 +386,19 @@ WORDED: dict[str, Callable[[Reason], str]] = {
     "never_ready": lambda reason: f"It did not answer on its port within {duration_text(reason['limit_s'])}.",
     "yields": lambda reason: f"It must leave by {_time(reason['at'])}, when a commitment needs the room.",
     "updated": _updated,
+    "not_extended": _not_extended,
+    "limit_changed": _limit_changed,
+    "needed": _needed,
+    "longest_limit": lambda reason: (
+        f"{reason['service']} runs for at most {duration_text(reason['limit_s'])}."
+    ),
+    "reservation_ends": lambda reason: f"Its reservation ends at {_time(reason['at'])}. Extend that first.",
+    "signalled": lambda reason: f"It is sent SIG{reason['signal']}, ahead of its time limit.",
+    "prioritised": lambda reason: f"Its priority was set to {reason['priority']}.",
+    "scaled": lambda reason: (
+        f"Its replicas were changed from {reason['before']:,} to {reason['replicas']:,}."
+    ),
+    "front": lambda reason: f"An operator moved it to the front of its tier: {reason['why']}",
     "gave_up": lambda reason: f"It was given up after {reason['attempts']} failed tries.",
 }
 

@@ -116,6 +116,9 @@ class Containers:
     def stop(self, container: Container, grace_s: int) -> None:
         self._run("stop", "-t", str(grace_s), container.id, timeout_s=grace_s + 60)
 
+    def signal(self, container: Container, name: str) -> None:
+        self._run("kill", f"--signal={name}", container.id)
+
     def remove(self, container: Container) -> None:
         self._run("rm", "--force", "--volumes", container.id, timeout_s=300)
 

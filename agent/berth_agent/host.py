@@ -11,7 +11,7 @@ from berth_agent.config import Config
 
 RDMA_DEVICES = Path("/dev/infiniband")
 # The portal gives a host only work that its protocol can express.
-PROTOCOL = 3
+PROTOCOL = 4
 
 
 def describe(config: Config) -> dict[str, Any]:

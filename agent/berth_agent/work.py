@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 GRACE_S = 60
 TEARDOWN_RETRY_S = 15
+SIGNAL_RETRY_S = 2
 MAX_PULL_PAUSE_S = 60
 
 Record = dict[str, Any]
@@ -77,7 +78,10 @@ class Work:
         return changed
 
     def _goals(self) -> dict[str, object]:
-        return {key: (each["work"]["goal"], each["work"].get("files")) for key, each in self._records.items()}
+        return {
+            key: [each["work"].get(name) for name in ("goal", "files", "signal")]
+            for key, each in self._records.items()
+        }
 
     def converge(self) -> None:
         """Starts each replica's next step, in a thread, so that a pull or a stop holds up nothing else."""
@@ -132,6 +136,8 @@ class Work:
             grace_s = GRACE_S if seconds_left is None else round(min(max(seconds_left, 0), GRACE_S))
             if status.get("error"):
                 goal, grace_s = "stop", 0
+            if goal != "stop" and record["work"].get("signal", {}).get("count", 0) > record.get("signals", 0):
+                return lambda: self._signal(record, container)
             return (lambda: self._runtime.containers.stop(container, grace_s)) if goal == "stop" else None
         if container.started_at or status.get("error") or goal == "stop":
             return lambda: self._clear(record, container)
@@ -149,6 +155,19 @@ class Work:
         finally:
             self._acting.discard(key)
         self._wake.set()
+
+    def _signal(self, record: Record, container: Container) -> None:
+        """A failure leaves the work running, and the next round tries again."""
+        signal = record["work"]["signal"]
+        try:
+            self._runtime.containers.signal(container, signal["name"])
+        except AgentError as error:
+            log.warning("Cannot signal %s: %s", container.key, error)
+            self._retry_at[container.key] = time.monotonic() + SIGNAL_RETRY_S
+            return
+        with self._lock:
+            record["signals"] = signal["count"]
+            self._save()
 
     def _pull(self, record: Record) -> None:
         self._update(record, pulling=True)

@@ -31,12 +31,13 @@ from berth_client.reports import Reports
 from berth_client.requests import OrderFields, Variant
 from berth_client.reservations import Reservations
 from berth_client.schedules import Schedules
+from berth_client.steering import Steering
 
 FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
 Watched = TypeVar("Watched", Order, Chain)
 
 
-class Client(Finance, Inside, Reports, Reservations, Schedules):
+class Client(Finance, Inside, Reports, Reservations, Schedules, Steering):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(

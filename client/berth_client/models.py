@@ -158,6 +158,20 @@ class Order(Document):
         return list(self.raw.get("gpu_models", ()))
 
     @property
+    def priority(self) -> int:
+        return int(self.raw.get("priority", 0))
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.raw.get("paused"))
+
+    @property
+    def due_at(self) -> datetime | None:
+        """While it runs, when it reaches its time limit."""
+        due = self.raw.get("due_at")
+        return datetime.fromisoformat(due) if due else None
+
+    @property
     def results(self) -> Results | None:
         """What its last run kept."""
         return _read(Results, self.raw.get("results"))
@@ -218,6 +232,12 @@ class Quote(Offer):
     def gpu_models(self) -> list[ModelQuote]:
         """Each of the order's `gpu_models` by itself, the cheapest first."""
         return [ModelQuote.read(row) for row in self.raw.get("gpu_models", ())]
+
+
+@dataclass(frozen=True)
+class Extension(Document):
+    most_time_limit_s: int
+    reason: Reason | None  # why no longer
 
 
 @dataclass(frozen=True)

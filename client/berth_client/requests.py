@@ -38,6 +38,9 @@ class _Work(Variant, total=False):
     size: str | None
     storage_gib: int | None
     time_limit_s: int | None
+    signal: Literal["USR1", "USR2", "HUP", "INT", "TERM"] | None
+    signal_before_s: int | None
+    priority: int | None
     max_retries: int | None
     not_before: datetime | None  # without a zone, it is local
     cost_tags: dict[str, str] | None
@@ -70,6 +73,16 @@ class ScheduleFields(TypedDict, total=False):
     name: str | None
     overlap: bool | None
     catch_up: bool | None
+
+
+class OrderChanges(TypedDict, total=False):
+    time_limit_s: int | None
+    priority: int | None
+    replicas: int | None
+    image: str | None
+    command: list[str] | None
+    args: list[str] | None
+    env: dict[str, str] | None
 
 
 class HoldChanges(TypedDict, total=False):

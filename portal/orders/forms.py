@@ -27,7 +27,17 @@ from portal.orders.choices import (
 from portal.web.forms import time_field
 from portal.web.tags.berth import duration
 from scheduling.inventory.fleet import fleet_now
-from scheduling.models import BeyondCommitment, MountAccess, Order, Pool, Reservation, Secret, State, Topology
+from scheduling.models import (
+    BeyondCommitment,
+    MountAccess,
+    Order,
+    Pool,
+    Reservation,
+    Secret,
+    Signal,
+    State,
+    Topology,
+)
 from scheduling.orders.drafting import pools_open_to
 from scheduling.orders.eligibility import Offer, offers
 from scheduling.orders.kinds import KINDS
@@ -68,8 +78,26 @@ PARTS = {
         "outputs",
         "inputs",
     ),
-    "more": ("cpus", "memory_gib", "min_gpu_memory_gib", "cuda_version", "rdma", "topology", "max_retries"),
-    "extras": ("after", "not_before", "whole_node", "burst", "cost_tags", "variants"),
+    "more": (
+        "cpus",
+        "memory_gib",
+        "min_gpu_memory_gib",
+        "cuda_version",
+        "rdma",
+        "topology",
+        "max_retries",
+        "priority",
+    ),
+    "extras": (
+        "after",
+        "not_before",
+        "signal",
+        "signal_before_s",
+        "whole_node",
+        "burst",
+        "cost_tags",
+        "variants",
+    ),
 }
 OWN_FIELDS = ("variants", "template_name", "replace_template")
 VOLUME = "volume_"
@@ -145,6 +173,13 @@ class OrderForm(forms.Form):
         help_text="Ids of orders or sweeps that must succeed first.",
     )
     not_before = time_field("Not before", required=False)
+    priority = forms.IntegerField(
+        required=False, help_text="Among your project's own orders, from -100 to 100."
+    )
+    signal = forms.ChoiceField(
+        label="Signal ahead of the limit", required=False, choices=[("", "None"), *Signal.choices]
+    )
+    signal_before_s = parsed.DurationField(label="How long ahead", placeholder="5m")
     whole_node = forms.BooleanField(label="Each replica has a node to itself", required=False)
     burst = forms.BooleanField(label="May run on rented capacity", required=False)
     cost_tags = parsed.PairsField(rows=2, help_text="NAME=value, for the chargeback files.")

@@ -19,6 +19,7 @@ from portal.orders.pages import (
     opening,
     results,
     schedules,
+    steering,
     volumes,
 )
 
@@ -38,6 +39,9 @@ pages: list[URLPattern | URLResolver] = [
     path("orders/<int:pk>/results/", results.results, name="order-results"),
     path("orders/<int:pk>/reject/", detail.reject, name="order-reject"),
     path("orders/<int:pk>/kubeconfig/", detail.kubeconfig, name="order-kubeconfig"),
+    path("orders/<int:pk>/change/", steering.change, name="order-change"),
+    path("orders/<int:pk>/extend/", steering.change, {"extending": True}, name="order-extend"),
+    path("orders/<int:pk>/front/", steering.front, name="order-front"),
     path("orders/<int:pk>/update/", detail.update, name="order-update"),
     path("orders/<int:pk>/rollback/<int:revision>/", detail.rollback, name="order-rollback"),
     path("chains/", chains.chains, name="chains"),

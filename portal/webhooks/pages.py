@@ -22,6 +22,7 @@ OFFERED = {
     "order": "Orders: every change",
     "order.failed": "Orders that fail",
     "order.succeeded": "Orders that succeed",
+    "order.limit_near": "Orders that near their time limit",
     "order.awaiting_approval": "Orders that need approval",
     "reservation": "Reservations",
     "budget": "Budgets",

@@ -5,13 +5,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor, audit_record
 from accounts.models import User
 from accounts.notifications import admins_of, notify, operators
-from catalogue.models import Kind
 from catalogue.saving import save_audited
 from common.errors import Refusal, forbidden, invalid
 from scheduling.autoscaling.queue_depth import Depth, queue_depth
@@ -19,22 +17,13 @@ from scheduling.backends.metrics.sources import SourceError
 from scheduling.engine.presets import LOOKAHEAD_S
 from scheduling.limits.resources import lock_orders_of
 from scheduling.models import ENDED, Order, ReplicaScaling, State
-from scheduling.models.supply import UNDER_WAY
-from scheduling.orders.actions import can_approve, order_end, require_right
-from scheduling.orders.extras import extra_add
+from scheduling.orders.actions import can_approve, require_right
+from scheduling.orders.extras import extra_add, extras_of, extras_remove
+from scheduling.orders.scaling import can_scale, has_just_failed, own_replicas
 from scheduling.orders.transitions import locked, order_note, wrong_state
 
 SETTINGS = ("max_replicas", "target_queue", "cooldown_s", "metric")
 FIRST_SCRAPE = timedelta(minutes=2)
-AFTER_A_FAILURE = timedelta(minutes=5)
-
-
-def extras_of(order: Order) -> QuerySet[Order]:
-    return order.children.filter(state__in=UNDER_WAY, surge=False).order_by("pk")
-
-
-def can_scale(order: Order) -> bool:
-    return order.kind == Kind.INFERENCE and not order.parent_id and order.state not in ENDED
 
 
 @transaction.atomic
@@ -48,10 +37,10 @@ def scaling_set(*, actor: Actor, order: Order, **settings: Any) -> ReplicaScalin
         raise Refusal("not_available", "Only an inference service can scale its replicas.", status=409)
     given = ReplicaScaling(order=order, **settings)
     scaling = ReplicaScaling.objects.filter(order=order).first() or given
-    if not order.replicas <= given.max_replicas <= order.service.max_replicas:
-        limits = f"{order.replicas}, its baseline, to {order.service.max_replicas}"
+    if not order.wanted_replicas <= given.max_replicas <= order.service.max_replicas:
+        limits = f"{order.wanted_replicas}, its baseline, to {order.service.max_replicas}"
         raise invalid("max_replicas", f"This service can have from {limits}.")
-    grows = given.max_replicas > (scaling.max_replicas if scaling.pk else order.replicas)
+    grows = given.max_replicas > (scaling.max_replicas if scaling.pk else order.wanted_replicas)
     if (
         grows
         and order.service.requires_approval
@@ -64,7 +53,7 @@ def scaling_set(*, actor: Actor, order: Order, **settings: Any) -> ReplicaScalin
     for name in SETTINGS:
         setattr(scaling, name, getattr(given, name))
     save_audited(scaling, actor)
-    _remove(list(extras_of(order))[scaling.max_replicas - order.replicas :], actor)
+    extras_remove(list(extras_of(order))[scaling.max_replicas - own_replicas(order) :], actor)
     return scaling
 
 
@@ -76,7 +65,7 @@ def scaling_remove(*, actor: Actor, order: Order) -> None:
     if scaling := ReplicaScaling.objects.filter(order=order).first():
         audit_record(actor=actor, action="delete", target=scaling)
         scaling.delete()
-        _remove(list(extras_of(order)), actor)
+        extras_remove(list(extras_of(order))[order.wanted_replicas - own_replicas(order) :], actor)
 
 
 def replicas_wanted(queue: float, earlier: float | None, seconds: float, target: int) -> int:
@@ -127,33 +116,33 @@ def _keep_count(scaling: ReplicaScaling, order: Order, fault: str, now: datetime
 def _follow(scaling: ReplicaScaling, order: Order, depth: Depth, now: datetime) -> None:
     assert order.placement
     # Replicas in a pool that the service has left stand behind no address.
-    _remove(list(extras_of(order).exclude(pinned_pool=order.placement.pool_id)), SYSTEM)
+    extras_remove(list(extras_of(order).exclude(pinned_pool=order.placement.pool_id)), SYSTEM)
     extras = list(extras_of(order))
-    count, seconds = order.replicas + len(extras), (now - (scaling.polled_at or now)).total_seconds()
+    count, seconds = own_replicas(order) + len(extras), (now - (scaling.polled_at or now)).total_seconds()
     ahead = min(
         replicas_wanted(depth.queue, scaling.queue, seconds, scaling.target_queue), scaling.max_replicas
     )
-    needed = max(math.ceil(depth.queue / scaling.target_queue), order.replicas)
+    needed = max(math.ceil(depth.queue / scaling.target_queue), order.wanted_replicas)
     scaling.queue, scaling.fault, scaling.obstacle = depth.queue, "", ""
     # During an update, the spare replica may be the only one that answers.
     updating = order.placement.serving_revision not in (None, order.revision)
     if needed >= count or not depth.complete or updating:
         scaling.needed_at = now
     if ahead > count:
-        _grow(scaling, order, count, ahead, now)
+        _grow(scaling, order, count, ahead)
     elif (
         needed < count and depth.complete and (now - scaling.needed_at).total_seconds() >= scaling.cooldown_s
     ):
         # An empty queue does not say how many are spare, so those that serve go one at a time.
         unstarted = [extra for extra in extras if extra.state != State.RUNNING]
         going = unstarted[-(count - needed) :] or extras[-1:]
-        _remove(going, SYSTEM)
+        extras_remove(going, SYSTEM)
         scaling.needed_at = now
         order_note(order, {"code": "rescaled", "replicas": count - len(going), "queue": round(depth.queue)})
 
 
-def _grow(scaling: ReplicaScaling, order: Order, count: int, wanted: int, now: datetime) -> None:
-    if order.children.filter(state=State.FAILED, ended_at__gt=now - AFTER_A_FAILURE).exists():
+def _grow(scaling: ReplicaScaling, order: Order, count: int, wanted: int) -> None:
+    if has_just_failed(order):
         scaling.obstacle = "An extra replica has just failed."
         return
     reached = count
@@ -165,8 +154,3 @@ def _grow(scaling: ReplicaScaling, order: Order, count: int, wanted: int, now: d
         scaling.obstacle = refusal.message
     if reached > count:
         order_note(order, {"code": "rescaled", "replicas": reached, "queue": round(scaling.queue or 0)})
-
-
-def _remove(extras: list[Order], actor: Actor) -> None:
-    for extra in extras:
-        order_end(order=extra, state=State.CANCELLED, reason={"code": "not_needed"}, actor=actor)

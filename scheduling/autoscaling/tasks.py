@@ -9,6 +9,7 @@ from common.waking import wake
 from scheduling.autoscaling import idle_costs, nodes, replicas, requests
 from scheduling.limits import burst
 from scheduling.models import ReplicaScaling, State
+from scheduling.orders.scaling import replicas_keep, scaled_services
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ def groups_scale() -> None:
 
 @shared_task
 def services_scale() -> None:
+    for service in scaled_services().select_related("project"):
+        replicas_keep(service)
     for scaling_id in ReplicaScaling.objects.filter(order__state=State.RUNNING).values_list("pk", flat=True):
         wake("scheduling.autoscaling.tasks.service_scale", scaling_id)
 

@@ -52,7 +52,8 @@ class Backend(ABC):
         """Makes reality match the pool's live placements, and says what it sees.
 
         Work is started unless it `must_stop`; then it gets SIGTERM and `GRACE_S` seconds. What is left of
-        an earlier placement is removed. What no placement accounts for is another portal's, and is left alone.
+        an earlier placement is removed. So are the replicas past `shrinks_to`, and a job is sent its signal each
+        time that `signals` rises. What no placement accounts for is another portal's, and is left alone.
         """
 
     def holdings(self) -> Holdings:

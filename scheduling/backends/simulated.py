@@ -17,7 +17,14 @@ SLEEP = re.compile(r"(?:(?:ba)?sh -c )?sleep (\d{1,9}(?:\.\d+)?)")
 
 class SimulatedBackend(Backend):
     def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
-        read = ("pool", "started_at", "stop_requested_at", "order__command", "order__time_limit_s")
+        read = (
+            "pool",
+            "started_at",
+            "stop_requested_at",
+            "shrinks_to",
+            "order__command",
+            "order__time_limit_s",
+        )
         return placements.select_related(None).select_related("order").only(*read)
 
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
@@ -39,5 +46,5 @@ def _observe(placement: Placement, now: datetime) -> Observation:
         endings.append(Ending(placement.stop_requested_at))
     ending = min(endings, key=lambda ending: ending.at, default=None)
     if ending is None or ending.at > now:
-        return Observation(placement.pk)
+        return Observation(placement.pk, shrunk_to=placement.shrinks_to)
     return Observation(placement.pk, ending=ending, gone=ending.exit_code == 0 or ending.at + STOPPING <= now)

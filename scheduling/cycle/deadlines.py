@@ -15,6 +15,7 @@ from scheduling.orders.kinds import KINDS
 from scheduling.orders.leases import lease_renew
 from scheduling.orders.node_faults import ending_on
 from scheduling.orders.observing import run_observe
+from scheduling.orders.reminders import owner_warn, run_signal
 from scheduling.orders.runs import run_abandon, run_end, run_stop, runs_changing
 from scheduling.orders.surges import surges_end
 from scheduling.orders.transitions import order_note
@@ -37,6 +38,8 @@ def deadlines_enforce(now: datetime) -> None:
     heard = Q(pool__fault="", pool__synced_at__gt=now - timedelta(seconds=30))
     _each(going.filter(due_at__lte=now, order__time_limit_s__isnull=False), _expire, now)
     _each(going.filter(due_at__lte=now, order__time_limit_s=None), lease_renew, now)
+    _each(going.filter(signal_at__lte=now), run_signal, now)
+    _each(going.filter(warn_at__lte=now), owner_warn, now)
     unstarted = going.filter(heard, started_at=None, order__kind__in=MOVABLE_KINDS)
     _each(unstarted.filter(overdue).exclude(downloading), _withdraw, now)
     _each(live.filter(ended_at=None, grace_ends_at__lte=now), run_end, now)
@@ -57,6 +60,8 @@ def _each(runs: QuerySet[Placement], step: Callable[[Placement, datetime], objec
 
 def _expire(placement: Placement, now: datetime) -> None:
     order = placement.order
+    if placement.due_at and placement.due_at > now:  # it has just been extended
+        return
     if not KINDS[order.kind].computes and order.users().exists():
         placement.due_at = now + OVERSTAY
         if not order.events.filter(reason__code="overstays", reason__run=placement.pk).exists():

@@ -7,18 +7,34 @@ from typing import NamedTuple
 from scheduling.engine.boundaries import Boundaries
 from scheduling.engine.estate import Zone
 from scheduling.engine.fairshare import Tenant
-from scheduling.engine.ranking import MAX_COUNTED_LIMIT_S, MIN_COUNTED_LIMIT_S, Candidate, Tier, handicap
+from scheduling.engine.ranking import (
+    GIVE_WAY_RATIO,
+    MAX_COUNTED_LIMIT_S,
+    MIN_COUNTED_LIMIT_S,
+    Candidate,
+    Tier,
+    handicap,
+)
 from scheduling.engine.set_asides import Access, SetAside
-from scheduling.engine.snapshot import Assignment, Plan, Request
+from scheduling.engine.snapshot import Assignment, Plan, Request, Shape
 from scheduling.engine.state import State
 
 
 class Winner(NamedTuple):
     order: int
     limit_s: int
+    shape: Shape
     tier: Tier
     score: float
     pressures: dict[Tenant, float]  # before it started, from its organisation down
+
+
+def competes(boundaries: Boundaries, zone: Zone, *, is_sibling: bool) -> bool:
+    """Whether an order waits only for what another project's work in that zone holds: cards, or a shared quota."""
+    if (refusal := boundaries.refusals.get(zone)) is None:
+        return any(zone in group.zones for group in boundaries.groups)
+    quota = refusal.details if refusal.code == "quota" and is_sibling else {}
+    return (quota.get("scope") == "organisation" or "parent" in quota) and not quota.get("per_user")
 
 
 class EarnedLimits:
@@ -53,7 +69,9 @@ class EarnedLimits:
             pressures = {tenant: pressure(tenant) for tenant in candidate.project.path}
             market = zone, bool(request.shape.gpus), candidate.plan == Plan.PREEMPTIBLE
             self.unmatched.setdefault(market, defaultdict(list))[request.project].append(
-                Winner(request.id, request.limit_s, candidate.tier, candidate.merit[0], pressures)
+                Winner(
+                    request.id, request.limit_s, request.shape, candidate.tier, candidate.merit[0], pressures
+                )
             )
 
     def note_wait(self, rival: Candidate) -> None:
@@ -64,22 +82,27 @@ class EarnedLimits:
         ]
         if not contested or rival.tier < Tier.OVERDUE:
             return
-        groups = Boundaries(self._state, request, need, rival.plan, self._now).groups
-        for zone in (zone for group in groups for zone in group.zones if zone in contested):
+        boundaries = Boundaries(self._state, request, need, rival.plan, self._now)
+        for zone in contested:
             projects = self.unmatched[zone, *kind]
-            for project in projects.keys() - {request.project}:
-                for winner in projects.pop(project):
-                    self._compare(winner, rival)
+            to_all = competes(boundaries, zone, is_sibling=False)
+            if to_all or competes(boundaries, zone, is_sibling=True):
+                for project in projects.keys() - {request.project}:
+                    if to_all or rival.organisation in projects[project][0].pressures:
+                        for winner in projects.pop(project):
+                            self._compare(winner, rival)
             if not projects:
                 del self.unmatched[zone, *kind]
 
     def _compare(self, winner: Winner, rival: Candidate) -> None:
-        lead = 0.0
-        if winner.tier == rival.tier:
-            pairs = zip(winner.pressures, rival.project.path, strict=False)
-            lead = rival.merit[0] - winner.score
-            for own, theirs in [pair for pair in pairs if pair[0] is not pair[1]][:1]:
-                lead += handicap(self._state.fair_share.pressure(theirs)) - handicap(winner.pressures[own])
-        limit_s = int(max(winner.limit_s, MIN_COUNTED_LIMIT_S) * math.exp(min(max(lead, 0), 20)))
-        if limit_s < MAX_COUNTED_LIMIT_S:
+        own_s = limit_s = max(winner.limit_s, MIN_COUNTED_LIMIT_S)
+        pairs = zip(winner.pressures, rival.project.path, strict=False)
+        parted = next((pair for pair in pairs if pair[0] is not pair[1]), None)
+        if parted and winner.tier == rival.tier:
+            own, theirs = winner.pressures[parted[0]], self._state.fair_share.pressure(parted[1])
+            lead = rival.merit[0] + handicap(theirs) - winner.score - handicap(own)
+            limit_s = int(own_s * math.exp(min(lead, 20)))
+            if winner.shape == rival.queue.need.shape and theirs < min(own * GIVE_WAY_RATIO, 1):
+                limit_s = min(limit_s, rival.limit_s - 1)  # it gives way to a needier order that is no longer
+        if (limit_s := max(limit_s, own_s)) < MAX_COUNTED_LIMIT_S:
             self.limits[winner.order] = min(limit_s, self.limits.get(winner.order, limit_s))

@@ -1,4 +1,8 @@
-"""Priority: a person's orders in a project wait for their own of higher priority, and none is ranked better for it."""
+"""Priority: an order waits for its owner's of higher priority, and none is ranked any better for it.
+
+Where people take turns, the owner is a person, and `Ranking` compares colleagues' priorities.
+Elsewhere it is the project.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -24,7 +28,7 @@ def outranked_in(ranking: Ranking) -> list[Candidate]:
 
 
 class Lane:
-    """One person's candidates in one project and tier. Those of one priority are ranked at a time."""
+    """One owner's candidates in one tier. Those of one priority are ranked at a time."""
 
     def __init__(self) -> None:
         self.priority = 0
@@ -35,7 +39,7 @@ class Lane:
 
 
 class PriorityRanking(Ranking):
-    """Holds each candidate back until its owner's of higher priority have had their turns. No colleague waits."""
+    """Holds each candidate back until its owner's of higher priority have had their turns."""
 
     def __init__(self, state: State, candidates: Iterable[Candidate], now: int) -> None:
         self._state, self._now = state, now
@@ -52,7 +56,12 @@ class PriorityRanking(Ranking):
         is_exempt = request.front_at or candidate.tier == Tier.CLAIMING
         if is_exempt or request.project not in self._state.prioritised:
             return None
-        candidate.lane = candidate.tenant, SAME_LANE.get(candidate.tier, candidate.tier), request.reservation
+        tier = SAME_LANE.get(candidate.tier, candidate.tier)
+        candidate.lane = (
+            candidate.tenant if tier.by_fair_share else candidate.project,
+            tier,
+            request.reservation,
+        )
         candidate.done = True  # until it is ranked, so that nobody gives way to it
         self._lanes[candidate.lane].lower[request.priority].append(candidate)
         return self._lanes[candidate.lane]
@@ -107,17 +116,18 @@ class PriorityRanking(Ranking):
         boundaries = self._bounds(candidate)
         for reason in () if boundaries.groups else boundaries.refusals.values():
             if reason.code in ("quota", "commitment") and "resource" not in (figures := reason.details):
-                others = max(figures["used"] - self._held_by(requests[0]), 0)
+                others = max(figures["used"] - self._held_by(requests[0], reason), 0)
                 size = figures.get("limit") or figures.get("committed", 0)
                 if others + figures.get("set_aside", 0) + figures["asked"] <= size:
                     yield _limit(reason)
 
-    def _held_by(self, request: Request) -> int:
+    def _held_by(self, request: Request, limit: Reason) -> int:
         if self._gpus_held is None:
             self._gpus_held = Counter()
             for work in self._state.running.values():
-                self._gpus_held[work.project, work.user] += work.shape.gpus * len(work.assignments)
-        return self._gpus_held[request.project, request.user]
+                for user in {work.user, None}:
+                    self._gpus_held[work.project, user] += work.shape.gpus * len(work.assignments)
+        return self._gpus_held[request.project, None if limit.code == "commitment" else request.user]
 
 
 def _limit(check: Reason) -> Hashable:

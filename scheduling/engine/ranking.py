@@ -51,6 +51,7 @@ class Candidate:
         "merit",
         "organisation",
         "plan",
+        "priority",
         "project",
         "queue",
         "tenant",
@@ -62,7 +63,7 @@ class Candidate:
         tenant = self.tenant = queue.tenant
         self.project, self.organisation = tenant.path[-1 - tenant.is_person], tenant.path[0]
         self.aged_from = queue.clock.last_start_at
-        self.limit_s = queue.requests[0].limit_s or FOREVER
+        self.limit_s, self.priority = queue.requests[0].limit_s or FOREVER, queue.requests[0].priority
         self.kind = (queue.need, plan, self.limit_s)
         self.merit = merit  # lower goes first
         self.done = False
@@ -225,14 +226,14 @@ class Ranking:
         return branch
 
     def _key(self, branch: Branch, candidate: Candidate) -> Key:
-        """People take strict turns, those who hold nothing first. For the rest, use of a share is a handicap."""
+        """People take strict turns: who holds nothing, then by priority. For the rest, use of a share is a handicap."""
         tenant = branch.tenant
         if (pressure := branch.pressure) is None:
             pressure = branch.pressure = self._pressures[tenant]
             branch.handicap = 0 if tenant.is_person else handicap(pressure)
         score, submitted_at, order = candidate.merit
         if tenant.is_person:
-            return tenant.dominant > 0, pressure, score, submitted_at, order
+            return tenant.dominant > 0, -candidate.priority, pressure, score, submitted_at, order
         return score + branch.handicap, pressure, submitted_at, order
 
     def _best_of(self, branch: Branch) -> Candidate | None:
@@ -281,9 +282,13 @@ class Ranking:
         for theirs, own in zip(rival.tenant.path, candidate.tenant.path, strict=False):
             if theirs is not own:
                 if own.is_person:
-                    return self._need_of(theirs) < self._need_of(own)
+                    return self._turn_of(rival) < self._turn_of(candidate)
                 return self._pressures[theirs] < min(self._pressures[own] * GIVE_WAY_RATIO, 1)
         return False
+
+    def _turn_of(self, candidate: Candidate) -> tuple[bool, int, float]:
+        holds, pressure = self._need_of(candidate.tenant)
+        return holds, -candidate.priority, pressure
 
     def _need_of(self, tenant: Tenant) -> tuple[bool, float]:
         pressure = self._pressures[tenant]

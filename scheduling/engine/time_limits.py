@@ -10,6 +10,7 @@ from scheduling.engine.boundaries import Boundaries
 from scheduling.engine.commitments import CommitmentPlanner
 from scheduling.engine.cycle import Cycle
 from scheduling.engine.decisions import Reason
+from scheduling.engine.earning import competes
 from scheduling.engine.free_resources import FIRM, Cut, free_resources
 from scheduling.engine.set_asides import Access, SetAsides
 from scheduling.engine.snapshot import FOREVER, Plan, Running
@@ -162,7 +163,8 @@ class _Extension:
                 and (self._preemptible or plan != Plan.PREEMPTIBLE)
                 and not self._zones.isdisjoint(queue.need.zones)
             ):
-                groups = Boundaries(self._state, request, queue.need, plan, self._now).groups
-                if any(not self._zones.isdisjoint(group.zones) for group in groups):
+                boundaries = Boundaries(self._state, request, queue.need, plan, self._now)
+                is_sibling = request.organisation == work.organisation
+                if any(competes(boundaries, zone, is_sibling=is_sibling) for zone in self._zones):
                     return True
         return False

@@ -57,7 +57,7 @@ def queued_waits(
 
 
 def _sort_by_priority(rows: list[Row], priorities: dict[int, tuple[Hashable, int]]) -> None:
-    """Each person keeps their ranks, and their orders take them by priority."""
+    """Each owner keeps its ranks, and its orders take them by priority."""
     lanes = defaultdict(list)
     for index, row in enumerate(rows):
         if row[3] in priorities:

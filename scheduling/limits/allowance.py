@@ -1,14 +1,15 @@
-"""May this order start, or renew its lease, now? GPU quotas at a start are the engine's, which shares their sums."""
+"""May this order start, renew or extend now? GPU quotas at a start are the engine's, which shares their sums."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from typing import Any
 
 from billing.consumption import Consumption
 from billing.pricebook import PriceBook
 from catalogue.models import Plan, Workload
-from common.times import epoch
+from common.times import epoch, moment_of
 from scheduling.limits.budgets import Spending
 from scheduling.limits.burst import CAP_REACHED, Caps
 from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumption
@@ -55,8 +56,10 @@ class Allowance:
                 return reason
         return self.unpaid(consumption, allowed_seconds(order))
 
-    def unpaid(self, consumption: Consumption, seconds: int) -> dict[str, Any] | None:
-        reason = self._spending.refusal(consumption, seconds)
+    def unpaid(
+        self, consumption: Consumption, seconds: int, start: datetime | None = None
+    ) -> dict[str, Any] | None:
+        reason = self._spending.refusal(consumption, seconds, start)
         return reason or (None if self._caps.allows(consumption, seconds) else CAP_REACHED)
 
     def lease_unpaid(self, run: Placement, seconds: int) -> dict[str, Any] | None:
@@ -100,6 +103,28 @@ def lease_obstacle(run: Placement, now: datetime, seconds: int = LEASE_S) -> dic
     )
 
 
+def extension_allowed(run: Placement, now: datetime, seconds: int) -> tuple[int, dict[str, Any] | None]:
+    """How many of these seconds a run may have beyond what is counted for it already, and why no more."""
+    order, consumption = run.order, run_consumption(run)
+    allowance = Allowance([order], [run.pool], PriceBook(now), now)
+    left_s = max(epoch(run.due_at) - epoch(now), 0) if run.due_at else allowed_seconds(order)
+    start = epoch(now) + left_s
+    paid_s, unpaid = most_allowed(seconds, lambda more: allowance.unpaid(consumption, more, moment_of(start)))
+    allowed_s, over = most_allowed(paid_s, lambda more: _over_quota(order, start, start + more))
+    return allowed_s, over or unpaid
+
+
+def most_allowed(
+    asked: int, obstacle: Callable[[int], dict[str, Any] | None]
+) -> tuple[int, dict[str, Any] | None]:
+    """The most, up to what is asked, that has no obstacle; and the obstacle to what is asked."""
+    if not asked or not (reason := obstacle(asked)):
+        return asked, None
+    if obstacle(1):
+        return 0, reason
+    return bisect_left(range(1, asked), True, key=lambda amount: bool(obstacle(amount))), reason
+
+
 def has_overrun(run: Placement, now: datetime) -> bool:
     """For a run that went on past its lease with no cycle to renew it: whether its owner's limits had no room."""
     return Allowance([run.order], [run.pool], PriceBook(now), now).lease_unpaid(run, 1) is not None
@@ -115,7 +140,7 @@ def _over_quota(order: Order, start: int, end: int) -> dict[str, Any] | None:
         return None
     for use in quota_uses(quotas_above(order.project, user, limit="gpus"), timed=True):
         own = use.runs.get(order.pk)
-        if own and own.starts_at < end and use.is_passed(max(start, own.starts_at), end):
+        if own and own.starts_at < end and use.is_passed(max(start, own.starts_at), end, {order.pk: end}):
             return use.counter.reason(
                 max(use.used - own.gpus, 0), use.promised(start, end), own.gpus, order.project_id
             ).as_json() | scope_of_reason(use.quota, order.project_id)

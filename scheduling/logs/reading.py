@@ -52,17 +52,31 @@ class Batch:
     state: str  # of the order
 
 
+def logged_replicas(order: Order) -> int:
+    """A service that was scaled down keeps the logs of the replicas that it had."""
+    if order.scaled_to is None:
+        return order.replicas
+    last = (
+        Log.objects.filter(placement__order=order)
+        .order_by("replica")
+        .values_list("replica", flat=True)
+        .last()
+    )
+    return max(order.replicas, (last or 0) + 1)
+
+
 class LogReader:
     """`read` gives None once it has caught up, and may be called again later. It blocks."""
 
     def __init__(self, order: Order, query: LogQuery) -> None:
         require_unrestricted("Logs")
-        if query.replica is not None and not 0 <= query.replica < order.replicas:
-            raise invalid("replica", f"This order's replicas are numbered 0 to {order.replicas - 1}.")
+        replicas = logged_replicas(order)
+        if query.replica is not None and not 0 <= query.replica < replicas:
+            raise invalid("replica", f"This order's replicas are numbered 0 to {replicas - 1}.")
         self.is_complete = False  # nothing more will come
         self.is_saving = False  # the attempt is over, and its last lines are on their way
         self._order_id, self._state, self._query = order.pk, order.state, query
-        self._next = dict.fromkeys(range(order.replicas) if query.replica is None else [query.replica], 0)
+        self._next = dict.fromkeys(range(replicas) if query.replica is None else [query.replica], 0)
         self._lines: Iterator[Line] | None = None
         self._search = query.search.casefold()
         self._tail = None if query.cursor else query.tail

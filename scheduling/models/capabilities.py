@@ -57,5 +57,9 @@ class HostAbilities:
         return self.protocol >= 3
 
     @property
+    def sends_signals(self) -> bool:
+        return self.protocol >= 4
+
+    @property
     def gang_subnets(self) -> str:
         return "" if self.gang_network else self.subnets

@@ -59,10 +59,9 @@ class Placement(models.Model):
         null=True,
         help_text="The longest time limit with which it would have started when it did. Empty is any.",
     )
-    warned_of = models.DateTimeField(null=True, help_text="The time limit that its owner was last warned of.")
-    signalled_of = models.DateTimeField(
-        null=True, help_text="The time limit that it last had its signal for."
-    )
+    warn_at = models.DateTimeField(null=True, help_text="When its owner is warned of its limit. Empty after.")
+    signal_at = models.DateTimeField(null=True, help_text="When it gets its order's signal. Empty after.")
+    signals = models.PositiveIntegerField(default=0, help_text="How many the back end is to have sent.")
     shrinks_to = models.PositiveIntegerField(
         null=True, help_text="While a service's last replicas are being removed: how many stay."
     )

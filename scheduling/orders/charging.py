@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.utils import timezone
 
 from billing.consumption import Consumption
-from billing.metering import RunStart, meters_close, meters_open, storage_meter_set
+from billing.metering import RunStart, meters_close, meters_open, run_meter_set, storage_meter_set
 from scheduling.limits.consumption import run_consumption
 from scheduling.models import Placement
 
@@ -48,6 +48,14 @@ def charges_begin(runs: Sequence[Placement]) -> None:
             if run.started_at
         ]
     )
+
+
+def charges_shrink(runs: Sequence[Placement]) -> None:
+    """Replicas that a service is to lose are free from that moment on, however long they take to stop."""
+    for run in runs:
+        if run.shrinks_to and not run.ended_at:
+            kept = replace(_metered(run), replicas=run.shrinks_to)
+            run_meter_set(RunStart(run.pk, run.order_id, kept, timezone.now()))
 
 
 def charges_end(runs: Sequence[Placement]) -> None:

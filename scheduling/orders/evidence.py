@@ -66,5 +66,6 @@ class Observation:
     endpoints: list[dict[str, str]] | None = None  # [{"label", "address"}]; None leaves them as they are
     ready_replicas: list[int] | None = None  # of a service, those that take requests
     serving_revision: int | None = None  # of a service, once all its replicas answer with it
+    shrunk_to: int | None = None  # while its placement `shrinks_to` that many: nothing is left of the others
     # The storage that exists now, which is charged in place of what was ordered. Give it from the start, or never.
     storage_gib: int | None = None

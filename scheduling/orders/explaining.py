@@ -92,6 +92,10 @@ def _boundaries(order: Order, decision: dict[str, Any]) -> list[str]:
         details.append(
             TIERS[decision["tier"]] + ("" if factor is None else f" The project's factor is {factor:.2f}.")
         )
+    if order.front_at or (order.placement and decision.get("front")):
+        details.append(sentence({"code": "front", "why": order.front_reason}))
+    if order.priority:
+        details.append(f"Its priority among its project's own orders is {order.priority}.")
     if decision.get("overdue"):
         details.append("It has waited the maximum wait, so nodes drain for it.")
     return details or ["None has been applied yet."]
@@ -128,6 +132,11 @@ def _placed(order: Order, placement: Placement) -> list[str]:
     )
     if decision.get("backfilled"):
         details.append("It filled a gap ahead of a higher-ranked order, without delaying it.")
+    if placement.earned_limit_s:
+        details.append(
+            f"It would have started with a time limit of up to {duration_text(placement.earned_limit_s)}."
+            " Beyond that, it can be extended only while no other project waits."
+        )
     return details
 
 

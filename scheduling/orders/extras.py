@@ -1,10 +1,15 @@
 """A service's extra replicas. Each is an order of its own, so it is admitted, placed and charged like any other."""
 
+from collections.abc import Iterable
 from copy import copy
 
-from accounts.audit import SYSTEM
+from django.db.models import QuerySet
+
+from accounts.audit import SYSTEM, Actor
 from scheduling.limits.resources import require_room
-from scheduling.models import Order
+from scheduling.models import Order, State
+from scheduling.models.supply import UNDER_WAY
+from scheduling.orders.actions import order_end
 from scheduling.orders.admission import order_admit
 from scheduling.orders.creating import orders_create
 
@@ -18,8 +23,21 @@ ITS_OWN = (
 )
 
 
+def extras_of(order: Order) -> QuerySet[Order]:
+    return order.children.filter(state__in=UNDER_WAY, surge=False).order_by("pk")
+
+
+def extras_remove(extras: Iterable[Order], actor: Actor) -> None:
+    for extra in extras:
+        order_end(order=extra, state=State.CANCELLED, reason={"code": "not_needed"}, actor=actor)
+
+
 def extra_add(order: Order, *, surge: bool = False) -> Order:
-    """Queues one in the service's pool, or raises a Refusal. The caller holds `lock_orders_of` and the order."""
+    return extras_add(order, 1, surge=surge)[0]
+
+
+def extras_add(order: Order, count: int, *, surge: bool = False) -> list[Order]:
+    """Queues them in the service's pool, or raises a Refusal. The caller holds `lock_orders_of` and the order."""
     assert order.placement
     extra = copy(order)
     extra._state.adding = True
@@ -29,6 +47,7 @@ def extra_add(order: Order, *, surge: bool = False) -> Order:
     extra.name = f"{'Surge' if surge else 'Extra'} replica of order {order.pk}"
     extra.pinned_pool = order.placement.pool
     order_admit(extra)
-    require_room([extra])
-    orders_create([extra], list(order.attachments.all()), actor=SYSTEM)
-    return extra
+    extras = [copy(extra) for _ in range(count)]
+    require_room(extras)
+    orders_create(extras, list(order.attachments.all()), actor=SYSTEM)
+    return extras

@@ -106,10 +106,12 @@ class HostLimits:
 
     def key(self, order: Order) -> Hashable:
         """What, beside its kind, size and mounts, decides an order's exclusions."""
-        return self.needs_new_agent(order), self._moves_files(order), _needs_disk(order)
+        return self.needs_new_agent(order), self._moves_files(order), _needs_disk(order), bool(order.signal)
 
     def exclusions(self, order: Order) -> Iterator[engine.Exclusion]:
-        if self._moves_files(order):
+        if order.signal:
+            yield engine.Exclusion("agent", self._where(lambda host: not host.can.sends_signals))
+        elif self._moves_files(order):
             yield engine.Exclusion("agent", self._without_line)
         elif self.needs_new_agent(order):
             yield engine.Exclusion("agent", self._outdated)

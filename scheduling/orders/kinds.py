@@ -7,7 +7,7 @@ from catalogue.models import Kind
 COMMON = ("service", "project", "name", "plan", "site", "time_limit_s", "cost_tags")
 GPU = (
     *("gpu_model", "gpu_models", "gpu_vendor", "gpus", "min_gpu_memory_gib"),
-    *("beyond_commitment", "reservation", "burst"),
+    *("beyond_commitment", "reservation", "burst", "priority"),
 )
 WHEN = ("after", "not_before")
 SIZED = (*COMMON, *GPU, *WHEN, "architecture", "cpus", "memory_gib", "rdma", "topology")
@@ -26,6 +26,7 @@ CONTAINER = (
     "network",
 )
 
+SIGNAL = ("signal", "signal_before_s")
 FILES_IN = ("upload", "inputs")  # not for a notebook, whose edits there would be lost at each stop
 
 
@@ -40,7 +41,7 @@ class KindRules:
 
 
 KINDS: dict[str, KindRules] = {
-    Kind.JOB: KindRules((*CONTAINER, *FILES_IN, "outputs", "replicas", "whole_node", "max_retries")),
+    Kind.JOB: KindRules((*CONTAINER, *FILES_IN, "outputs", "replicas", "whole_node", "max_retries", *SIGNAL)),
     Kind.NOTEBOOK: KindRules((*CONTAINER, "storage_gib"), pausable=True),
     Kind.INFERENCE: KindRules((*CONTAINER, *FILES_IN, "replicas", "ports"), default_ports=(8000,)),
     Kind.CONTAINER: KindRules((*CONTAINER, *FILES_IN, "replicas", "ports"), pausable=True),

@@ -10,6 +10,8 @@ from scheduling.orders.runs import GRACE, run_stop
 
 
 def lease_renew(placement: Placement, now: datetime) -> None:
+    if placement.order.time_limit_s:  # it has just been given one
+        return
     rules, until = KINDS[placement.order.kind], now + timedelta(seconds=LEASE_S)
     # No limit ends a volume, since its data would go in the end.
     if not rules.computes:

@@ -16,7 +16,7 @@ from scheduling.orders.blame import RULES, Charge
 from scheduling.orders.evidence import Cause, Ending, Observation
 from scheduling.orders.failures import outcome_of, suspects_confirm
 from scheduling.orders.node_faults import silent_peer, weighed
-from scheduling.orders.runs import run_begin, run_end, run_release, runs_changing, stop_request
+from scheduling.orders.runs import run_begin, run_end, run_release, run_shrunk, runs_changing, stop_request
 from scheduling.orders.transitions import order_move, order_note
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,12 @@ def _details(placement: Placement, seen: Observation) -> dict[str, object]:
 
 def _is_news(placement: Placement, seen: Observation) -> bool:
     starts_or_ends = (seen.started_at and not placement.started_at) or seen.ending
-    return bool(seen.gone or (starts_or_ends and not placement.ended_at) or _details(placement, seen))
+    return bool(
+        seen.gone
+        or seen.shrunk_to
+        or (starts_or_ends and not placement.ended_at)
+        or _details(placement, seen)
+    )
 
 
 def observation_record(*observations: Observation) -> None:
@@ -104,6 +109,8 @@ def run_observe(placement: Placement, seen: Observation) -> None:
             run_begin(placement, started_at)
             suspects_confirm(placement)
     _record_details(placement, seen)
+    if seen.shrunk_to:
+        run_shrunk(placement, seen.shrunk_to)
     ending = seen.ending
     if ending is None and seen.gone and not placement.must_stop:
         ending = Ending(now, Cause.REMOVED)

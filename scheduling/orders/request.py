@@ -34,6 +34,9 @@ class OrderRequest:
     size: str | None = None  # one of the service's named sizes
     storage_gib: int | None = None  # of a volume, or of a notebook's home
     time_limit_s: int | None = None
+    signal: str | None = None  # sent ahead of the time limit
+    signal_before_s: int | None = None
+    priority: int = 0
     max_retries: int = 0
     after: list[int | str] = field(default_factory=list)  # the ids of orders and sweeps
     not_before: str | None = None  # ISO 8601, with a zone

@@ -20,6 +20,7 @@ from scheduling.orders import charging
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.messages import tell_owner
 from scheduling.orders.node_faults import last_sign_of_life
+from scheduling.orders.reminders import reminders_set
 from scheduling.orders.transitions import StoredReason, locked_orders, order_move
 
 GRACE = timedelta(seconds=GRACE_S)
@@ -57,6 +58,7 @@ def runs_changing(*placement_ids: int) -> Iterator[dict[int, Placement]]:
         charging.storage_charges_follow(
             [run for run, names in changed.items() if {"storage_gib", "ended_at"} & {*names}]
         )
+        charging.charges_shrink([run for run, names in changed.items() if "shrinks_to" in names])
         if released := [run for run, names in changed.items() if "released_at" in names]:
             Allocation.objects.filter(placement__in=released).delete()
 
@@ -67,6 +69,7 @@ def run_begin(placement: Placement, at: datetime) -> None:
     placement.due_at = at + timedelta(seconds=allowed_seconds(order))
     if placement.yields_at:
         placement.due_at = min(placement.due_at, max(at, placement.yields_at - GRACE))
+    reminders_set(placement, at, is_new=True)
     placement.note = ""
     order.started_at = order.started_at or at
     if order.state == State.STARTING:
@@ -74,6 +77,29 @@ def run_begin(placement: Placement, at: datetime) -> None:
         tell_owner(order, "started")
     else:
         order.save(update_fields=["started_at"])
+
+
+def run_shrunk(placement: Placement, replicas: int) -> None:
+    """The back end has confirmed that all but the first `replicas` are gone, so their devices are free."""
+    if placement.must_stop or not placement.shrinks_to or replicas >= len(placement.assignments):
+        return
+    held = list(placement.allocations.select_related("device"))
+    for gone in placement.assignments[replicas:]:
+        for index in gone["devices"]:
+            first_slice = 0 if gone["mig_start"] is None else 1 << gone["mig_start"]
+            allocation = next(
+                one
+                for one in held
+                if (one.device.node_id, one.device.index) == (gone["node_id"], index)
+                and one.mig_slices & first_slice == first_slice
+            )
+            held.remove(allocation)
+            allocation.delete()
+    placement.assignments, placement.order.replicas = placement.assignments[:replicas], replicas
+    placement.order.save(update_fields=["replicas"])
+    if replicas == placement.shrinks_to:
+        placement.shrinks_to = None
+    wake("scheduling.tasks.cycle")
 
 
 def run_stop(
@@ -165,6 +191,9 @@ def run_abandon(placement: Placement) -> None:
 def _conclude(placement: Placement) -> None:
     order = placement.order
     order.exit_code = placement.exit_code
+    if placement.shrinks_to:
+        order.replicas = placement.shrinks_to
+        order.save(update_fields=["replicas"])
     at = placement.ended_at if placement.outcome in ENDED else None
     order_move(order, placement.outcome, reason=placement.outcome_reason, at=at)
     if order.state in ENDED and order.state != State.CANCELLED:

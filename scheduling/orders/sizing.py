@@ -7,7 +7,8 @@ from catalogue.models import GpuModel, Kind, Service
 from common.errors import Refusal, invalid
 from common.times import duration_text
 from common.units import WHOLE, from_thousandths, to_mib, to_thousandths
-from scheduling.models import Order
+from scheduling.models import Order, Signal
+from scheduling.models.orders import MAX_PRIORITY
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.request import OrderRequest
 
@@ -23,6 +24,7 @@ LIMITS = {
     "time_limit_s": 10 * 366 * 24 * 3600,
 }
 HOME_GIB = 20
+SIGNAL_BEFORE_S = 300
 
 
 def size_order(order: Order, request: OrderRequest, *, is_step: bool = False) -> None:
@@ -36,6 +38,8 @@ def size_order(order: Order, request: OrderRequest, *, is_step: bool = False) ->
         raise invalid("replicas", f"{service.name} takes from 1 to {service.max_replicas} replicas.")
     order.replicas, order.rdma, order.max_retries = request.replicas, request.rdma, request.max_retries
     order.time_limit_s = _time_limit(service, request.time_limit_s)
+    order.priority = checked_priority(request.priority)
+    _set_signal(order, request)
     order.storage_gib = _storage(order.kind, request.storage_gib)
     order.gpus = order.cpus = order.memory_mib = 0
     if not KINDS[order.kind].computes:
@@ -73,6 +77,26 @@ def _time_limit(service: Service, asked: int | None) -> int | None:
     if service.longest_s and asked > service.longest_s:
         raise invalid("time_limit_s", f"{service.name} runs for at most {duration_text(service.longest_s)}.")
     return asked
+
+
+def checked_priority(priority: int) -> int:
+    if abs(priority) > MAX_PRIORITY:
+        raise invalid("priority", f"Give a number from -{MAX_PRIORITY} to {MAX_PRIORITY}.")
+    return priority
+
+
+def _set_signal(order: Order, request: OrderRequest) -> None:
+    """Either field asks for one, and the other then has a default."""
+    if not (request.signal or request.signal_before_s) or not order.time_limit_s:
+        return
+    order.signal = (request.signal or Signal.USR1).upper().removeprefix("SIG")
+    if order.signal not in Signal.values:
+        raise invalid("signal", f"Choose one of {', '.join(Signal.values)}.")
+    order.signal_before_s = request.signal_before_s or min(SIGNAL_BEFORE_S, order.time_limit_s // 2)
+    if not 0 < order.signal_before_s < order.time_limit_s:
+        raise invalid(
+            "signal_before_s", f"Give less than its time limit of {duration_text(order.time_limit_s)}."
+        )
 
 
 def _storage(kind: str, asked: int | None) -> int:

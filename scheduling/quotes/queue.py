@@ -38,8 +38,8 @@ class Cause:
 
 
 def queue() -> QuerySet[Order]:
-    place = Coalesce("rank", F("pk") + Value(UNRANKED), output_field=Order._meta.pk)
-    return Order.objects.in_queue().annotate(place=place).order_by("place", "pk")
+    position = Coalesce("rank", F("pk") + Value(UNRANKED), output_field=Order._meta.pk)
+    return Order.objects.in_queue().annotate(position=position).order_by("position", "pk")
 
 
 def waiting(ids: Iterable[int]) -> list[Waiting]:

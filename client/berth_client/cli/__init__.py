@@ -18,6 +18,7 @@ from berth_client.cli import (
     reservations,
     schedules,
     secrets,
+    steering,
     storage,
     urls,
     volumes,
@@ -27,6 +28,7 @@ from berth_client.errors import BerthError
 
 SECTIONS = {
     "Orders": orders.COMMANDS,
+    "Changing orders": steering.COMMANDS,
     "Chains and schedules": (*chains.COMMANDS, *schedules.COMMANDS),
     "URLs and keys": urls.COMMANDS,
     "Files": files.COMMANDS,

@@ -18,10 +18,12 @@ from berth_client.cli.options import (
     project_option,
     site_option,
 )
+from berth_client.cli.times import duration_of
 from berth_client.files.methods import is_folder
 
 PLANS = ("on-demand", "committed", "preemptible")
 INPUT = Parsed("[path=]id", lambda text: (text.rpartition("=")[0] or ".", ID(text.rpartition("=")[2])))
+SIGNAL = Parsed("name[@ahead]", lambda text: _signal(*text.split("@", 1)))
 OPTIONS = (
     click.option(
         "-f",
@@ -60,6 +62,8 @@ OPTIONS = (
         help="An order or a sweep that must succeed first. May be repeated.",
     ),
     click.option("--not-before", type=TIME, help="Its earliest start, such as 22:00, +2h or 'mon 9:00'."),
+    click.option("--priority", type=int, metavar="N", help="Among its project's own orders: -100 to 100."),
+    click.option("--signal", type=SIGNAL, help="Send this ahead of the time limit, such as USR1@10m."),
     click.option("--name", help="A label for people."),
     click.option("-i", "--image", help="[default: the service's]"),
     click.option("--upload", metavar="DIR", help="Start in a copy of this folder, less what it ignores."),
@@ -137,6 +141,13 @@ OPTIONS = (
 )
 
 
+def _signal(name: str, ahead: str | None = None) -> dict[str, Any]:
+    return {
+        "signal": name,
+        "signal_before_s": None if ahead is None else round(duration_of(ahead).total_seconds()),
+    }
+
+
 def order_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(OPTIONS):
         command = option(command)
@@ -166,6 +177,7 @@ def order_fields(
         fields = {name: value for name, value in fields.items() if name not in ("gpu_model", "gpu_models")}
         if "," in given["gpu_model"]:
             given["gpu_models"] = [name.strip() for name in given.pop("gpu_model").split(",")]
+    given |= given.pop("signal") or {}
     if as_args:
         given["args"] = given.pop("command")
     given["time_limit_s"] = time_limit and round(time_limit.total_seconds())

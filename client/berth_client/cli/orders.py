@@ -216,6 +216,8 @@ def get(order: int, as_json: bool) -> None:
         "Time limit": found.time_limit_s and length(found.time_limit_s),
         **({"Chain": chain} if (chain := found.raw.get("chain")) else {}),
         **({"After": ", ".join(map(str, after))} if (after := found.raw.get("after")) else {}),
+        **({"Until": local(found.due_at)} if found.due_at else {}),
+        **({"Priority": found.priority} if found.priority else {}),
         "Pool": placed and f"{placed.pool} at {placed.site}{' (simulated)' if placed.simulated else ''}",
         "Cards": placed and ", ".join(f"{one.node} {one.devices}" for one in placed.replicas if one.node),
         "Started": local(found.started_at),
@@ -268,7 +270,7 @@ def wait_command(ids: tuple[int, ...], timeout: timedelta | None, as_json: bool)
 @json_option
 def cancel(ids: tuple[int, ...], as_json: bool) -> int:
     """Cancel orders. One that cannot be does not hold up the rest."""
-    return _each(connect().cancel, ids, as_json)
+    return for_each(connect().cancel, ids, as_json)
 
 
 @click.command()
@@ -276,7 +278,7 @@ def cancel(ids: tuple[int, ...], as_json: bool) -> int:
 @json_option
 def stop(ids: tuple[int, ...], as_json: bool) -> int:
     """Stop notebooks, containers or VMs. Their volumes are kept."""
-    return _each(connect().stop, ids, as_json)
+    return for_each(connect().stop, ids, as_json)
 
 
 @click.command()
@@ -284,10 +286,15 @@ def stop(ids: tuple[int, ...], as_json: bool) -> int:
 @json_option
 def resume(ids: tuple[int, ...], as_json: bool) -> int:
     """Queue stopped orders again."""
-    return _each(connect().resume, ids, as_json)
+    return for_each(connect().resume, ids, as_json)
 
 
-def _each(act: Callable[[int], Order], ids: tuple[int, ...], as_json: bool) -> int:
+def for_each(
+    act: Callable[[int], Order],
+    ids: tuple[int, ...],
+    as_json: bool,
+    said: Callable[[Order], str] = lambda order: f"Order {order.id} is {order.state}.",
+) -> int:
     orders = []
     for order_id in ids:
         try:
@@ -298,7 +305,7 @@ def _each(act: Callable[[int], Order], ids: tuple[int, ...], as_json: bool) -> i
             note(f"berthctl: order {order_id}: {error}")
             continue
         if not as_json:
-            say(f"Order {order_id} is {orders[-1].state}.")
+            say(said(orders[-1]))
         if (
             (reason := orders[-1].reason)
             and reason.code == "cancelled"

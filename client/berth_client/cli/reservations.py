@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from berth_client import Reservation
+from berth_client import Client, Reservation
 from berth_client.cli.options import (
     DURATION,
     ID,
@@ -67,7 +67,7 @@ def reserve(
     if not (start or earliest or dry_run):
         raise click.UsageError("Say when, with --start or --earliest.")
     start = start or datetime.now(UTC)
-    end, client = _end(start, length, until, "--for"), connect()
+    end, client = end_of(start, length, until, "--for"), connect()
     if earliest or dry_run:
         wish = {name: fields[name] for name in ("gpus", "project", "site", "gpu_model", "commitment")}
         window = client.earliest_window(duration=end - start, after=start, **wish)
@@ -85,7 +85,7 @@ def reserve(
     return say(str(row.id)) if quiet and not as_json else _show(row, as_json)
 
 
-def _end(start: datetime, length: timedelta | None, until: str | None, length_option: str) -> datetime:
+def end_of(start: datetime, length: timedelta | None, until: str | None, length_option: str) -> datetime:
     if bool(length) == bool(until):
         raise click.UsageError(f"Give either {length_option} or --until.")
     try:
@@ -134,22 +134,11 @@ def _cells(row: Reservation) -> list[object]:
     return [*what, local(row.starts_at), local(row.ends_at), row.state, money(row.cost.whole)]
 
 
-@click.command()
-@one_reservation
-@click.option("--by", "length", type=DURATION, help="How much longer, such as 2h.")
-@click.option("--until", metavar="TIME", help="The new end. A time of day is the next after the present end.")
-@click.option("--dry-run", is_flag=True, help="Only say what it would cost.")
-@json_option
-def extend(
-    reservation: int, length: timedelta | None, until: str | None, dry_run: bool, as_json: bool
-) -> None:
-    """Make a reservation last longer."""
-    client = connect()
-    end = _end(client.reservation(reservation).ends_at, length, until, "--by")
+def reservation_extend(client: Client, row: Reservation, end: datetime, dry_run: bool, as_json: bool) -> None:
     if not dry_run:
-        return _show(client.change_reservation(reservation, ends_at=end), as_json)
-    effects = client.preview_reservation_change(reservation, ends_at=end)
-    return print_json({"effects": effects}) if as_json else say(" ".join(effects))
+        return _show(client.change_reservation(row, ends_at=end), as_json)
+    effects = client.preview_reservation_change(row, ends_at=end)
+    return print_json({"effects": effects}) if as_json else say(f"Reservation {row.id}: {' '.join(effects)}")
 
 
 @click.command()
@@ -161,4 +150,4 @@ def unreserve(reservation: int, later_too: bool, as_json: bool) -> None:
     _show(connect().cancel_reservation(reservation, later_too=later_too), as_json)
 
 
-COMMANDS = (reserve, reservations, extend, unreserve)
+COMMANDS = (reserve, reservations, unreserve)

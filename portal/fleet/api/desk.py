@@ -55,7 +55,7 @@ class WaitingSerializer(serializers.Serializer[Any]):
 class Queue(OperatorView, GenericAPIView[Order]):
     queryset = Order.objects.none()
     filterset_class = QueueFilter
-    ordering = "place"
+    ordering = "position"
 
     def get_queryset(self) -> QuerySet[Order]:
         return queue()

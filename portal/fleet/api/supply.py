@@ -77,7 +77,7 @@ class ReplicaScalingInput(StrictSerializer, serializers.ModelSerializer[ReplicaS
 
 
 class ReplicaScalingOutput(serializers.ModelSerializer[ReplicaScaling]):
-    min_replicas = serializers.IntegerField(source="order.replicas")
+    min_replicas = serializers.IntegerField(source="order.wanted_replicas")
     replicas = serializers.IntegerField(help_text="With those that wait to start.")
 
     class Meta:

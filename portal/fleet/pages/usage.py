@@ -13,10 +13,10 @@ from accounts.models import Action
 from billing.models import BillingSettings
 from portal.web.forms import refusals_told
 from portal.web.guards import PageRequest
-from scheduling.autoscaling.replicas import can_scale
 from scheduling.backends.baremetal.machines import machine_restart
 from scheduling.engine.snapshot import DAY
 from scheduling.models import Machine, Order, Policy
+from scheduling.orders.scaling import can_scale
 from scheduling.telemetry.advice import advice_for
 from scheduling.telemetry.history import History, order_history
 from scheduling.telemetry.idle import idle_snooze, notice_of

@@ -11,7 +11,8 @@ from rest_framework import serializers
 
 from catalogue.models import Architecture, Plan
 from portal.web.api.fields import StrictSerializer, ZonedTimeField
-from scheduling.models import BeyondCommitment, Topology
+from scheduling.models import BeyondCommitment, Signal, Topology
+from scheduling.models.orders import MAX_PRIORITY
 from scheduling.orders.drafting import MAX_MODELS
 from scheduling.orders.prerequisites import MAX_AFTER
 from scheduling.orders.request import OrderRequest
@@ -65,6 +66,10 @@ def _count(help_text: str, least: int = 0, most: int = 2**31 - 1) -> serializers
     return serializers.IntegerField(min_value=least, max_value=most, help_text=help_text, **OPTIONAL)
 
 
+def priority_field() -> serializers.IntegerField:
+    return _count("Among its project's own waiting orders: higher goes first.", -MAX_PRIORITY, MAX_PRIORITY)
+
+
 def _verbatim() -> serializers.CharField:
     return serializers.CharField(allow_blank=True, trim_whitespace=False)
 
@@ -87,6 +92,15 @@ class ProgramInput(StrictSerializer):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in attrs.items() if value is not None and value != ""}
+
+
+@extend_schema_serializer(
+    examples=[OpenApiExample("Two hours in all", {"time_limit_s": 7200}, request_only=True)]
+)
+class OrderChangeInput(ProgramInput):
+    time_limit_s = _count("The whole limit, counted from its start.", 1)
+    priority = priority_field()
+    replicas = _count("Of an inference service. Those that stay are not touched.", 1)
 
 
 class VariantInput(ProgramInput):
@@ -142,6 +156,9 @@ class OrderInput(VariantInput):
     size = _text("One of the service's named sizes.", 63)
     storage_gib = _count("Of a volume, or of a notebook's home.")
     time_limit_s = _count("It expires after running for this long.", 1)
+    signal = _text(f"Sent to a job ahead of its limit: {', '.join(Signal.values)}. By default, USR1.", 10)
+    signal_before_s = _count("How long ahead the signal is sent. By default, 5 minutes.", 1)
+    priority = priority_field()
     max_retries = _count("How often a job that exits with an error is run again.", 0, 1000)
     after = AfterField("Ids of orders and sweeps that must succeed first. If one does not, it is cancelled.")
     not_before = ZonedTimeField(help_text="Its earliest start.", **OPTIONAL)

@@ -14,13 +14,14 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
 from accounts.tokens import digest_of
-from portal.orders.api.input import OrderInput, ProgramInput, SweepInput, order_request
+from portal.orders.api.input import OrderChangeInput, OrderInput, SweepInput, order_request
 from portal.orders.api.output import (
     ConnectionSerializer,
     EventSerializer,
     ExplanationSerializer,
     OrderSerializer,
     RevisionSerializer,
+    WordedReasonSerializer,
     for_listing,
     order_documents,
 )
@@ -30,17 +31,20 @@ from portal.web.api.base import Scoped
 from portal.web.api.fields import StrictSerializer, reused, validated
 from portal.web.api.idempotency import KEY
 from portal.web.api.paging import OnePage
+from portal.web.api.previews import PreviewOutput
 from portal.web.origins import NO_DOMAIN, origin_for
 from portal.web.tickets import entry_link
 from scheduling.backends.access import order_kubeconfig
 from scheduling.logs.reading import log_tail
 from scheduling.models import Order
-from scheduling.orders import actions
+from scheduling.orders import actions, steering
 from scheduling.orders.explaining import order_explanation
 from scheduling.orders.restoring import volume_purge, volume_restore
 from scheduling.orders.subdomains import endpoints_of, subdomain_to_open
 from scheduling.orders.submitting import order_submit, sweep_submit
-from scheduling.orders.updates import order_rollback, order_update
+from scheduling.orders.time_limits import longest_limit, public_code
+from scheduling.orders.updates import order_rollback
+from scheduling.wording import sentence
 
 NO_STORE = {"Cache-Control": "no-store"}
 
@@ -57,6 +61,18 @@ class RollbackInput(StrictSerializer):
 
 class OrderRejectionInput(StrictSerializer):
     note = serializers.CharField(required=False, allow_blank=True, max_length=500)
+
+
+class FrontInput(StrictSerializer):
+    reason = serializers.CharField(
+        max_length=steering.MAX_REASON_LENGTH,
+        help_text="It is audited, and the order's explanation shows it.",
+    )
+
+
+class ExtensionSerializer(serializers.Serializer[Any]):
+    most_time_limit_s = serializers.IntegerField()
+    reason = WordedReasonSerializer(allow_null=True, help_text="Why no longer.")
 
 
 class OpenInput(StrictSerializer):
@@ -121,11 +137,53 @@ class Orders(Scoped, GenericViewSet[Order]):
     def retrieve(self, request: Request, pk: int) -> Response:
         return Response(order_documents([self.get_object()])[0])
 
-    @extend_schema(summary="Roll an inference service to a new revision", request=ProgramInput)
+    @extend_schema(
+        summary="Change its time limit, priority or replicas, or roll a service to a new revision",
+        description="All or nothing. An extension that does not fit is a 409 with `most_time_limit_s`.",
+        request=OrderChangeInput,
+    )
     def partial_update(self, request: Request, pk: int) -> Response:
         order = self.get_object()
         return _answer(
-            order_update(actor=caller(request), order=order, **validated(ProgramInput, request.data))
+            steering.order_change(
+                actor=caller(request), order=order, **validated(OrderChangeInput, request.data)
+            )
+        )
+
+    @extend_schema(
+        summary="Say what a change would do and cost", request=OrderChangeInput, responses=PreviewOutput
+    )
+    @action(["post"], detail=True)
+    def preview(self, request: Request, pk: int) -> Response:
+        order, changes = self.get_object(), validated(OrderChangeInput, request.data)
+        return Response(
+            PreviewOutput(steering.order_preview(actor=caller(request), order=order, **changes)).data
+        )
+
+    @extend_schema(summary="The longest time limit that it can have now", responses=ExtensionSerializer)
+    @action(["get"], detail=True)
+    def extension(self, request: Request, pk: int) -> Response:
+        limit_s, reason = longest_limit(self.get_object())
+        worded = reason and {"code": public_code(reason), "message": sentence(reason)}
+        return Response({"most_time_limit_s": limit_s, "reason": worded})
+
+    @extend_schema(summary="Keep a waiting order out of the queue", request=None)
+    @action(["post"], detail=True)
+    def pause(self, request: Request, pk: int) -> Response:
+        return _answer(steering.waiting_pause(actor=caller(request), order=self.get_object()))
+
+    @extend_schema(summary="Let a paused order join the queue", request=None)
+    @action(["post"], detail=True)
+    def release(self, request: Request, pk: int) -> Response:
+        return _answer(steering.waiting_release(actor=caller(request), order=self.get_object()))
+
+    @extend_schema(summary="Move a waiting order to the front of its tier; for operators", request=FrontInput)
+    @action(["post"], detail=True)
+    def front(self, request: Request, pk: int) -> Response:
+        order = self.get_object()
+        steering.require_operator(caller(request))
+        return _answer(
+            steering.order_to_front(actor=caller(request), order=order, **validated(FrontInput, request.data))
         )
 
     @extend_schema(summary="Roll an inference service back", request=RollbackInput)

@@ -12,7 +12,7 @@ from billing.metering import order_costs
 from catalogue.money import money_text
 from portal.orders.api.input import NameOrId
 from portal.web.api.fields import GibField, MoneyField, ThousandthsField, reused, texts
-from scheduling.models import Order, OrderEvent, Pool, Revision
+from scheduling.models import Order, OrderEvent, Pool, Revision, State
 from scheduling.wording import sentence
 
 
@@ -65,6 +65,10 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
     gpu_model = serializers.CharField(allow_null=True)
     gpu_models = texts(help_text="If it takes any of several. `placement` says which it got.")
     created_by = serializers.CharField(allow_null=True)
+    replicas = serializers.IntegerField(
+        source="wanted_replicas", help_text="As it was ordered, or last scaled."
+    )
+    due_at = serializers.SerializerMethodField(help_text="While it runs, when it reaches its time limit.")
     gpus = ThousandthsField()
     cpus = ThousandthsField()
     memory_gib = GibField(source="memory_mib")
@@ -97,11 +101,17 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
             cuda_version ports ssh_key volumes mounts network upload inputs outputs results pool restorable_until
             gpu_models
             after not_before chain
+            priority paused signal signal_before_s due_at
         """.split()  # noqa: SIM905
 
     @extend_schema_field(MoneyField)
     def get_cost(self, order: Order) -> str:
         return money_text(self.context["costs"][order.pk])
+
+    @extend_schema_field(serializers.DateTimeField(allow_null=True))
+    def get_due_at(self, order: Order) -> str | None:
+        run = order.placement if order.state == State.RUNNING and order.time_limit_s else None
+        return serializers.DateTimeField().to_representation(run.due_at) if run and run.due_at else None
 
     def get_volumes(self, order: Order) -> dict[str, int]:
         return {use.mount_path: use.resource_id for use in order.attachments.all() if use.mount_path}

@@ -22,13 +22,15 @@ from portal.orders.pages.connecting import connection_steps, open_link
 from portal.web.forms import refusals_on, refusals_told
 from portal.web.guards import PageRequest
 from scheduling.backends.access import order_kubeconfig
+from scheduling.logs.reading import logged_replicas
 from scheduling.models import Order, State
-from scheduling.orders import actions
+from scheduling.orders import actions, steering
 from scheduling.orders.explaining import order_explanation
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.messages import home_left_by
 from scheduling.orders.pricing import hourly_price, run_time
 from scheduling.orders.restoring import can_purge, volume_purge, volume_restore
+from scheduling.orders.time_limits import can_change_limit
 from scheduling.orders.updates import order_rollback, order_update, variables_differing
 from scheduling.quotes.waiting import outlook_of
 
@@ -37,6 +39,8 @@ BUTTONS: dict[str, Callable[..., Order]] = {
     "cancel": actions.order_cancel,
     "stop": actions.order_pause,
     "resume": actions.order_resume,
+    "pause": steering.waiting_pause,
+    "release": steering.waiting_release,
     "approve": actions.order_approve,
     "restore": volume_restore,
     "purge": volume_purge,
@@ -64,6 +68,7 @@ def _figures(order: Order) -> dict[str, Any]:
         order.shown_reason,
         order.explanation,
         order.results,
+        order.paused,
         run and run.endpoints,
         order.events.count(),
     )
@@ -72,6 +77,10 @@ def _figures(order: Order) -> dict[str, Any]:
         "cost": order_costs([order.pk])[order.pk],
         "price": hourly_price(order),
         "ran": run_time(order),
+        "is_warned": order.state == State.RUNNING
+        and order.time_limit_s
+        and run
+        and not (run.warn_at or order.parent_id),
         "outlook": outlook_of(order) if order.state == State.QUEUED else None,
         "version": hashlib.sha256(repr(facts).encode()).hexdigest()[:16],
     }
@@ -86,6 +95,9 @@ def _story(request: PageRequest, order: Order) -> dict[str, Any]:
         "may_approve": order.state == State.AWAITING_APPROVAL and actions.can_approve(request.user, order),
         "may_stop": may_act and under_way and KINDS[order.kind].pausable,
         "may_update": may_act and under_way and order.kind == Kind.INFERENCE and not order.parent_id,
+        "may_change": may_act and can_change_limit(order) and not order.parent_id,
+        "may_pause": may_act and steering.can_pause(order) and not order.paused,
+        "may_move": request.user.is_operator and order.state == State.QUEUED and not order.deferred,
         "may_purge": order.restorable_until and can_purge(request.user, order),
         "home_left": home_left_by(order),
         "has_shell": may_act and order.is_live and "command" in KINDS[order.kind].fields,
@@ -95,7 +107,7 @@ def _story(request: PageRequest, order: Order) -> dict[str, Any]:
         "open_link": open_link(request, order) if may_act else "",
         "has_logs": attempts and "command" in KINDS[order.kind].fields,
         "attempts": attempts,
-        "replicas": range(order.replicas),
+        "replicas": range(logged_replicas(order)),
         "connects_first": order.state == State.RUNNING and order.kind != Kind.JOB,
         "explanation": order_explanation(order, request.user),
         "events": order.events.order_by("-pk")[:EVENTS_SHOWN],

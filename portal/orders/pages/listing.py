@@ -24,12 +24,18 @@ from scheduling.models import Order, State
 from scheduling.models.orders import OrderQuerySet
 from scheduling.orders.actions import order_approve, order_cancel
 from scheduling.orders.messages import home_left_by
+from scheduling.orders.steering import WAITING, can_pause, waiting_pause, waiting_release
 from scheduling.orders.submitting import MAX_VARIANTS
 
 PROJECTS_OFFERED = 200
 ROWS = 25
 MAX_FOUND = 1000
-BULK = {"cancel": (order_cancel, "cancelled"), "approve": (order_approve, "approved")}
+BULK = {
+    "cancel": (order_cancel, "cancelled"),
+    "approve": (order_approve, "approved"),
+    "pause": (waiting_pause, "paused"),
+    "release": (waiting_release, "released"),
+}
 
 
 class Selection(forms.Form):
@@ -86,6 +92,8 @@ def orders(request: PageRequest) -> HttpResponse:
         ],
         "may_act": may_act,
         "selectable": may_act and any(order.is_live for order, _ in rows),
+        "may_pause": any(can_pause(order) and not order.paused for order, _ in rows),
+        "may_release": any(order.is_live and order.paused for order, _ in rows),
         "has_homes": any(order.is_live and order.has_home for order, _ in rows),
         "may_approve": any(order.state == State.AWAITING_APPROVAL for order, _ in rows)
         and Project.objects.for_user(request.user, Action.MANAGE).exists(),
@@ -103,6 +111,10 @@ def bulk(request: PageRequest) -> HttpResponse:
         act, done = BULK[form.cleaned_data["action"]]
         chosen = live.filter(pk__in=ids) if ids else live.filter(sweep=form.cleaned_data["sweep"])
         count, refused, homes = 0, [], []
+        if act is waiting_pause and not ids:
+            chosen = chosen.filter(state__in=WAITING)
+        elif act is waiting_release:
+            chosen = chosen.filter(paused=True)
         # Newest first: work goes before the network that it uses, and the queue before what it waits for.
         for order in chosen.order_by("-pk")[:MAX_VARIANTS]:
             try:

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from catalogue.models import Kind
 from common.errors import Refusal
+from common.times import duration_text
 from portal.web.tags.berth import duration, gib, gpus
 from scheduling import wording
 from scheduling.limits.quotas import quota_named
@@ -58,6 +59,11 @@ def ask_for_more(project: str, obstacle: Refusal | dict[str, Any] | None) -> dic
     which = obstacle.details if isinstance(obstacle, Refusal) else quota_named(reason)
     query = {name: which[name] for name in ("scope", "gpu_model", "resource") if which[name]}
     return {"url": reverse("quota-request-new", query={"project": project, **query})}
+
+
+@register.filter
+def exact_duration(seconds: int) -> str:
+    return duration_text(seconds)
 
 
 @register.filter

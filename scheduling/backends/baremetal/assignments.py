@@ -26,6 +26,8 @@ def assignments(replicas: Sequence[Any], now: datetime) -> list[dict[str, Any]]:
     work = []
     for replica in replicas:
         item = {"key": str(replica), "goal": replica.goal, "kill_in_s": _kill_in_s(replica, now)}
+        if replica.signals:
+            item["signal"] = {"name": replica.signal, "count": replica.signals}
         if replica.files:
             item["files"] = replica.files
         if replica.state in (Replica.State.UNSENT, Replica.State.PREPARING) and not _describe(replica, item):

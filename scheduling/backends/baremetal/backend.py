@@ -32,7 +32,7 @@ class BareMetalBackend(Backend):
         stirring = Replica.objects.filter(placement__in=placements).exclude(
             state=Replica.State.RUNNING, ended_at=None, error=""
         )
-        changing = Q(started_at=None) | Q(stop_requested_at__isnull=False)
+        changing = Q(started_at=None) | Q(stop_requested_at__isnull=False) | Q(shrinks_to__isnull=False)
         changing |= Q(order__revision__gt=1) | Q(order__host_volume__missing_since__isnull=False)
         return placements.filter(changing | Q(pk__in=stirring.values("placement")))
 

@@ -1,13 +1,13 @@
 """Sets each replica's goal, and sums up what their agents have said as one observation of the placement."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from catalogue.models import Kind
 from common.errors import Refusal
 from scheduling.backends.baremetal import files
 from scheduling.backends.baremetal.addresses import networks_for
 from scheduling.backends.baremetal.endings import failure_of, pull_note
-from scheduling.backends.baremetal.services import is_draining, service_keep, serving_revision
+from scheduling.backends.baremetal.services import is_draining, service_keep, serving_revision, surplus_remove
 from scheduling.backends.baremetal.volumes import volumes_for
 from scheduling.models import Device, Node, Placement, Replica
 from scheduling.orders.blame import root_cause
@@ -17,6 +17,7 @@ from scheduling.orders.results import SAVING
 from scheduling.orders.transfers import COPYING_IN
 
 Goal, State = Replica.Goal, Replica.State
+MISSED_EXTENSION = timedelta(seconds=5)  # less is the time that an answer took to reach the host
 
 
 def containers_converge(placement: Placement, now: datetime) -> Observation:
@@ -29,6 +30,9 @@ def containers_converge(placement: Placement, now: datetime) -> Observation:
     elif not stored.exists() and (waiting := _begin(placement, now)):
         return waiting
     rows = list(stored.select_related("node"))
+    kept = len(placement.assignments[: None if placement.must_stop else placement.shrinks_to])
+    has_shrunk = surplus_remove([row for row in rows if row.number >= kept], now) and not placement.must_stop
+    rows = [row for row in rows if row.number < kept]
     # Of each replica, the last container that has run, or else its first.
     replicas = list({row.number: row for row in rows if row.started_at or not row.generation}.values())
     # A gang starts only once every host has its image, its slices and its container.
@@ -44,7 +48,7 @@ def containers_converge(placement: Placement, now: datetime) -> Observation:
     elif not_copied:
         ending = not_copied
     elif any(row.expired for row in rows):
-        pass  # The next cycle stops it as expired, at its true time.
+        note = _expire_soon(placement, now)
     elif order.kind == Kind.INFERENCE and (placement.started_at or all_started):
         ending, note = service_keep(placement, rows, now)
         revision = serving_revision(placement)
@@ -58,8 +62,17 @@ def containers_converge(placement: Placement, now: datetime) -> Observation:
         note=note,
         pulling=pulling or any(row.files for row in rows),  # a long copy must not count as a late start
         serving_revision=revision,
+        shrunk_to=placement.shrinks_to if has_shrunk else None,
         teardown_error=next((row.teardown_error for row in rows if row.teardown_error), ""),
         endpoints=_endpoints(placement, replicas) if all_started and not ending else None,
+    )
+
+
+def _expire_soon(placement: Placement, now: datetime) -> str:
+    """The next cycle stops it as expired, at its true time. A silent host may have kept to an old limit."""
+    missed = Placement.objects.filter(pk=placement.pk, due_at__gt=now + MISSED_EXTENSION).update(due_at=now)
+    return (
+        "Its host stopped it at its earlier time limit, before it heard of the extension." if missed else ""
     )
 
 

@@ -101,6 +101,8 @@ def _replicas_on(node_id: int) -> Any:
     replicas = Replica.objects.filter(node=node_id).exclude(state=Replica.State.ENDED).order_by()
     return replicas.annotate(
         pool_id=F("placement__pool"),
+        signals=F("placement__signals"),
+        signal=F("placement__order__signal"),
         due_at=F("placement__due_at"),
         project_id=F("placement__order__project"),
         time_limit_s=F("placement__order__time_limit_s"),

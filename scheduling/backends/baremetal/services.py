@@ -45,6 +45,17 @@ def is_draining(placement: Placement, now: datetime) -> bool:
     return bool(lately) and ready_containers().filter(placement=placement).exists()
 
 
+def surplus_remove(rows: list[Replica], now: datetime) -> bool:
+    """Drains and stops the replicas that a service no longer wants, and says whether they are gone."""
+    live = [row for row in rows if row.state != State.ENDED]
+    for row in (row for row in live if row.goal != Goal.STOP):
+        if not row.serving or (row.draining_since and now >= row.draining_since + DRAIN):
+            _stop(row)
+        elif not row.draining_since:
+            Replica.objects.filter(pk=row.pk).update(draining_since=now)
+    return not live
+
+
 def service_keep(placement: Placement, rows: list[Replica], now: datetime) -> tuple[Ending | None, str]:
     """For a run that has started. Returns why it must end, if it must, and a note."""
     order = placement.order

@@ -186,4 +186,6 @@ def _is_settled(run: Run, seen: Observation) -> bool:
     """Whether nothing more will come of it until a pod or a row changes."""
     if not run.placement.started_at or run.placement.must_stop or seen.ending or seen.gone or seen.note:
         return False
+    if run.placement.shrinks_to:
+        return False
     return run.order.kind == Kind.WORKSPACE or all(pod.phase == "Running" for pod in run.pods)

@@ -1,6 +1,7 @@
 """Jobs, notebooks, containers and inference services: one pod a replica, with Berth as their controller."""
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import datetime
 
 from catalogue.models import Kind
@@ -27,7 +28,8 @@ from scheduling.backends.kubernetes.rollouts import (
     serving_revision,
 )
 from scheduling.backends.kubernetes.runs import Run
-from scheduling.backends.kubernetes.teardown import remove_companions, remove_pods
+from scheduling.backends.kubernetes.signals import signals_cue
+from scheduling.backends.kubernetes.teardown import StuckError, remove_companions, remove_pods
 from scheduling.backends.kubernetes.views import PodView
 from scheduling.orders.blame import failure_sentence, root_cause
 from scheduling.orders.evidence import Cause, Ending, Observation
@@ -36,7 +38,7 @@ from scheduling.orders.transfers import COPYING_IN
 
 
 def keep(run: Run) -> Observation:
-    run.snapshot.cluster.logs.follow(run.placement.pk, run.pods)
+    run.snapshot.cluster.logs.follow(run.placement.pk, [*run.pods, *run.surplus])
     if run.order.kind == Kind.INFERENCE and run.placement.started_at:
         return _keep_serving(run)
     started_at = _started_at(run)
@@ -49,6 +51,7 @@ def keep(run: Run) -> Observation:
         _open_gates(run, missing)
     elif missing and _has_lost_a_pod(run):
         return run.failed(Cause.REMOVED, replica=missing[0])
+    signals_cue(run)
     copying, failure = files.stage(run)
     if failure:
         return run.seen(ending=failure)
@@ -159,6 +162,10 @@ def _keep_serving(run: Run) -> Observation:
     leaving = [pod for pod in due_for_replacement(run) if pod not in _with_unsaved_logs(run)]
     for pod in leaving:
         run.snapshot.api.delete(path_of("Pod", run.namespace, pod.name))
+    try:
+        has_shrunk = bool(run.placement.shrinks_to or run.surplus) and _remove_surplus(run)
+    except StuckError as error:  # which is no reason to end the replicas that stay
+        has_shrunk, note = False, str(error)
     progress, pulling = progress_of(run)
     note = note or (progress if run.order.revision == 1 or pulling is False else rollout_note(run))
     return run.seen(
@@ -166,7 +173,15 @@ def _keep_serving(run: Run) -> Observation:
         endpoints=_endpoints(run),
         ready_replicas=ready_replicas(run, leaving),
         serving_revision=serving_revision(run),
+        shrunk_to=run.placement.shrinks_to if has_shrunk else None,
     )
+
+
+def _remove_surplus(run: Run) -> bool:
+    """Whether the replicas that it is losing are gone."""
+    leaving, kept = copy(run), ",".join(map(str, range(len(run.nodes))))
+    leaving.pods = run.surplus
+    return remove_pods(leaving, f"{run.selector},{names.REPLICA} notin ({kept})", _with_unsaved_logs(leaving))
 
 
 def _endpoints(run: Run) -> list[dict[str, str]] | None:

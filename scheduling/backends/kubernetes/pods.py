@@ -15,6 +15,7 @@ from scheduling.backends.kubernetes.mounts import pod_volumes, volume_mount
 from scheduling.backends.kubernetes.queueing import hand_over
 from scheduling.backends.kubernetes.resources import DISK, hiding_variables, quantities
 from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.signals import add_signaller
 from scheduling.models import DRAIN_S, GRACE_S, Attachment
 from scheduling.orders.environment import berth_variables, registry_credential, secret_variables
 from scheduling.orders.mounts import Mount, mounts_of
@@ -102,6 +103,8 @@ def pod_manifest(run: Run, replica: int, attachments: Sequence[Attachment]) -> J
     if order.has_files:
         add_helpers(run, pod)
     add_claims(run, replica, pod)
+    if order.signal:
+        add_signaller(run, pod)
     hand_over(run, replica, pod)
     return pod
 

@@ -45,6 +45,12 @@ class Run:
         self.namespace = self.owner[0]
         self.pods: list[PodView] = self.snapshot.pods_by_owner.get(self.owner, [])
         self.nodes: list[str] = [assignment["node"] for assignment in self.placement.assignments]
+        self.surplus: list[PodView] = []  # of the replicas that a service is losing
+        if self.order.scaled_to and not self.placement.must_stop:
+            self.nodes = self.nodes[: self.placement.shrinks_to]
+            kept = set(map(self.pod_name, range(len(self.nodes))))
+            self.surplus = [pod for pod in self.pods if pod.name not in kept]
+            self.pods = [pod for pod in self.pods if pod.name in kept]
         self.service = self.order.parent_id or self.order.pk
         self.name = f"run-{self.placement.pk}"
         self.selector = f"{names.PLACEMENT}={self.placement.pk}"

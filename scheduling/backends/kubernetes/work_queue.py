@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     started: bool
     stopping: bool
     revision: int
+    signals: int = 0
+    shrinks_to: int | None = None
 
 
 def entries_of(pool: Pool, prefix: str) -> list[Entry]:
@@ -41,6 +43,8 @@ def entries_of(pool: Pool, prefix: str) -> list[Entry]:
         Q(started_at__isnull=False),  # type: ignore[arg-type]
         Q(stop_requested_at__isnull=False),  # type: ignore[arg-type]
         "order__revision",
+        "signals",
+        "shrinks_to",
     )
     return [
         Entry(pk, owner_of(prefix, pk, order, project, kind), kind, *rest)

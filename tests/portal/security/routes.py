@@ -102,6 +102,11 @@ order-purge manage ORDER
 volumes user
 order-restart order ORDER
 order-snooze order ORDER
+order-change order ORDER
+order-extend order ORDER
+order-pause order ORDER
+order-release order ORDER
+order-front operator ORDER
 order-update order ORDER
 order-rollback order ORDER 1
 order-kubeconfig order ORDER
@@ -159,6 +164,11 @@ api-order-connection order ORDER
 api-order-kubeconfig order ORDER
 api-order-cancel order ORDER
 api-order-stop order ORDER
+api-order-preview order ORDER
+api-order-extension view ORDER
+api-order-pause order ORDER
+api-order-release order ORDER
+api-order-front operator ORDER
 api-order-resume order ORDER
 api-order-restore order ORDER
 api-order-purge manage ORDER

@@ -26,6 +26,7 @@ from scheduling.models import (
 from scheduling.operations import OPERATIONS, equipment_operate
 from scheduling.orders.actions import order_cancel, order_pause
 from scheduling.orders.request import OrderRequest
+from scheduling.orders.steering import waiting_pause
 from scheduling.orders.submitting import sweep_submit
 from scheduling.orders.updates import order_update
 from scheduling.schedules.managing import schedule_pause
@@ -88,6 +89,9 @@ def answers_for(halls, addresses):
         "order-new: Save for the project": {"template_name": "new"},
         "schedule-new: Create schedule": {"cron": "@daily", "name": "new"},
         "orders-bulk: Cancel selected": {"order": addresses["order"]},
+        "orders-bulk: Pause selected": {"order": addresses["waiting"]},
+        "orders-bulk: Release selected": {"order": addresses["waiting"]},
+        "order-change: Save": {"priority": 7},
         "quota-request-new: Send request": {"limit": f"{halls.research_quota.pk}:gpus", "amount": 50},
         "commitment-new: See the price": commitment,
         "commitment-sell: See the price": commitment,
@@ -159,6 +163,11 @@ def _of_orders(halls, users, addresses, clock):
     [job] = sweep_submit(user=boss, request=OrderRequest("gpu-job", "research/vision"), variants=[{}])
     Order.objects.filter(pk=job.pk).update(state="awaiting_approval")
     yield boss, f"/orders/?sweep={job.sweep}"
+    for order in (job, Order.objects.get(pk=addresses["waiting"])):
+        waiting_pause(actor=boss, order=order)
+    yield boss, f"/orders/?sweep={job.sweep}"
+    yield boss, job.get_absolute_url()
+    yield boss, reverse("order-front", args=[halls.order().pk])
     Organisation.objects.update(allow_public_services=True)
     NamedService.objects.update(public=False)
     yield boss, reverse("named-service", args=[addresses["named_service"]])

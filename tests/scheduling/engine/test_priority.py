@@ -91,6 +91,22 @@ def test_a_sweep_goes_on_if_a_sibling_fills_the_quota():
     assert started(decide(snapshot, NOW)) == ids(sweep[0])
 
 
+@pytest.mark.parametrize(("holders", "is_first"), [((), True), ((1, 2), True), ((2,), True), ((1,), False)])
+def test_priority_passes_a_colleagues_order_unless_only_the_colleague_holds_nothing(holders, is_first):
+    running = [work(1, [user], tenant=1, user=user) for user in holders]
+    running += [work(1, [card]) for card in range(1, 8) if card not in holders]
+    colleagues, urgent = order(user=2, submitted_at=NOW - HOUR), order(user=1, priority=1)
+    decisions = decide(estate(running=running, waiting=[colleagues, urgent]), NOW)
+    assert started(decisions) == ids(urgent if is_first else colleagues)
+
+
+def test_on_a_commitment_priority_orders_all_of_a_projects_people():
+    colleagues = order(8, user=2, plan=Plan.COMMITTED, submitted_at=NOW - HOUR)
+    urgent = order(8, user=1, plan=Plan.COMMITTED, priority=1)
+    snapshot = estate(waiting=[colleagues, urgent], commitments=[commitment(8)])
+    assert started(decide(snapshot, NOW)) == ids(urgent)
+
+
 def workload(chance, *, alike):
     """Project 10 and its sibling 11, beside two other organisations, on either plan that is ranked."""
     requests = []
@@ -140,7 +156,10 @@ def test_the_highest_priority_on_every_order_changes_nothing(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_with_any_priorities_every_order_is_ranked_once_and_runs(seed):
     chance = random.Random(seed)
-    requests = [replace(one, priority=chance.randint(-2, 2)) for one in workload(chance, alike=False)]
+    requests = [
+        replace(one, priority=chance.randint(-2, 2), user=chance.randrange(3))
+        for one in workload(chance, alike=False)
+    ]
     runs_of(requests)
     decisions = decide(estate(2, waiting=requests, quotas=[quota(12)]), NOW + 2 * DAY)
     assert sorted(started(decisions) + ranks(decisions)) == sorted(ids(*requests))

@@ -117,6 +117,19 @@ def test_the_earned_limit_is_the_longest_that_would_have_ranked_first(rival, age
     assert not starts(replace(short, limit_s=limit_s + 2), snapshot)
 
 
+def test_the_earned_limit_stops_where_it_would_have_given_way_to_a_needier_tenant():
+    running = [work(1, range(6), tenant=1), work(1, [6], tenant=2)]
+    snapshot = estate(running=running, waiting=[order(tenant=2, limit_s=8 * HOUR)])
+    old = order(limit_s=HOUR, submitted_at=NOW - DAY)
+    assert earned(old, snapshot) == 8 * HOUR - 1
+    assert not starts(replace(old, limit_s=8 * HOUR), snapshot)
+
+
+def test_passing_a_sibling_counts_even_if_it_only_waits_for_their_quota():
+    snapshot = estate(waiting=[order(4, project=11, limit_s=8 * HOUR)], quotas=[quota(4)])
+    assert earned(order(4, limit_s=HOUR), snapshot) == pytest.approx(8 * HOUR, abs=1)
+
+
 def test_the_earned_limit_of_backfill_is_the_gap():
     head = order(8, tenant=2, submitted_at=NOW - 3 * DAY)
     snapshot = estate(running=[work(1, range(4), ends_at=NOW + 2 * HOUR)], waiting=[head])

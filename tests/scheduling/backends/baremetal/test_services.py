@@ -4,6 +4,7 @@ from scheduling.backends.registry import backend_for
 from scheduling.logs.reading import log_tail
 from scheduling.models import DRAIN_S, HostAbilities, Placement
 from scheduling.orders.actions import order_cancel
+from scheduling.orders.steering import order_change
 from scheduling.orders.updates import order_update
 from tests.agent.fleet import said
 
@@ -143,3 +144,17 @@ def test_a_service_whose_host_restarted_is_placed_again(fleet):
     order = fleet.run("model")
     host.end(error="The host restarted while it ran.", fault="host")
     assert (fleet.settle(order).state, host.work) == ("queued", {})
+
+
+def test_scaling_down_drains_the_last_replicas_and_frees_their_cards_once_they_are_gone(fleet):
+    host = fleet.add(gpus=3)
+    order = fleet.run("model", image="v1", replicas=3)
+    first = min(in_use(order))
+    order_change(actor="test", order=order, replicas=1)
+    fleet.settle(order)
+    assert (in_use(order), len(serving(host)), order.placement.allocations.count()) == ({first}, 3, 3)
+    fleet.clock.shift(DRAIN_S)
+    fleet.settle(order)
+    assert (list(host.work), order.placement.allocations.count(), order.replicas) == ([first], 1, 1)
+    assert roll(fleet, host, order, image="v2") == 1
+    assert (serving(host), order.state) == (["v2"], "running")
