@@ -43,7 +43,7 @@ def _spend(user: User) -> dict[str, Any]:
 def _approvals(user: User) -> int:
     """An operator's are in the inbox."""
     orders = Order.objects.for_user(user, Action.MANAGE).filter(state=State.AWAITING_APPROVAL)
-    return 0 if user.is_operator else orders.exclude(created_by=user).count()
+    return 0 if user.is_operator or user.reads_all else orders.exclude(created_by=user).count()
 
 
 def _work(user: User) -> dict[str, Any]:

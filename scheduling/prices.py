@@ -29,6 +29,8 @@ def price_publish(*, actor: Actor, **terms: Any) -> tuple[Price, bool]:
         if price.rate is not None:  # a negotiated rate can always be ended
             _require_profile(price)
             _require_pool(price)
+        if price.is_discount:
+            effect(f"What the organisation pays changes: {price}.")
         foresee(repricing_foresee, price)
         if booked:
             _tell_of_new_costs(price, booked, costs)

@@ -14,7 +14,7 @@ from portal.web.viewing import SESSION_KEY
 
 class ViewAsForm(forms.Form):
     user = forms.CharField(
-        label="Username", max_length=150, help_text=f"Or {EVERYONE}, to read every tenant as support does."
+        label="Username", max_length=150, help_text=f"{EVERYONE} reads every tenant, as support does."
     )
 
 

@@ -27,7 +27,8 @@ OWN_ACCOUNT = (
     *("login", "account_", "mfa_", "openid_connect_", "join", "profile", "view-as"),
     *("token", "notification", "api-token-", "api-notification"),
 )
-ONLY_ASKING = ("order-preview", "reservation-preview", "api-quotes")  # they take a POST, and stay restricted
+# These take a POST, and stay restricted.
+ONLY_ASKING = ("order-preview", "reservation-preview", "api-quotes", "api-chain-quote")
 
 
 class Viewing(NamedTuple):

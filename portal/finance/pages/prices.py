@@ -75,7 +75,9 @@ def prices(request: PageRequest) -> HttpResponse:
     history = request.GET.get("history") == "1"
     rows = [
         (price, "upcoming" if price.valid_from > now else "active" if price.pk in in_force else "past")
-        for price in sorted(visible, key=lambda price: price.meter not in GPU_MEASURES)
+        for price in sorted(
+            visible, key=lambda price: (not price.is_discount, price.meter not in GPU_MEASURES)
+        )
     ]
     context = {"rows": [row for row in rows if history or row[1] != "past"], "history": history}
     return render(request, "finance/prices.html", context)
