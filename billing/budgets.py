@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.db.models import prefetch_related_objects
@@ -41,7 +42,11 @@ def budget_window(budget: Budget, at_s: int, zone: tzinfo) -> Span:
     """The window that this time is in. A budget for a term has only one, whatever the time."""
     if budget.is_term:
         return Span(Month.at(budget.term_s.start, zone), budget.term_s)
-    month, length = Month.at(at_s, zone), MONTHS[budget.window]
+    return _calendar_window(Month.at(at_s, zone), MONTHS[budget.window], zone)
+
+
+@lru_cache(maxsize=1024)
+def _calendar_window(month: Month, length: int, zone: tzinfo) -> Span:
     first = Month(month - (month % 100 - 1) % length)
     return Span(first, range(first.start_s(zone), Month(first + length - 1).end_s(zone)))
 

@@ -50,7 +50,7 @@ class PriceFields(StrictSerializer):
     site = _named(Site, "slug", required=False, allow_null=True)
     organisation = _named(Organisation, "slug", required=False, allow_null=True)
     burst_pool = serializers.CharField(required=False, allow_blank=True)
-    rate = MoneyField(required=False, allow_null=True, help_text="Null ends a negotiated rate.")
+    rate = MoneyField(allow_null=True, help_text="Null in a discount, and where a negotiated rate ends.")
     discount = serializers.DecimalField(
         5,
         2,
@@ -59,6 +59,10 @@ class PriceFields(StrictSerializer):
         help_text="In place of `rate`: an organisation's percentage off the list price. Null ends it.",
     )
     valid_from = ZonedTimeField(required=False)
+
+
+class PriceInput(PriceFields):
+    rate = MoneyField(required=False, allow_null=True, help_text="Null ends a negotiated rate.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if "rate" not in attrs and "discount" not in attrs:
@@ -199,13 +203,17 @@ class Prices(Readable):
     queryset = Price.objects.select_related("gpu_model", "site", "organisation")
     serializer_class = PriceFields
 
-    @extend_schema(summary="Set a price or a discount", responses={200: PriceFields, 201: PriceFields})
+    @extend_schema(
+        summary="Set a price or a discount",
+        request=PriceInput,
+        responses={200: PriceFields, 201: PriceFields},
+    )
     def create(self, request: Request) -> Response:
         self.require_finance()
-        price, is_new = price_publish(actor=caller(request), **validated(PriceFields, request.data))
+        price, is_new = price_publish(actor=caller(request), **validated(PriceInput, request.data))
         return self.answer(price, 201 if is_new else 200)
 
-    @extend_schema(summary="Preview what a price would correct", responses=PreviewOutput)
+    @extend_schema(summary="Preview what a price would correct", request=PriceInput, responses=PreviewOutput)
     @action(["POST"], detail=False)
     def preview(self, request: Request) -> Response:
         return preview_of(lambda: self.create(request))
