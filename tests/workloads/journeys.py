@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,6 +70,31 @@ def train_from_a_folder(pool: RealPool, science: Image, folder: Path, *options: 
     )
     assert float(slope) == pytest.approx(3, abs=0.05)
     return ended
+
+
+def run_a_chain_over_restarts(pool: RealPool, science: Image, folder: Path, *options: object) -> None:
+    """Berth is killed while the first step runs, which ends without it, and again once the second has ended."""
+    pool.estate["prices"].append({"meter": "cpu", "rate": "0.05", "starts": "2020-01-01"})
+    pool.portal.apply(pool.estate)
+    image = pool.registry.add("science", science)
+    file = ("-f", HERE / "project/pipeline.yaml", "--image", image, "-e", "LINGER_S=5", *options)
+    chain = json.loads(berthctl(pool, "run", "--json", *file).stdout)
+    prepare, train, evaluate = ({"id": step["orders"][0]} for step in chain["steps"])
+
+    assert reach(pool, prepare, "running")["placement"]["replicas"][0]["devices"] == []
+    assert reach(pool, train, "queued")["reason"]["code"] == "dependency"
+    pool.portal.server.kill()
+    time.sleep(6)
+    pool.portal.serve("--web-workers", 1)
+    trained = reach(pool, train, "succeeded")
+    pool.portal.server.kill()
+    pool.portal.serve("--web-workers", 1)
+
+    ended = json.loads(berthctl(pool, "chains", "wait", chain["id"], "--json").stdout)
+    assert [step["state"] for step in ended["steps"]] == ["succeeded"] * 3
+    assert (len(trained["placement"]["replicas"]), trained["retries"]) == (2, 0)
+    berthctl(pool, "download", evaluate["id"], folder)
+    assert json.loads((folder / "metrics.json").read_text())["slopes"] == pytest.approx([3, 3], abs=0.05)
 
 
 AS_A_USER = """

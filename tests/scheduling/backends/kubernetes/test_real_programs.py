@@ -54,6 +54,12 @@ def test_torchrun_trains_from_an_uploaded_folder_and_files_come_back(cluster, sc
         assert "Traceback" not in pool.portal.server.output()
 
 
+def test_a_chain_prepares_trains_and_evaluates_over_restarts_of_berth(cluster, science_image, tmp_path):
+    with real_pool("kubernetes", cluster) as pool:
+        journeys.run_a_chain_over_restarts(pool, science_image, tmp_path, "--cpus", 0.9)
+        assert "Traceback" not in pool.portal.server.output()
+
+
 def test_a_file_in_jupyterlabs_home_survives_stop_and_resume(real_rig, science_image):
     rig = real_rig
     image = rig.registry.add("notebook", workloads.notebook_image(science_image))
