@@ -12,6 +12,7 @@ from billing.accrual import metering_catch_up
 from catalogue.models import GpuModel, Site
 from portal.demo.stage import Stage
 from scheduling import operations
+from scheduling.chains.templates import chain_template_save
 from scheduling.inventory.reports import nodes_record
 from scheduling.limits.quota_requests import request_create
 from scheduling.models import Node, Quota, Reservation
@@ -20,6 +21,7 @@ from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.contracts import commitment_request
 from scheduling.reservations.maintenance import maintenance_schedule
 from scheduling.reservations.request import ReservationRequest
+from scheduling.schedules.managing import schedule_create
 
 DAYS = 31
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
@@ -63,6 +65,7 @@ def script(stage: Stage) -> None:
     stage.at(now - 5 * HOUR, partial(_today, stage))
     stage.at(now - 25 * MINUTE, partial(_just_now, stage))
     stage.at(now - 12 * MINUTE, partial(_for_the_operator, stage))
+    stage.at(now - 2 * MINUTE, partial(_a_weekly_pipeline, stage))
     stage.at(now - MINUTE, stage.schedule)
 
 
@@ -182,6 +185,19 @@ def _just_now(stage: Stage) -> None:
         gpus=8,
         **weekly,
     )
+
+
+def _a_weekly_pipeline(stage: Stage) -> None:
+    user, work = stage.users["research/vision"], {"command": ["sleep", "20"]}
+    steps = [
+        {"name": "prepare", "gpus": 0, "outputs": ["data"], **work},
+        {"name": "train", "gpus": 2, "outputs": ["model"], **work},
+        {"name": "baseline", "after": ["prepare"], "outputs": ["model"], **work},
+        {"name": "compare", "after": ["train", "baseline"], **work},
+    ]
+    body = {"service": "gpu-job", "project": "research/vision", "time_limit_s": 3600, "steps": steps}
+    template = chain_template_save(user=user, name="retrain", body=body)
+    schedule_create(user=user, template=template, cron="30 2 * * SAT", time_zone="Europe/Berlin")
 
 
 def _for_the_operator(stage: Stage) -> None:
