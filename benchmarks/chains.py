@@ -2,7 +2,8 @@
 
 Chains of 100 and 1,000 steps go through the REST routes in one process on SQLite, without a socket: a line in
 which each step reads the results of the one before, and a fan of one step, the rest side by side, and one more.
-Each figure is the least CPU time of three tries. "Fail" cancels the first step, and times the cycle that
+Every step has a command and a time limit of its own.
+Each figure is the least CPU time of two tries. "Fail" cancels the first step, and times the cycle that
 cancels the rest. Ten times the steps may take twelve times as long, and no longer.
 """
 
@@ -10,17 +11,21 @@ import argparse
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from benchmarks.report import Report
 
 SIZES = (100, 1000)
-TRIES = 3
-JOB = {"service": "gpu-job", "project": "research/vision", "time_limit_s": 600}
+TRIES = 2
+JOB = {"service": "gpu-job", "project": "research/vision"}
 
 
 def line(count: int) -> list[dict[str, Any]]:
-    return [{"name": f"s{n}", "command": ["work", str(n)], "outputs": [f"out{n}"]} for n in range(count)]
+    return [
+        {"name": f"s{n}", "command": ["work", str(n)], "outputs": [f"out{n}"], "time_limit_s": 600 + n}
+        for n in range(count)
+    ]
 
 
 def fan(count: int) -> list[dict[str, Any]]:
@@ -46,8 +51,7 @@ def main(argv: list[str]) -> int:
                 report.figure(f"{shape.__name__}, {what}: {count:,} steps", 1000 * seconds, "ms", digits=0)
             report.at_most(f"{shape.__name__}, {what}: growth", least[1] / least[0], 12, "times", digits=1)
     for count in (1001, 30_000):
-        body = JOB | {"steps": line(count)}
-        took = cpu_s(lambda: _post(client, "chains/", body, 400))  # noqa: B023
+        took = cpu_s(partial(_post, client, "chains/", JOB | {"steps": [{"gpus": 1}] * count}, 400))
         report.at_most(f"refusing {count:,} steps", 1000 * took, 500, "ms", digits=0)
     return report.finish()
 

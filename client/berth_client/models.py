@@ -177,6 +177,11 @@ class Order(Document):
         return _read(Results, self.raw.get("results"))
 
     @property
+    def sweep(self) -> str | None:
+        """The id of its sweep, which `after` takes."""
+        return self.raw.get("sweep")
+
+    @property
     def restorable_until(self) -> datetime | None:
         """Of a volume that has ended, while its data is kept."""
         until = self.raw.get("restorable_until")

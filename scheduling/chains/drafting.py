@@ -1,29 +1,39 @@
-"""From a chain's steps to unsaved orders. Steps that differ only in their programs are looked up once."""
+"""From a chain's steps to unsaved orders. What many steps share is looked up once."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils import timezone
+
 from accounts.models import User
+from billing.consumption import require_cost_tags
 from catalogue.models import Kind
 from common.errors import invalid
+from scheduling import engine
 from scheduling.chains.steps import Step, blamed_on, steps_of
+from scheduling.inventory.snapshot import estate_snapshot
+from scheduling.limits.consumption import allowed_seconds
 from scheduling.models import Attachment, Deferral, Order
+from scheduling.orders.admission import order_admit
 from scheduling.orders.contents import check_program
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import check_paths
+from scheduling.orders.offerings import Offerings
 from scheduling.orders.request import OrderRequest
+from scheduling.orders.sizing import size_order
 from scheduling.orders.submitting import variants_of
 
 PROGRAM = ("name", "image", "command", "args", "env", "outputs")
+OF_EACH_STEP = ("time_limit_s", "cost_tags")
 
 
 @dataclass
 class StepDraft:
     step: Step
-    likeness: str  # the same for steps that are admitted and priced alike
+    likeness: str  # the same for steps that can run in the same places, at the same prices
     attachments: list[Attachment]
     orders: list[Order]  # one for each variant
     # For each path, a step and which of its orders.
@@ -52,8 +62,22 @@ def drafts_of(user: User, body: Mapping[str, Any]) -> list[StepDraft]:
     return drafts
 
 
-def drafts_defer(drafts: list[StepDraft]) -> list[StepDraft]:
-    """Gives those that have something to run, of which each waits if it follows another."""
+def drafts_admit(drafts: list[StepDraft]) -> list[StepDraft]:
+    """Gives those that have something to run, or refuses. Of alike steps, the longest stands for all."""
+    to_run, offerings = _deferred(drafts), Offerings(timezone.now())
+    estate = engine.State(estate_snapshot(offerings, to_run[0].new_orders[0].project))
+    longest: dict[str, StepDraft] = {}
+    for draft in to_run:
+        rival = longest.get(draft.likeness, draft)
+        longest[draft.likeness] = max(rival, draft, key=lambda each: allowed_seconds(each.new_orders[0]))
+    for draft in longest.values():
+        with blamed_on(draft.step):
+            order_admit(draft.new_orders[0], offerings, estate)
+    return to_run
+
+
+def _deferred(drafts: list[StepDraft]) -> list[StepDraft]:
+    """Of those that have something to run, each waits if it follows another."""
     to_run = {draft.step.name: draft for draft in drafts if draft.new_orders}
     for draft in to_run.values():
         for order in draft.new_orders if to_run.keys() & draft.step.after else ():
@@ -61,15 +85,10 @@ def drafts_defer(drafts: list[StepDraft]) -> list[StepDraft]:
     return list(to_run.values())
 
 
-def for_each_likeness(drafts: list[StepDraft], check: Callable[[Order], object]) -> None:
-    for draft in {draft.likeness: draft for draft in reversed(drafts)}.values():
-        with blamed_on(draft.step):
-            check(draft.new_orders[0])
-
-
 def _likeness(step: Step) -> str:
     """Of its program, only which parts it has decides where it can run."""
     fields = {name: bool(value) if name in PROGRAM else value for name, value in step.fields.items()}
+    fields |= dict.fromkeys(OF_EACH_STEP)
     return json.dumps([fields, bool(step.inputs)], sort_keys=True, default=float)
 
 
@@ -85,6 +104,10 @@ def _order(base: Order, request: OrderRequest) -> Order:
     order.name, order.image = request.name, request.image or base.service.image
     order.command = command_of(base.service, request.command, request.args)
     order.args, order.env, order.outputs = request.args, request.env, list(dict.fromkeys(request.outputs))
+    order.cost_tags = request.cost_tags
+    require_cost_tags(order.cost_tags)
+    if request.time_limit_s != base.time_limit_s:
+        size_order(order, request, is_step=True)
     check_program(order)
     return order
 

@@ -10,7 +10,7 @@ from accounts.models import Action, User
 from accounts.notifications import notify
 from billing.ledger import LEDGER
 from common.errors import Refusal, forbidden
-from common.locking import lock
+from common.locking import CAPACITY, lock
 from scheduling.chains.progress import failed_step, steps_progress
 from scheduling.models import PLACED, Chain, ChainState, Dependency, Order, State
 from scheduling.orders.actions import order_end
@@ -35,6 +35,7 @@ def locked_chain(chain_id: int) -> Chain:
 def chain_cancel(*, actor: Actor, chain: Chain) -> Chain:
     """It stays active until the steps that run have stopped."""
     require_right(actor, chain)
+    lock(CAPACITY)  # a cycle locks many waiting orders too, and in another order
     chain = locked_chain(chain.pk)
     if chain.state == ChainState.CANCELLED:
         return chain

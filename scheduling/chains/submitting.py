@@ -5,24 +5,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 
 from accounts.audit import audit_record
 from accounts.idempotency import key_reused, require_usable_key
 from accounts.models import User
 from common.errors import Refusal, invalid
 from common.locking import lock
-from scheduling import engine
-from scheduling.chains.drafting import StepDraft, drafts_defer, drafts_of, for_each_likeness
+from scheduling.chains.drafting import StepDraft, drafts_admit, drafts_of
 from scheduling.chains.ending import chain_announce, locked_chain, require_right
 from scheduling.chains.progress import steps_progress
-from scheduling.inventory.snapshot import estate_snapshot
 from scheduling.limits.resources import require_room
 from scheduling.models import Attachment, Chain, ChainState, Order, Snapshot, State
-from scheduling.orders.admission import order_admit
 from scheduling.orders.creating import orders_create
 from scheduling.orders.files import has_usable_results, results_keep, snapshots_keep
-from scheduling.orders.offerings import Offerings
 from scheduling.orders.prerequisites import Prerequisite
 from scheduling.orders.submitting import approvers_tell, request_digest, require_attachable
 
@@ -34,7 +29,7 @@ def chain_submit(*, user: User, body: Mapping[str, Any], idempotency_key: str = 
     if earlier := _made_with(user, idempotency_key, digest):
         return earlier
     drafts = drafts_of(user, body)
-    _admit(drafts)
+    drafts_admit(drafts)
     chain = Chain(project=drafts[0].orders[0].project, name=body.get("name", ""), created_by=user, body=body)
     chain.idempotency_key, chain.request_digest = idempotency_key, digest
     with transaction.atomic():
@@ -42,6 +37,7 @@ def chain_submit(*, user: User, body: Mapping[str, Any], idempotency_key: str = 
             lock(f"chain with key {idempotency_key} of user {user.pk}")
         if earlier := _made_with(user, idempotency_key, digest):
             return earlier
+        require_room([order for draft in drafts for order in draft.orders])
         chain.save()
         _save(user, chain, drafts, "create")
     return chain
@@ -61,7 +57,7 @@ def chain_rerun(
 ) -> Chain:
     """Orders again what `rerun_drafts` names. A `body` replaces the chain's, as after a repair."""
     drafts, attempt = rerun_drafts(user, chain, from_step, body), chain.attempt
-    _admit(drafts)
+    drafts_admit(drafts)
     with transaction.atomic():
         # In this order, as everywhere: the organisation's orders, the ledger, the chain.
         require_room([order for draft in drafts for order in draft.new_orders])
@@ -105,17 +101,9 @@ def rerun_drafts(
     return list(drafts.values())
 
 
-def _admit(drafts: list[StepDraft]) -> None:
-    to_run, offerings = drafts_defer(drafts), Offerings(timezone.now())
-    estate = engine.State(estate_snapshot(offerings, to_run[0].new_orders[0].project))
-    for_each_likeness(to_run, lambda order: order_admit(order, offerings, estate))
-
-
 def _save(user: User, chain: Chain, drafts: list[StepDraft], action: str) -> None:
     to_run = [draft for draft in drafts if draft.new_orders]
     orders = [order for draft in to_run for order in draft.new_orders]
-    if action == "create":
-        require_room(orders)
     require_attachable({use.resource_id for draft in to_run for use in draft.attachments})
     for order in orders:
         order.chain = chain

@@ -1,10 +1,12 @@
 """A step of the cycle: lets deferred orders into the queue, and cancels those that waited in vain."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Q
 
 from accounts.notifications import notify
 from common.errors import Refusal
@@ -14,6 +16,8 @@ from scheduling.orders.files import results_keep
 from scheduling.orders.prerequisites import Prerequisite
 from scheduling.orders.transitions import StoredReason, locked_orders, orders_move
 from scheduling.wording import sentence
+
+logger = logging.getLogger(__name__)
 
 
 def deferred_orders_advance(now: datetime) -> None:
@@ -28,8 +32,13 @@ def deferred_orders_advance(now: datetime) -> None:
 def _dependencies_settle() -> None:
     Dependency.objects.filter(order__state__in=ENDED).delete()
     for project, outcomes in _outcomes().items():
-        with transaction.atomic():
-            _settle(project, outcomes)
+        try:
+            with transaction.atomic():
+                _settle(project, outcomes)
+        except Exception:
+            logger.exception(
+                "The dependencies of project %s were not settled; the next cycle tries again.", project
+            )
 
 
 def _outcomes() -> dict[int, dict[Prerequisite, bool]]:
@@ -51,9 +60,9 @@ def _outcomes() -> dict[int, dict[Prerequisite, bool]]:
 def _settle(project: int, outcomes: Mapping[Prerequisite, bool]) -> None:
     succeeded = [key for key, has_succeeded in outcomes.items() if has_succeeded]
     ids, sweeps = ([key for key in succeeded if isinstance(key, kind)] for kind in (int, str))
-    met = Dependency.objects.filter(on_order__in=ids) | Dependency.objects.filter(on_sweep__in=sweeps)
+    met = Dependency.objects.filter(Q(on_order__in=ids) | Q(on_sweep__in=sweeps))
     freed = [order for order in locked_orders(met.values("order")).values() if order.is_live]
-    met.delete()
+    met.filter(order__in=freed).delete()  # not those of an order that has been placed meanwhile
     starved = _without_inputs(freed)
     failed = [key for key, has_succeeded in outcomes.items() if not has_succeeded]
     cancelled = _cancel_all_behind(project, failed, starved) if failed or starved else ()

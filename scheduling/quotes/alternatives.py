@@ -25,7 +25,7 @@ def alternatives_to(
 ) -> list[QuoteOption]:
     """The soonest first. Each has passed admission, as the user's own order would."""
     order = asked.order
-    if order.reservation_id or not KINDS[order.kind].computes:
+    if order.reservation_id or order.awaited or not KINDS[order.kind].computes:
         return []
 
     def offers(wordings: Iterator[Changes]) -> Iterator[QuoteOption]:

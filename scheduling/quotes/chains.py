@@ -8,8 +8,9 @@ from typing import Any
 from django.utils import timezone
 
 from accounts.models import User
+from catalogue.models import Plan
 from common.times import moment_of
-from scheduling.chains.drafting import StepDraft, drafts_defer, drafts_of, for_each_likeness
+from scheduling.chains.drafting import StepDraft, drafts_admit, drafts_of
 from scheduling.chains.submitting import rerun_drafts
 from scheduling.limits.budgets import Spending
 from scheduling.limits.consumption import allowed_seconds
@@ -25,13 +26,11 @@ class StepQuote:
     name: str
     after: list[str]
     jobs: int
-    offer: QuoteOption  # for one of its jobs
+    offer: QuoteOption  # for one of its jobs, or a job like it
+    seconds: int  # that a job may run
+    max_cost: int | None  # of all its jobs
     estimated_start: datetime | None
     estimated_end: datetime | None
-
-    @property
-    def max_cost(self) -> int | None:
-        return None if self.offer.max_cost is None else self.offer.max_cost * self.jobs
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def rerun_quote(*, user: User, chain: Chain, from_step: str | None = None) -> Ch
 
 
 def _quote(user: User, all_drafts: list[StepDraft]) -> ChainQuote:
-    drafts, now = drafts_defer(all_drafts), timezone.now()
+    drafts, now = drafts_admit(all_drafts), timezone.now()
     orders = [order for draft in drafts for order in draft.new_orders]
     for order in orders:
         order.created_by = user
@@ -81,24 +80,29 @@ def _quote(user: User, all_drafts: list[StepDraft]) -> ChainQuote:
     ]
     with forecast_at(now) as forecast:
         quoter = Quoter(orders[0].project, forecast, now)
-        for_each_likeness(drafts, quoter.admit)
         spans = quoter.spans(groups)
         first = quoter.offer(orders[0])
     offers: dict[Hashable, QuoteOption] = {}
     steps = []
-    # The last first: of steps that are priced alike, it is the likeliest to outlast a commitment.
-    for draft, span in zip(reversed(drafts), reversed(spans), strict=True):
-        alike = (draft.likeness, span.start.pool, span.start.model, span.start.plan)
-        if alike not in offers:
-            offers[alike] = quoter.offer(draft.new_orders[0], span.start)
-        start, end = (at and moment_of(at) for at in (span.start.start_at, span.ends_at))
-        after = [name for name in draft.step.after if name in positions]
+    for draft, (start, ends_at) in zip(drafts, spans, strict=True):
+        order, jobs = draft.new_orders[0], len(draft.new_orders)
+        # On a commitment, the price also depends on whether the step outlasts it.
+        when = (start.start_at, order.time_limit_s) if order.plan == Plan.COMMITTED else None
+        if (alike := (draft.likeness, start.pool, start.model, start.plan, when)) not in offers:
+            offers[alike] = quoter.offer(order, start)
+        most = quoter.max_cost(order, offers[alike].highest_price)
         steps.append(
             StepQuote(
-                draft.step.name, after, len(draft.new_orders), offers[alike], start or None, end or None
+                name=draft.step.name,
+                after=[name for name in draft.step.after if name in positions],
+                jobs=jobs,
+                offer=offers[alike],
+                seconds=allowed_seconds(order),
+                max_cost=most and most * jobs,
+                estimated_start=moment_of(start.start_at) if start.start_at else None,
+                estimated_end=moment_of(ends_at) if ends_at else None,
             )
         )
-    steps.reverse()
     return ChainQuote(steps, _beyond_budget(steps, now) or first.reason or _never(steps))
 
 
@@ -106,8 +110,7 @@ def _beyond_budget(steps: list[StepQuote], now: datetime) -> StoredReason | None
     """Steps may end early, so this is no refusal: the step would wait, as any order does."""
     spending = Spending([steps[0].offer.order.project.organisation_id], now)
     for step in steps if spending.limited else ():
-        offer, seconds = step.offer, allowed_seconds(step.offer.order)
-        consumption = offer.consumption
+        consumption, seconds = step.offer.consumption, step.seconds
         for _ in range(step.jobs):
             if reason := spending.refusal(consumption, seconds, step.estimated_start):
                 return reason | {"step": step.name}

@@ -34,6 +34,7 @@ class QuoteOption:
     simulated: bool
     consumption: Consumption
     hourly_price: int  # for the whole order
+    highest_price: int  # an hour, of all the places where it could run
     max_cost: int | None  # None if it is open-ended
     estimated_start: datetime | None  # None if no start is in sight
     reason: StoredReason | None  # why not at once
@@ -78,15 +79,12 @@ class Quoter:
         self._estate = engine.State(estate_snapshot(self.offerings, project))
         self._spending = Spending([project.organisation_id], now)
 
-    def admit(self, order: Order) -> list[Option]:
-        return order_admit(order, self.offerings, self._estate)
-
     def spans(self, groups: Sequence[OrderGroup]) -> list[Span]:
         return spans_of(groups, self.offerings.request_of, self._forecast, self._now)
 
     def offer(self, order: Order, estimate: engine.Estimate | None = None) -> QuoteOption:
         """Raises the refusal that the order itself would get. A chain's step brings its `estimate`."""
-        options = self.admit(order)
+        options = order_admit(order, self.offerings, self._estate)
         if len(options) > 1:
             options = [option for option in options if self.admits(order, option)] or options
         refusals = [
@@ -105,6 +103,7 @@ class Quoter:
             *(self._price(order, option, other) for option in options if (other := fallback_plan(order))),
             *([self._price(order, expected, Plan.ON_DEMAND)] if ends_at else []),
         ]
+        highest = max(*off_commitment, *(option.price or 0 for option in options), 0)
         return QuoteOption(
             order=order,
             site=expected.pool.site,
@@ -112,9 +111,8 @@ class Quoter:
             simulated=expected.pool.can.simulated,
             consumption=expected.consumption,
             hourly_price=self._price(order, expected, plan),
-            max_cost=self._max_cost(
-                order, max(*off_commitment, *(option.price or 0 for option in options), 0)
-            ),
+            highest_price=highest,
+            max_cost=self.max_cost(order, highest),
             estimated_start=None if estimate.start_at is None else moment_of(estimate.start_at),
             reason=estimate.reason.as_json() if estimate.reason else None,
             expected_plan=str(plan),
@@ -131,8 +129,11 @@ class Quoter:
     def _estimate(self, order: Order, options: list[Option] | None) -> engine.Estimate:
         if deferral := order.deferral_reason():
             request = self.offerings.request_of(order, options)
-            [span] = spans_of([OrderGroup([order])], lambda _: request, self._forecast, self._now)
-            return replace(span.start, reason=engine.Reason(deferral.pop("code"), deferral))
+            if order.not_before and not order.awaited:
+                later = self._forecast.estimate(replace(request, id=NEWCOMER), epoch(order.not_before))
+            else:
+                later = spans_of([OrderGroup([order])], lambda _: request, self._forecast, self._now)[0].start
+            return replace(later, reason=engine.Reason(deferral.pop("code"), deferral))
         reservation = order.reservation
         if reservation and not self._knows(reservation.pk, epoch(reservation.starts_at)):
             start = epoch(reservation.starts_at)
@@ -155,7 +156,7 @@ class Quoter:
     def _price(self, order: Order, option: Option, plan: str) -> int:
         return (option.price if plan == order.plan else self.offerings.price_as(order, option, plan)) or 0
 
-    def _max_cost(self, order: Order, hourly: int) -> int | None:
+    def max_cost(self, order: Order, hourly: int) -> int | None:
         """Every try runs to its limit, at the highest price that it could be placed at."""
         seconds = order.time_limit_s and order.time_limit_s * (1 + order.max_retries)
         if reservation := order.reservation:

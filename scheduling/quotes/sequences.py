@@ -11,6 +11,7 @@ from scheduling.models import Order
 from scheduling.orders.prerequisites import Prerequisite, named_by
 
 NEWCOMER = 2**62  # an id that puts it behind every order placed in the same second
+MAX_EXACT_LIMITS = 50  # the engine's work grows with the number of different ones
 
 
 class OrderGroup(NamedTuple):
@@ -34,14 +35,23 @@ def spans_of(
     outside = _live_orders({key for group in groups for key in group.orders[0].awaited})
     positions = {key: position for position, key in enumerate(outside, len(groups))}
     steps, ids = [], count(NEWCOMER)
+    are_many = len({group.orders[0].time_limit_s for group in groups}) > MAX_EXACT_LIMITS
     for group in groups:
         order = group.orders[0]
         earliest = epoch(order.not_before) if order.not_before else 0
         request = replace(request_of(order), not_before=earliest)
+        if are_many and request.limit_s:
+            request = replace(request, limit_s=_rounded(request.limit_s))
         after = [*group.after, *(positions[key] for key in order.awaited if key in positions)]
         steps.append(engine.Step([replace(request, id=next(ids)) for _ in group.orders], after))
     runs = forecast.estimate_steps([*steps, *(engine.Step(existing=each) for each in outside.values())], now)
     return [_span([runs.get(request.id, []) for request in step.requests]) for step in steps]
+
+
+def _rounded(seconds: int) -> int:
+    """To four binary digits, which is within 7%."""
+    unit = 1 << max(seconds.bit_length() - 4, 0)
+    return round(seconds / unit) * unit
 
 
 def _live_orders(keys: set[Prerequisite]) -> dict[Prerequisite, list[int]]:

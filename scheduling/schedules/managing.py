@@ -74,7 +74,10 @@ def _save(user: User, schedule: Schedule, *, is_retimed: bool) -> None:
         message = f"{schedule.project} has a schedule called {schedule.name} already."
         raise Refusal("name_taken", message, field="name", status=409)
     schedule.cron, schedule.owner = " ".join(schedule.cron.split()), user
-    due = first_due(schedule.cron, schedule.time_zone, timezone.now())
+    last = schedule.runs.first() if schedule.pk else None  # it is ahead if the clock has been set back
+    due = first_due(
+        schedule.cron, schedule.time_zone, max(timezone.now(), last.due_at) if last else timezone.now()
+    )
     if is_retimed and not schedule.paused:
         schedule.next_at = due
     schedule.save()

@@ -36,7 +36,7 @@ from berth_client.cli.output import (
     size_text,
     start_text,
 )
-from berth_client.cli.waiting import first_failure, wait_for
+from berth_client.cli.waiting import NO_START, first_failure, wait_for
 
 # Everything from the first word that is no option belongs to the job.
 COMMAND_LAST = {"allow_interspersed_args": False}
@@ -240,7 +240,7 @@ def why(order: int, as_json: bool) -> None:
         return print_json(explanation.raw | {"outlook": outlook.raw})
     reason = explanation.reason.message if explanation.reason else ""
     say(f"Order {order}: {explanation.state.replace('_', ' ')}. {reason}".strip())
-    if explanation.state == "queued":
+    if explanation.state == "queued" and not (explanation.reason and explanation.reason.code in NO_START):
         place = f"Number {outlook.place} in the queue. " if outlook.place else ""
         say(f"{place}Start: {start_text(outlook.estimated_start)}.")
     if outlook.remedy:

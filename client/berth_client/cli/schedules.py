@@ -44,12 +44,14 @@ def schedules() -> None:
 @click.option(
     "--template", metavar="NAME", shell_complete=names_from("templates/", "name"), help="In place of --file."
 )
+@click.option("--replace", is_flag=True, help="With --file: replace a template that has this name.")
 @project_option
 @schedule_options
 @quiet_option
 def create(
     name: str,
     template: str | None,
+    replace: bool,
     project: str | None,
     file: IO[bytes] | None,
     quiet: bool,
@@ -71,7 +73,9 @@ def create(
     )
     if template and not found:
         raise BerthError("not_found", f"{project} has no template {template[:100]!r}. Give a --file instead.")
-    saved = found if found and template else _saved(client, name, body | {"project": project})
+    saved = (
+        found if found and template else _saved(client, name, body | {"project": project}, replace=replace)
+    )
     try:
         made = client.create_schedule(saved, name=name, **fields)
     except RefusedError:

@@ -14,6 +14,7 @@ from berth_client.cli.output import length, money, note, printable, seconds_sinc
 
 EXPIRED = 124  # as timeout(1)
 OUTLOOK_EVERY_S = 30
+NO_START = ("dependency", "paused")  # reasons for which no start is estimated
 CLEAR_LINE = "\r\x1b[K"
 
 
@@ -51,7 +52,7 @@ class Progress:
         if placed and order.state == "running":
             text += f" in {placed.pool} at {placed.site}{' (simulated)' if placed.simulated else ''}"
         parts = [f"{text}.", order.reason.message if order.reason else ""]
-        if order.state == "queued" and order.reason and order.reason.code not in ("dependency", "paused"):
+        if order.state == "queued" and order.reason and order.reason.code not in NO_START:
             parts.append(f"Start: {self._estimate(order)}.")
         if order.is_over and (kept := order.results):
             fetch = f"`berthctl download {order.id} DIR` fetches its results." if kept.files else ""

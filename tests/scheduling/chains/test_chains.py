@@ -103,6 +103,12 @@ def test_one_step_that_cannot_run_refuses_the_chain_and_its_quote(halls, last, c
     assert (halls.vision.orders.count(), Chain.objects.count()) == (0, 0)
 
 
+def test_of_alike_steps_the_longest_has_to_fit_the_budget(halls):
+    Budget.objects.create(slug="cap", organisation=halls.research, limit=8_000_000, hard=True)
+    with pytest.raises(Refusal, match=r"^Step long: The organisation's budget"):
+        submit(halls, step("a"), step("long", time_limit_s=3 * HOUR), step("c"))
+
+
 def test_the_pending_budget_counts_every_step(halls):
     Policy(pending_budget=2).save()
     for call in (chain_submit, chain_quote):
@@ -201,7 +207,10 @@ def test_a_chain_fails_if_an_order_that_it_follows_does(halls):
 
 def test_no_query_is_made_for_each_step(halls):
     def queries(count):
-        steps = [step(f"s{number}", number, outputs=[f"out{number}"]) for number in range(count)]
+        steps = [
+            step(f"s{number}", number, outputs=[f"out{number}"], time_limit_s=60 + number)
+            for number in range(count)
+        ]
         with CaptureQueriesContext(connection) as made:
             chain_quote(user=halls.vision_dev, body=body(*steps))
             order_cancel(actor="test", order=submit(halls, *steps).orders.earliest("pk"))

@@ -375,10 +375,10 @@ CHECKS = {
         "order:4 order:4 suspend let_time_pass let_time_pass lift",
     ),
     "a suspended booking": ("reservations.booking.require_unsuspended", nothing, AMPLE, "suspend book:1"),
-    "a chain's steps": ("chains.submitting.order_admit", nothing, AMPLE, "chain:8"),
+    "a chain's steps": ("chains.drafting.order_admit", nothing, AMPLE, "chain:8"),
     "a chain's CPUs": ("limits.allowance.resource_reason", nothing, AMPLE, "chain:0 let_time_pass"),
     "a chain that is run again": (
-        "chains.submitting.order_admit",
+        "chains.drafting.order_admit",
         nothing,
         AMPLE,
         "chain:4 cancel_chain let_time_pass cut_quota:2 rerun",

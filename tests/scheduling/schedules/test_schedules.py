@@ -193,3 +193,13 @@ def test_nobody_changes_what_runs_in_anothers_name(halls):
     schedule.refresh_from_db()
     assert schedule.owner == other
     assert schedule_update(user=halls.vision_dev, schedule=schedule, name="new").owner == halls.vision_dev
+
+
+def test_a_time_that_has_run_is_not_due_again_after_the_clock_is_set_back(halls, clock):
+    schedule = schedule_of(halls)
+    later(clock, HOUR)
+    clock.shift(-600)
+    schedule_resume(user=halls.vision_dev, schedule=schedule_pause(user=halls.vision_dev, schedule=schedule))
+    later(clock, 600)
+    later(clock, HOUR)
+    assert runs(schedule) == ["09:00 ordered", "10:00 ordered"]
