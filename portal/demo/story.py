@@ -87,6 +87,7 @@ def _working_day(stage: Stage, day: int) -> None:
             "hours": habit.hours * stage.random.uniform(*(0.02, 0.2) if fails else (0.6, 1.15)),
             "time_limit_s": habit.hours * 5400,
             "command": ["python", "train.py", f"--config={habit.name}.yaml"],
+            "cost_tags": {"experiment": habit.name},
         }
         stage.order(service="gpu-job", exit_code=int(fails), **fields)
     stage.schedule()

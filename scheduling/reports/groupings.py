@@ -148,8 +148,10 @@ class ByDepartment(ByProject):
         )
 
     def rows_of(self, key: str, values: Iterable[tuple[Any, ...]]) -> Q:
-        ids, ancestries = ({row[column] for row in values} for column in (1, 2))
-        return self.having(key) if None in ids else Q(project__in=ids, ancestry__in=ancestries)
+        own, below = set(), set()
+        for organisation, project, ancestry in values:
+            (own if self.tenants.name(organisation, project) == key else below).add(ancestry)
+        return (self.having(key) & Q(ancestry__in=own)) | Q(ancestry__in=below)
 
 
 class ByOrder(Grouping):

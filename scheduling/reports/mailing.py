@@ -62,7 +62,7 @@ def _send(saved: SavedReport, due_on: date) -> bool:
         )
         return True
     try:
-        report = Report(user, question)
+        report = Report(user, question, to_the_minute=True)
         body, table = _body(report, link), "".join(report_csv(report, DIALECTS["excel"]))
     except Refusal as refusal:
         if refusal.status >= 500:

@@ -14,7 +14,9 @@ from portal.demo.logins import logins
 from portal.demo.seed import demo_seed
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
-from scheduling.models import Order
+from scheduling.models import Order, SavedReport
+from scheduling.reports.report import Report
+from scheduling.reports.saved import question_saved
 from scheduling.verify import mismatches
 
 
@@ -30,6 +32,8 @@ def test_the_story_holds_across_a_leap_day_and_two_month_ends(db, time_machine, 
     assert {order.reason["code"] for order in Order.objects.filter(state="queued")} == {"quota", "capacity"}
     assert LedgerLine.objects.values("period").distinct().order_by().count() >= 2
     assert not list(mismatches())
+    idle = SavedReport.objects.get(slug="idle-gpus")
+    assert Report(idle.user, question_saved(idle)).total.idle_cost > 0
     assert not estate_apply(actor="test", content=estate_export().encode()).changes
     assert len(logins()) == 10
     for organisation in Organisation.objects.all():

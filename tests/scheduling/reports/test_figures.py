@@ -187,10 +187,14 @@ def test_reports_follow_the_tree_as_it_was(halls, clock):
     run(halls, clock, HOUR, project=faces)
     assert amounts(boss, by="department") == {"research/vision": 3 * hour, "research/language": 2 * hour}
     assert amounts(boss, owner="research/language") == {"research/language": hour, "research/faces": hour}
+    detect.parent = None
+    detect.save()
+    run(halls, clock, HOUR, project=detect)
     series = chart_of(report(boss, by="department"), lambda group: group.name).series
     assert {name: sum(values) for name, values in series.items()} == {
         "research/vision": 10.8,
         "research/language": 7.2,
+        "research/detect": 3.6,
     }
 
 
