@@ -17,6 +17,7 @@ from scheduling.models.reports import SUBJECT, SUMS
 Row = dict[str, Any]  # the columns of an `OrderDay`
 
 ONE_DAY = timedelta(days=1)
+DAYS_A_QUERY = 40
 LINKS = ("key", "order_id", "placement_id", "reservation_id", "statement_row")
 NUMBERS = (*SUMS, "rounding", "effective")
 COLUMNS = (*SUBJECT, *LINKS, *NUMBERS, "waits", "ends_job")
@@ -82,10 +83,16 @@ class Writer:
         return values
 
     def finish(self) -> None:
-        for day, tenants in self._changed.items():
-            whole = {organisation for organisation, project in tenants if project is None}
-            whose = Q(project__in={project for _, project in tenants if project})
-            _tenant_days_sum(Q(day=day) & (whose | Q(project=None, organisation__in=whole)))
+        days = [_of_tenants(day, tenants) for day, tenants in self._changed.items()]
+        for first in range(0, len(days), DAYS_A_QUERY):
+            _tenant_days_sum(Q(*days[first : first + DAYS_A_QUERY], _connector=Q.OR))
+
+
+def _of_tenants(day: date, tenants: set[tuple[int, int | None]]) -> Q:
+    which = Q(day=day, project__in={project for _, project in tenants if project})
+    if whole := {organisation for organisation, project in tenants if project is None}:
+        which |= Q(day=day, project=None, organisation__in=whole)
+    return which
 
 
 def _tenant_days_sum(which: Q) -> None:
