@@ -66,7 +66,10 @@ def lines_sum(writer: Writer, after: int, zone: tzinfo) -> tuple[int, Collection
     """The next batch. Gives the id of its last line, and what it added."""
     lines = list(LedgerLine.objects.filter(pk__gt=after).order_by("pk").values_list(*FIELDS)[:BATCH])
     items = Item.objects.in_bulk({line[1] for line in lines})
-    kinds = {key: _kind(items[key[0]], *key[1:], zone) for key in {line[1:4] for line in lines}}
+    kinds = {
+        (pk, period, late): _kind(items[pk], period, late, zone)
+        for pk, period, late in {line[1:4] for line in lines}
+    }
     rows: dict[tuple[Any, ...], Row] = {}
     for line in lines:
         kind, source, (start_s, end_s) = kinds[line[1:4]], line[4:9], line[9:11]

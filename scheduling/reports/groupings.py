@@ -148,7 +148,7 @@ class ByDepartment(ByProject):
         )
 
     def rows_of(self, key: str, values: Iterable[tuple[Any, ...]]) -> Q:
-        own, below = set(), set()
+        own, below = set[str](), set[str]()
         for organisation, project, ancestry in values:
             (own if self.tenants.name(organisation, project) == key else below).add(ancestry)
         return (self.having(key) & Q(ancestry__in=own)) | Q(ancestry__in=below)

@@ -129,10 +129,9 @@ def runs_sum(writer: Writer, ids: Collection[int], now_s: int, zone: tzinfo) -> 
         runs[pk].allocate(start_s, end_s, gpus)
     since = min(run.since for run in runs.values())
     use = GpuUse.objects.filter(placement__in=runs, start_s__gt=midnight_s(since, zone) - 24 * HOUR_S)
-    for pk, *period in use.values_list(
-        "placement", "start_s", "step_s", "measured_gpu_s", "busy_gpu_s", "energy_j"
-    ):
-        runs[pk].measure(*period)
+    sums = ("measured_gpu_s", "busy_gpu_s", "energy_j")
+    for pk, start_s, step_s, *values in use.values_list("placement", "start_s", "step_s", *sums):
+        runs[pk].measure(start_s, step_s, *values)
     rows = {row["key"]: row for run in runs.values() for row in run.result()}
     _price(list(rows.values()))
     stored = OrderDay.objects.filter(placement_id__in=known, statement_row=None, day__gte=since)

@@ -14,6 +14,7 @@ from billing.models import Budget
 from scheduling.models import Quota
 from scheduling.orders.secrets import secret_set
 from scheduling.orders.templates import template_save
+from scheduling.reports.summing import sums_catch_up
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.request import ReservationRequest
 from tests.builders import make_pool, make_service, make_user, settle
@@ -48,6 +49,7 @@ def grow(halls, clock, numbers):
 
 def counts(client, addresses):
     metering_catch_up()  # or the first route to show costs would also write a line for each run
+    sums_catch_up()
     found = {}
     for address in addresses:
         with CaptureQueriesContext(connection) as queries:

@@ -43,7 +43,7 @@ def test_it_is_sent_once_when_due_with_its_table(head, clock, mailoutbox):
     (mail,) = mailoutbox
     ((name, table, _),) = mail.attachments
     assert (mail.to, mail.subject) == ([head.email], "[Berth] Report weekly: 1 Mar 2027 to 7 Mar 2027")
-    assert "In all: 10.80 USD" in mail.body
+    assert "In all: 3,063.60 USD" in mail.body  # with 159 hours of the commitment, which were not yet metered
     assert (name, table.count("\n")) == ("berth-weekly-2027-03-01-to-2027-03-07.csv", 3)
     assert "clinic" not in mail.body + table
 
