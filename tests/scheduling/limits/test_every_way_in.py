@@ -47,12 +47,12 @@ def test_a_spent_month_leaves_the_next_one_open(shop):
 
 def test_a_reservation_cannot_move_into_a_full_window(shop):
     shop.budget(100)
-    shop.book(at(24))
-    later = shop.book(APRIL)
+    first, later = shop.book(APRIL), shop.book(APRIL + 31 * DAY)
+    reservation_change(actor=shop.admin, reservation=first, starts_at=at(24), ends_at=at(26))
     with refused("budget"):
         reservation_change(actor=shop.admin, reservation=later, starts_at=at(72), ends_at=at(74))
     later.refresh_from_db()
-    assert later.starts_at == APRIL
+    assert later.starts_at == APRIL + 31 * DAY
 
 
 def test_a_reservation_may_shrink_under_a_budget_that_is_passed_already(shop):
