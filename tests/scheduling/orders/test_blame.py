@@ -67,7 +67,7 @@ def test_orders_that_start_nowhere_close_no_node(halls, clock, cause):
         order = placed(halls.order(gpu_model="H100-80GB"))
         while fail(order, cause, node=node_of(order), detail="CUDA 12.8").state == "queued":
             clock.shift(3600)
-            placed(order)
+            assert placed(order).state == "starting", order.reason
         assert cost(order) == 0
     assert not Node.objects.filter(failures__gt=0).exists()
 
@@ -94,7 +94,7 @@ def test_one_order_counts_once_against_a_node(halls, clock):
     order = placed(halls.order())
     while fail(order, Cause.GPUS_UNAVAILABLE, node="a-01").state == "queued":
         clock.shift(3600)
-        placed(order)
+        assert placed(order).state == "starting", order.reason
     node = Node.objects.get(name="a-01")
     assert (order.placements.count(), node.failures, node.quarantined) == (5, 1, False)
 
