@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
+import yaml
 from django.utils import timezone
 
 from accounts.models import Organisation
@@ -18,6 +19,15 @@ from scheduling.models import Order, SavedReport
 from scheduling.reports.report import Report
 from scheduling.reports.saved import question_saved
 from scheduling.verify import mismatches
+from tests.services.programs import CHECKOUT
+
+
+def test_the_notebook_starts_jupyter_whatever_its_image_and_none_is_from_docker_hubs_frozen_copies():
+    services = yaml.safe_load((CHECKOUT / "portal/demo/estate.yaml").read_text())["services"]
+    [notebook] = [service for service in services if service["kind"] == "notebook"]
+
+    assert notebook["image"].startswith("quay.io/jupyter/")
+    assert notebook["command"].startswith("jupyter lab ")
 
 
 @pytest.mark.slow

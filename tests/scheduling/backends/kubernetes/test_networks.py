@@ -5,6 +5,7 @@ from ipaddress import ip_network
 import pytest
 from pydantic import ValidationError
 
+from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import manifest, path_of
 from scheduling.backends.kubernetes.cluster import connect
 from scheduling.backends.kubernetes.options import Options
@@ -46,6 +47,18 @@ def test_a_pool_admits_its_scrapers_and_balancers_until_it_no_longer_names_them(
     rig.configure()
     rig.running()
     assert {"podSelector": policy["podSelector"], "policyTypes": ["Ingress"]} in policies_of(rig)
+
+
+def test_an_operator_that_the_pool_admits_reaches_every_pod_of_a_workspace(rig):
+    """KubeRay makes the pods itself, so they have none of Berth's labels."""
+    rig.configure(admitted_namespaces=["ray-system"])
+    rig.add_nodes("n1")
+    workspace = rig.running("workspace")
+    policies = rig.objects("networkpolicies", NETWORKING, names.workspace_namespace("berth", workspace.pk))
+
+    [policy] = [each["spec"] for each in policies if "ray-system" in str(each["spec"])]
+    assert policy["podSelector"] == {}
+    assert "ports" not in policy["ingress"][0]
 
 
 def test_the_open_ingresses_of_an_earlier_release_are_removed_and_none_is_made(rig):
