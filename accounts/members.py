@@ -107,6 +107,12 @@ def _require_another_admin(actor: Actor, membership: Membership) -> None:
         raise Refusal("last_admin", message, status=409)
 
 
+def _is_within(inner: Tenant, outer: Tenant) -> bool:
+    if not isinstance(inner, Project):
+        return inner == outer
+    return outer.pk in inner.lineage if isinstance(outer, Project) else outer.pk == inner.organisation_id
+
+
 @transaction.atomic
 def access_review(*, actor: Actor, user: User, lost_in: Iterable[Tenant] = ()) -> None:
     """Call it after taking a role away, or making a user inactive. It ends whatever depended on that.
@@ -127,15 +133,11 @@ def access_review(*, actor: Actor, user: User, lost_in: Iterable[Tenant] = ()) -
         logins_end(actor=actor, user=user)
     # Someone who is switched off keeps their roles, and can use none of them.
     for tenant in {*lost_in, *(held.tenant for held in user.memberships.all() if removed)}:
-        reaching = [
-            one for one in tokens if not one.project or tenant in (one.project, one.project.organisation)
-        ]
+        reaching = [one for one in tokens if not one.project or _is_within(one.project, tenant)]
         ended = {
             "logins": "all" if removed else "",
             "tokens": ", ".join(one.name for one in reaching),
-            "invitations": ", ".join(
-                one.email for one in invitations if tenant in (one.project, one.organisation)
-            ),
+            "invitations": ", ".join(one.email for one in invitations if _is_within(one.tenant, tenant)),
         }
         if details := {f"ended {what}": which for what, which in ended.items() if which}:
             audit_record(actor=actor, action="end access", target=user, tenant=tenant, details=details)

@@ -36,7 +36,7 @@ TOPICS = {
     "bundle": "A bundle runs out",
     "statement": "A statement is ready, or gets a credit, a correction or a bundle",
     "report": "A saved report is due",
-    "access": "Your roles change",
+    "access": "Your roles change, or a project of yours moves or ends",
     "webhook": "A webhook fails",
 }
 STAFF_TOPICS = {

@@ -3,6 +3,7 @@
 Packing fills the five openb lists, and queueing replays venus and philly; the trace folder's own checker reads every
 log. The time of a placement is the CPU time of a whole fill, dropped jobs included, over the jobs placed. Scale is the
 least CPU time of three cycles on a generated estate, from plain rows to explained waits, in a process of its own.
+Tree is the same for one estate and queue with and without parents and people, the two taking turns.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +31,7 @@ from scheduling.engine import (
     Plan,
     Policy,
     Pool,
+    Project,
     Quota,
     Request,
     Running,
@@ -36,6 +39,7 @@ from scheduling.engine import (
     Snapshot,
     decide,
 )
+from scheduling.engine.fairshare import FairShare
 from scheduling.engine.snapshot import DAY, HOUR, WHOLE
 from scheduling.planning.replay.results import allocated_percent, waits_of, write_log
 from scheduling.planning.replay.simulator import Replay, fill, replay
@@ -51,7 +55,7 @@ FGD_PERCENT = {
 }
 # Hours of mean wait, of p95 wait with 32+ GPUs and of longest wait, then seconds of CPU.
 QUEUEING_TARGETS = {"venus": (0.50, 14.6, 45, 20), "philly": (2.33, 58, 160, 300)}
-PARTS = ("packing", "queueing", "scale")
+PARTS = ("packing", "queueing", "scale", "tree")
 MODELS = ("H100-80GB", "A100-80GB", "L40S", "H200-141GB")
 NOW = 1_800_000_000
 
@@ -62,7 +66,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with traces/ and tools/")
     arguments = parser.parse_args(argv)
     parts = arguments.only or PARTS
-    if set(parts) != {"scale"} and not (arguments.shared / "traces").is_dir():
+    if set(parts) - {"scale", "tree"} and not (arguments.shared / "traces").is_dir():
         parser.error(f"{arguments.shared / 'traces'} does not exist")
     report = Report("The engine (times are CPU time)")
     if "packing" in parts:
@@ -71,6 +75,8 @@ def main(argv: list[str]) -> int:
         queueing(report, arguments.shared)
     if "scale" in parts:
         scale(report)
+    if "tree" in parts:
+        tree(report)
     return report.finish()
 
 
@@ -183,3 +189,68 @@ def scale(report: Report) -> None:
     report.at_most("10,000 nodes, 50,000 waiting: one cycle", seconds, 2, "s")
     report.at_most("10,000 nodes, 50,000 waiting: peak memory", gib, 1, "GiB")
     report.at_most("that cycle over one a tenth of its size", seconds / tenth, 12, "times", digits=1)
+
+
+def flat_and_tree(nodes: int, projects: int = 1_000, people: int = 5_000) -> tuple[Snapshot, Snapshot]:
+    """The same work and quotas, on every organisation and project, after a lookback of use.
+
+    In the tree each of 10 organisations has 4 departments of 4 groups of 5 teams. All of them order, each with
+    5 people, under a per-user quota.
+    """
+    estate, chance = busy_estate(nodes, 5 * nodes, tenants=projects), random.Random(2)
+
+    def parent_of(project: int) -> int | None:
+        first, place = project - project % 100, project % 100
+        return None if place < 4 else first + (place % 4 if place < 20 else 4 + place % 16)
+
+    gpus = 8 * nodes * WHOLE
+    levels = {
+        project: 0 if project % 100 < 4 else 1 if project % 100 < 20 else 2 for project in range(projects)
+    }
+    flat = replace(
+        estate,
+        projects=[Project(project, project // 100, 1 + project % 3) for project in range(projects)],
+        running=[replace(work, organisation=work.project // 100) for work in estate.running],
+        waiting=[replace(request, organisation=request.project // 100) for request in estate.waiting],
+        quotas=[
+            *(Quota(organisation, gpus // 5) for organisation in range(projects // 100)),
+            *(
+                Quota(project // 100, gpus // (20, 80, 400)[level], project)
+                for project, level in levels.items()
+            ),
+        ],
+    )
+
+    def person(project: int) -> int:
+        return project * (people // projects) + chance.randrange(people // projects)
+
+    nested = replace(
+        flat,
+        projects=[replace(project, parent=parent_of(project.id)) for project in flat.projects],
+        running=[replace(work, user=person(work.project)) for work in flat.running],
+        waiting=[replace(request, user=person(request.project)) for request in flat.waiting],
+        quotas=[*flat.quotas, *(Quota(one, 128 * WHOLE, per_user=True) for one in range(projects // 100))],
+    )
+    return with_history(flat), with_history(nested)
+
+
+def with_history(snapshot: Snapshot) -> Snapshot:
+    fair_share = FairShare(snapshot, snapshot.nodes)
+    fair_share.advance(NOW - snapshot.policy.lookback_s)
+    for work in snapshot.running:
+        fair_share.count_work(work, work.shape.gpus, 1)
+    fair_share.advance(NOW - 2)
+    return replace(snapshot, usage=fair_share.stored())
+
+
+def tree(report: Report) -> None:
+    snapshots, times, starts = flat_and_tree(10_000), (list[float](), list[float]()), [0, 0]
+    for _ in range(3):
+        for index, snapshot in enumerate(snapshots):
+            began = time.process_time()
+            starts[index] = len(decide(snapshot, NOW).starts)
+            times[index].append(time.process_time() - began)
+    flat, nested = map(min, times)
+    print(f"flat: {starts[0]:,} placed in {flat:.2f} s; tree: {starts[1]:,} placed in {nested:.2f} s")
+    report.at_least("1,000 projects in a tree, 5,000 people: orders placed", starts[1], 1000)
+    report.at_most("that cycle over the flat one", nested / flat, 1.3, "times")

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 
 from accounts.events import Event, publish
+from accounts.models import Project
+from accounts.models.tenants import ENDING
 from accounts.notifications import admins_of, notify, operators
 from billing.budgets import BudgetUse, budget_uses
 from billing.models import BillingSettings, Budget, Bundle, Commitment
@@ -38,6 +40,12 @@ def alerts_send(now: datetime) -> None:
             link=commitment.get_absolute_url(),
             key=f"commitment:{commitment.pk}:{commitment.ends_at.isoformat()}",
         )
+    for project in Project.objects.filter(is_active=True, ends_at__range=(now, soon)):
+        if ends_at := project.ends_at:
+            subject, key = f"{project} ends on {_day(ends_at, settings)}", f"project:{project.pk}:{ends_at}"
+            notify(
+                admins_of(project), topic="access", subject=subject, body=ENDING, link="/projects/", key=key
+            )
     bundles = list(Bundle.objects.filter(starts_at__lte=now, ends_at__gt=now))
     drawn = bundle_uses(bundles, now)
     for bundle in bundles:

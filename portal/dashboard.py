@@ -19,7 +19,7 @@ from catalogue.money import from_millionths
 from portal.orders.api.output import for_listing
 from portal.orders.pages.listing import with_costs
 from portal.web.guards import PageRequest
-from scheduling.limits.quotas import QuotaUse, quota_uses
+from scheduling.limits.quotas import QuotaUse, as_they_hold, quota_uses
 from scheduling.models import PLACED, Order, Quota, Reservation, State
 from scheduling.quotes.waiting import outlooks_of
 
@@ -63,7 +63,7 @@ def _work(user: User) -> dict[str, Any]:
 
 
 def _fullest_quotas(user: User) -> list[QuotaUse]:
-    uses = quota_uses(Quota.objects.for_user(user).exclude(gpus=None).order_by("pk"))
+    uses = quota_uses(as_they_hold(Quota.objects.for_user(user).exclude(gpus=None).order_by("pk"), user.pk))
     fullest = sorted(uses, key=lambda use: -use.taken / (use.limit or 1))[:ROWS]
     prefetch_related_objects(
         [use.quota for use in fullest], "organisation", "project__organisation", "gpu_model"

@@ -56,14 +56,14 @@ class OrganisationAdmin(AuditedAdmin):
 
 @admin.register(Project)
 class ProjectAdmin(AuditedAdmin):
-    list_display = ["__str__", "name", "cost_centre", "share_weight", "is_active"]
+    list_display = ["__str__", "name", "parent", "cost_centre", "share_weight", "ends_at", "is_active"]
     list_filter = ["is_active", "organisation"]
     search_fields = ["slug", "name", "cost_centre", "organisation__slug"]
-    autocomplete_fields = ["organisation"]
+    autocomplete_fields = ["organisation", "parent"]
     fixed_fields = ("organisation", "slug")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Project]:
-        return super().get_queryset(request).select_related("organisation")
+        return super().get_queryset(request).select_related("organisation", "parent__organisation")
 
 
 @admin.register(Membership)

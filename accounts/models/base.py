@@ -9,7 +9,7 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Exists, Q
 
-from accounts.models.tree import Subtrees
+from accounts.models.tree import Lineages, Subtrees
 
 if TYPE_CHECKING:
     from accounts.models.users import User
@@ -54,6 +54,7 @@ class TenantQuerySet(models.QuerySet[Row]):
 
     A row with no project belongs to its whole organisation: any member may view it, and only
     members of the whole organisation may do more. A role in a project holds in the projects below it.
+    The rows of an `INHERITED` model hold for those projects, so their members may view them too.
     """
 
     def for_user(self, user: "User", action: Action = Action.VIEW) -> Self:
@@ -77,6 +78,8 @@ class TenantQuerySet(models.QuerySet[Row]):
         if action == Action.VIEW:
             shared = Q(**{f"{organisation}__in": held.values("organisation")})
             allowed |= shared & Q(**{f"{project}__isnull": True}) if project else shared
+            if getattr(self.model, "INHERITED", False):
+                allowed |= Q(**{f"{project}__in": Lineages(single)})
         return self.filter(allowed)
 
 

@@ -17,6 +17,10 @@ ARCHIVED_HELP = (
     "An archived project takes no new orders. Its waiting orders and its reservations are cancelled;"
     " work that runs, and volumes, go on and are charged."
 )
+ENDING = (
+    "From its end it takes no orders, nor do the projects below it. Jobs run to their time limits, open-ended work"
+    " stops with its lease, and volumes stay and are charged."
+)
 PARENT_HELP = "Its parent's quotas, budgets, contracts, tags and roles hold in it too."
 SUSPENDED_HELP = "Nothing new of its starts, and nothing is deleted. What runs goes on, and is charged."
 WEIGHT_HELP = "Its weight in fair share, against its siblings."
@@ -63,6 +67,16 @@ class ProjectQuerySet(TenantQuerySet["Project"]):
         """The project, and all that are below it."""
         inside = Q(pk=project.pk) | Q(ancestry__contains=f"/{project.pk}/")
         return self.filter(inside, organisation=project.organisation_id)
+
+    def as_tree(self) -> list[tuple[int, int]]:
+        """Each id, with how many of the others are above it. A parent comes before its children."""
+        rows = list(self.order_by().values_list("pk", "ancestry", "organisation__slug", "slug"))
+        slugs = {pk: slug for pk, _, _, slug in rows}
+        paths = sorted(
+            (organisation, [slugs[one] for one in reversed(lineage_of(pk, ancestry)) if one in slugs], pk)
+            for pk, ancestry, organisation, _ in rows
+        )
+        return [(pk, len(path) - 1) for _, path, pk in paths]
 
     def paths(self) -> list[str]:
         """An operator has every project, which is too many to load as models."""
@@ -128,6 +142,11 @@ class Project(models.Model):
         """Its id, then its parent's, and so on up. It takes no query."""
         return lineage_of(self.pk, self.ancestry)
 
+    @property
+    def governed_by(self) -> "Tenant":
+        """Whose admins change, move and archive it, and give it its quota."""
+        return self.parent or self.organisation
+
     def ancestors(self) -> list["Project"]:
         """From the top down."""
         above = Project.objects.filter(pk__in=self.lineage[1:]).select_related("organisation")
@@ -138,6 +157,10 @@ class Project(models.Model):
             return
         if self.parent.organisation_id != self.organisation_id:
             raise ValidationError({"parent": f"{self.parent} belongs to another organisation."})
+        if self.is_active and Project.objects.filter(pk=self.parent.pk, is_active=False).exists():
+            raise ValidationError(
+                {"parent": f"{self.parent} is archived, so no active project can be below it."}
+            )
         above = self._lineage_above()
         if self.pk in above:
             raise ValidationError({"parent": "A project cannot be below itself."})

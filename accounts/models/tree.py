@@ -42,3 +42,12 @@ class Subtrees(Subquery):
 
     def __init__(self, ids: "models.QuerySet[Any, Any]") -> None:
         super().__init__(ids.order_by())
+
+
+class Lineages(Subtrees):
+    """The project ids that a query selects, and those of every project above them."""
+
+    template = (
+        "(WITH RECURSIVE lineage(id) AS (%(subquery)s UNION SELECT child.parent_id FROM accounts_project child"
+        " JOIN lineage ON child.id = lineage.id WHERE child.parent_id IS NOT NULL) SELECT id FROM lineage)"
+    )

@@ -24,6 +24,7 @@ def split_owner(tenant: Organisation | Project) -> tuple[Organisation, Project |
 
 class Owned(models.Model):
     TENANT_PATHS = ("organisation", "project")
+    INHERITED = True
 
     slug = slug_field()
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="%(class)ss")

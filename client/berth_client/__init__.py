@@ -32,6 +32,7 @@ from berth_client.models import (
     Window,
 )
 from berth_client.named_services import Endpoint, NamedService, ServiceKey
+from berth_client.projects import Project
 from berth_client.requests import HoldFields, OrderFields, ScheduleFields, StepFields, Variant
 from berth_client.schedules import Schedule, ScheduleRun, Template
 
@@ -61,6 +62,7 @@ __all__ = [
     "OrderFields",
     "Outlook",
     "Progress",
+    "Project",
     "Quota",
     "Quote",
     "Reason",

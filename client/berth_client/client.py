@@ -27,6 +27,7 @@ from berth_client.models import (
 from berth_client.named_services import Endpoint, NamedServices
 from berth_client.parts import given, new_key, route_of
 from berth_client.patience import MAX_OUTAGE_S, is_passing, patiently
+from berth_client.projects import Projects
 from berth_client.reports import Reports
 from berth_client.requests import OrderFields, Variant
 from berth_client.reservations import Reservations
@@ -37,7 +38,7 @@ FASTEST_POLL_S, SLOWEST_POLL_S = 0.25, 3.0
 Watched = TypeVar("Watched", Order, Chain)
 
 
-class Client(Finance, Inside, Reports, Reservations, Schedules, Steering):
+class Client(Finance, Inside, Projects, Reports, Reservations, Schedules, Steering):
     """Without arguments it reads BERTH_URL, BERTH_TOKEN and BERTH_PROJECT, and then `berthctl login`'s file."""
 
     def __init__(

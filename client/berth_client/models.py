@@ -309,6 +309,8 @@ class Quota(Document):
     organisation: str
     project: str | None
     gpu_model: str | None
+    per_user: bool
+    user: str | None  # whose exception to the per-user quota it is
     gpus: float | None
     gpus_used: float
     gpus_set_aside: float

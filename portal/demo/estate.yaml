@@ -148,8 +148,14 @@ organisations:
     quotas: [{gpus: 96}]
     members: {research-admin: admin}
     projects:
+      - slug: perception
+        name: Perception department
+        quotas: [{gpus: 44}, {per_user: true, gpus: 32}, {user: vision-dev, gpus: 40}]
+        members: {perception-head: admin}
       - slug: vision
         name: Vision
+        parent: perception
+        share_weight: 3
         cost_centre: CC-100
         quotas: [{gpus: 40}, {gpu_model: H100-80GB, gpus: 24}]
         members: {vision-dev: member}
@@ -160,6 +166,7 @@ organisations:
         members: {language-dev: admin}
       - slug: robotics
         name: Robotics
+        parent: perception
         cost_centre: CC-120
         quotas: [{gpus: 8}]
         members: {robotics-dev: member}
@@ -168,6 +175,7 @@ organisations:
          starts: $starts, ends: $ends, per_gpu_hour: 2.40}
     budgets:
       - {slug: monthly, limit: 90000}
+      - {slug: perception, project: perception, limit: 30000}
       - {slug: vision, project: vision, limit: 20000}
       - {slug: robotics-grant, project: robotics, limit: 20000, starts: $starts, ends: $ends, top_ups: {supplement: 5000}}
   - slug: products

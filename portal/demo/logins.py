@@ -12,6 +12,7 @@ from accounts.models import User
 ROLES = {
     "vision-dev": "orders GPUs for research/vision",
     "language-dev": "admin of research/language, which has a commitment",
+    "perception-head": "admin of the department over research/vision and research/robotics",
     "research-admin": "admin of all of research",
     "search-dev": "runs inference for products/search",
     "products-admin": "admin of all of products",

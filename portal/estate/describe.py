@@ -113,7 +113,10 @@ def _converted(row: models.Model) -> Keys:
         case Organisation():
             return {"services": sorted(service.slug for service in row.services.all())}
         case Quota():
-            return _names(row, "gpu_model") | {"gpus": row.gpus and from_thousandths(row.gpus)}
+            gpus = row.gpus and from_thousandths(row.gpus)
+            return _names(row, "gpu_model") | {"user": row.user and row.user.username, "gpus": gpus}
+        case Project():
+            return _names(row, "parent") | {"ends": simple(row.ends_at)}
         case Commitment():
             return _names(row, "site") | _contract(row)
         case Bundle():

@@ -19,6 +19,7 @@ from common.locking import CAPACITY, lock
 from portal.estate import ranges, schema
 from portal.estate.describe import Keys, describe, simple
 from scheduling.models import Node, Policy, Pool, Quota
+from scheduling.models.quotas import LIMITS
 
 # Empty, these mean something other than when they are left out.
 KEPT_WHEN_EMPTY = ("per_gpu_hour", "rate", "discount")
@@ -132,16 +133,16 @@ def _pool(pool: Pool) -> Keys:
 
 def _organisation(organisation: Organisation) -> Keys:
     held: dict[int | None, Keys] = defaultdict(lambda: {"quotas": [], "members": {}})
-    quotas = Quota.objects.filter(organisation=organisation)
-    for quota in _sorted(quotas.select_related("organisation", "project__organisation", "gpu_model")):
-        if (keys := _entry(quota)).keys() - {"gpu_model"}:
+    quotas = Quota.objects.filter(organisation=organisation, user__service_account=None)
+    for quota in _sorted(quotas.select_related("organisation", "project__organisation", "gpu_model", "user")):
+        if (keys := _entry(quota)).keys() & set(LIMITS):
             held[quota.project_id]["quotas"].append(keys)
     members = Membership.objects.filter(
         organisation=organisation, from_group=False, user__service_account=None
     )
     for name, project, role in sorted(members.values_list("user__username", "project", "role"), key=str):
         held[project]["members"][name] = role
-    projects: list[Project] = _sorted(organisation.projects.all())
+    projects: list[Project] = _sorted(organisation.projects.select_related("parent"))
     inside = {
         **held[None],
         "projects": [_entry(project) | _filled(held[project.pk]) for project in projects],

@@ -51,7 +51,7 @@ RedfishKeys: Any = entry_for(Machine, without=("redfish_url",))
 ServiceKeys: Any = entry_for(catalogue.Service)
 PriceKeys: Any = entry_for(catalogue.Price, without=("rate", "discount", "valid_from"))
 QuotaKeys: Any = entry_for(scheduling.Quota, without=("gpus",))
-ProjectKeys: Any = entry_for(accounts.Project)
+ProjectKeys: Any = entry_for(accounts.Project, without=("ends_at",))
 OrganisationKeys: Any = entry_for(accounts.Organisation)
 CommitmentKeys: Any = entry_for(billing.Commitment, without=("rate", "starts_at", "ends_at"))
 BundleKeys: Any = entry_for(billing.Bundle, without=("rate", "starts_at", "ends_at"))
@@ -159,6 +159,7 @@ class Price(PriceKeys):
 
 class Quota(QuotaKeys):
     gpu_model: Name = key("Left out, it counts all models.")
+    user: Name = key("Makes it that person's exception to the per-user quota.")
     gpus: Amount | None = key("Null lifts the limit.")
 
 
@@ -195,6 +196,8 @@ class Charge(Entry):
 
 
 class Project(ProjectKeys):
+    parent: Name | None = key("The project that it is below. Null is none.")
+    ends: Moment | None = key("It is archived then, with the projects below it. Null is never.")
     quotas: list[Quota] = []
     members: Members = Field({}, description=MEMBERS_HELP)
 

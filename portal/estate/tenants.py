@@ -4,8 +4,9 @@ from typing import Any
 
 from django.contrib.auth.hashers import make_password
 
-from accounts.models import Membership, Organisation, Project, User
+from accounts.models import Membership, Organisation, Project, Tenant, User
 from accounts.models.access import GLOBAL_ROLES
+from accounts.models.tenants import scope_of
 from accounts.models.users import user_named
 from accounts.relations import relation_set
 from billing.contracts import budget_save, bundle_save, top_up_save
@@ -18,10 +19,13 @@ from common.units import to_thousandths
 from portal.estate import schema
 from portal.estate.changes import Application, Change, assign, at, require
 from portal.estate.problems import Place, refused
+from portal.estate.projects import is_moved, parents_first, project_apply
 from scheduling.limits.quota_changes import quota_impact
-from scheduling.limits.quotas import LIMITS, quota_check
+from scheduling.limits.quota_splits import quota_at
+from scheduling.limits.quotas import quota_check
 from scheduling.limits.residency import residency_reason
 from scheduling.models import Quota, SavedReport
+from scheduling.models.quotas import LIMITS
 from scheduling.reports.saved import report_save
 from scheduling.reservations.contracts import commitment_save, postponement
 
@@ -77,13 +81,18 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         services = [run.find((*place, "services", n), Service, slug) for n, slug in enumerate(entry.services)]
         with run.changing(place, owner):
             relation_set(actor=run.actor, row=owner, name="services", related=services)
-    quotas = _tenant(run, place, entry, owner, None)
-    for index, listed in enumerate(entry.projects):
-        inner = (*place, "projects", index)
-        project = run.save(
-            inner, run.row_for(inner, Project, listed.slug, organisation=owner), listed.plain()
-        )
-        quotas += _tenant(run, inner, listed, owner, project)
+    tenants: list[tuple[Place, schema.Organisation | schema.Project, Tenant]] = [(place, entry, owner)]
+    moving = []
+    for inner, listed in parents_first(run, place, entry, owner):
+        project = Project.objects.filter(organisation=owner, slug=listed.slug).first()
+        if project and is_moved(project, listed):
+            moving.append((inner, listed))
+        else:
+            project = project_apply(run, inner, listed, owner)
+        tenants.append((inner, listed, project))
+    for tenant in tenants:
+        _members(run, *tenant)
+    quotas = [lowered for tenant in tenants for lowered in _quotas(run, *tenant)]
     for index, commitment in enumerate(entry.commitments):
         _commitment(run, (*place, "commitments", index), commitment, owner)
     for index, bundle in enumerate(entry.bundles):
@@ -92,6 +101,9 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         _budget(run, (*place, "budgets", index), budget, owner)
     for index, charge in enumerate(entry.charges):
         _charge(run, (*place, "charges", index), charge, owner)
+    # After the limits, so that one file can move a project and make room for it.
+    for inner, listed in moving:
+        project_apply(run, inner, listed, owner)
     # Last, so that a quota and the commitment under it can shrink together.
     for inner, quota in quotas:
         with at(inner):
@@ -100,19 +112,21 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
             run.notes.append(f"The quota of {quota}: {effects}")
 
 
-def _tenant(
-    run: Application,
-    place: Place,
-    entry: schema.Organisation | schema.Project,
-    organisation: Organisation,
-    project: Project | None,
+def _quotas(
+    run: Application, place: Place, entry: schema.Organisation | schema.Project, tenant: Tenant
 ) -> list[tuple[Place, Quota]]:
-    """Its quotas and members. Returns the quotas that it lowered."""
-    scope = {"organisation": organisation, "project": project}
+    """Returns those that it lowered."""
     lowered = []
     for index, listed in enumerate(entry.quotas):
-        if quota := _quota(run, (*place, "quotas", index), listed, scope):
+        if quota := _quota(run, (*place, "quotas", index), listed, tenant):
             lowered.append(((*place, "quotas", index), quota))
+    return lowered
+
+
+def _members(
+    run: Application, place: Place, entry: schema.Organisation | schema.Project, tenant: Tenant
+) -> None:
+    scope = scope_of(tenant)
     for name, role in entry.members.items():
         inner, user = (*place, "members", name), _user_named(name)
         if role and not user.pk:
@@ -124,25 +138,32 @@ def _tenant(
             run.save(inner, membership or Membership(user=user, **scope), {"role": role, "from_group": False})
         elif membership:
             run.delete(membership)
-    return lowered
 
 
-def _quota(run: Application, place: Place, entry: schema.Quota, scope: dict[str, Any]) -> Quota | None:
+def _quota(run: Application, place: Place, entry: schema.Quota, tenant: Tenant) -> Quota | None:
     model = run.gpu_model((*place, "gpu_model"), entry.gpu_model) if entry.gpu_model else None
-    quota = Quota.objects.filter(gpu_model=model, **scope).first() or Quota(gpu_model=model, **scope)
+    user = _user_named(entry.user) if entry.user else None
+    if user and not user.pk:
+        raise refused((*place, "user"), f"There is no user {entry.user!r}. List them under members or users.")
+    if user and entry.per_user is False:
+        raise refused((*place, "user"), "Only a per-user quota has exceptions by name.")
+    quota = quota_at(tenant, model, per_user=bool(entry.per_user), user=user)
     run.once(place, f"the quota of {quota}")
     values = entry.plain()
     if entry.gives("gpus"):
         values["gpus"] = None if entry.gpus is None else to_thousandths(entry.gpus)
-    if not values:
+    if not values.keys() - {"per_user"}:
         require(entry, place, "gpus")
     if all(values.get(limit, getattr(quota, limit)) is None for limit in LIMITS):
         if quota.pk:
             run.delete(quota)
-        return None
+        quota.gpus = None
+        return quota if user else None  # the default now holds for them
     before = quota.gpus
     run.save(place, quota, {"set_by_tenant": False} | values)
-    return quota if quota.gpus is not None and (before is None or quota.gpus < before) else None
+    if quota.gpus is None:
+        return quota if user else None
+    return quota if before is None or quota.gpus < before else None
 
 
 def _contract_values(run: Application, place: Place, entry: Any, owner: Organisation) -> dict[str, Any]:

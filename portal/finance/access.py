@@ -13,6 +13,7 @@ from accounts.models import Action, Organisation, Project, Tenant, User
 from billing.closing import ledger_catch_up
 from billing.exports import DIALECTS, FILES
 from billing.models import Item
+from billing.models.ledger import charged_within
 from billing.months import Month
 from billing.summary import Books
 from common.errors import forbidden, invalid
@@ -54,7 +55,7 @@ def items_for(user: User, filters: Mapping[str, str], action: Action = Action.VI
         project = Project.objects.for_user(user, action).at_path(path).first()
         if not project:
             raise Http404("There is no such project.")
-        items = items.filter(project=project)
+        items = items.filter(charged_within(project.pk))
     if cost_centre := filters.get("cost_centre"):
         items = items.filter(cost_centre=cost_centre)
     return items

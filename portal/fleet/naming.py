@@ -9,6 +9,7 @@ from accounts.models import Organisation, Project
 from catalogue.models import GpuModel
 from common.errors import invalid
 from scheduling.inventory.impact import Equipment
+from scheduling.limits.quota_splits import person_named, quota_at
 from scheduling.models import Device, Node, Pool, Quota
 from scheduling.operations import Operation
 
@@ -35,7 +36,7 @@ def targets_named(
     return list(found.values())
 
 
-def quota_named(tenant: str, gpu_model: str | None) -> Quota:
+def quota_named(tenant: str, gpu_model: str | None, per_user: bool = False, user: str | None = None) -> Quota:
     """The stored quota of `organisation` or `organisation/project`, or a new one without limits."""
     project = Project.objects.at_path(tenant).first() if "/" in tenant else None
     organisation = project.organisation if project else Organisation.objects.filter(slug=tenant).first()
@@ -44,5 +45,5 @@ def quota_named(tenant: str, gpu_model: str | None) -> Quota:
     model = GpuModel.objects.filter(name=gpu_model).first() if gpu_model else None
     if gpu_model and model is None:
         raise invalid("gpu_model", f"There is no GPU model {gpu_model}.")
-    scope = {"organisation": organisation, "project": project, "gpu_model": model}
-    return Quota.objects.filter(**scope).first() or Quota(**scope)
+    person = person_named(user, organisation, anyone=True) if user else None
+    return quota_at(project or organisation, model, per_user=per_user, user=person)

@@ -20,6 +20,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.members import logins_end, time_zone_save
 from accounts.models import Project, User
+from accounts.models.tree import Subtrees
 from accounts.notifications import notifications_mark_read, notifications_of, preferences_save, topics_for
 from accounts.tokens import token_create, token_revoke
 from common.errors import Refusal
@@ -48,7 +49,7 @@ class OwnTokenForm(TokenForm):
     def __init__(self, data: Any, user: User) -> None:
         super().__init__(data)
         whole = Q(organisation__in=user.memberships.filter(project=None).values("organisation"))
-        own = Project.objects.filter(whole | Q(pk__in=user.memberships.values("project")))
+        own = Project.objects.filter(whole | Q(pk__in=Subtrees(user.memberships.values("project"))))
         cast(Any, self.fields["project"]).queryset = own.select_related("organisation")
 
 

@@ -1,5 +1,6 @@
 """Queries for members, the audit trail and quota requests, which pages and the API share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,8 @@ from accounts.models import Action, AuditEvent, Membership, Organisation, Projec
 from common.units import WHOLE
 from portal.web.api.base import OWNED
 from scheduling.limits.quotas import quota_uses
-from scheduling.limits.resources import resources_in_use
-from scheduling.models import Order, QuotaRequest
+from scheduling.limits.resources import orders_under, resources_in_use
+from scheduling.models import QuotaRequest
 from scheduling.reservations.availability import Availability, availability_for
 
 # The engine's notes may speak of the estate, and the rest means nothing to a reader.
@@ -23,6 +24,13 @@ def managed_in(user: User, organisation: Organisation) -> list[Tenant]:
     whole: list[Tenant] = [organisation] if manages(user, organisation) else []
     projects = Project.objects.for_user(user, Action.MANAGE).filter(organisation=organisation, is_active=True)
     return [*whole, *projects.select_related("organisation")]
+
+
+def tree_rows(page: Iterable[tuple[int, int]]) -> list[tuple[Project, range]]:
+    """A page of `as_tree`: each project, and a step for each one above it."""
+    depths = dict(page)
+    projects = Project.objects.select_related("organisation").in_bulk(list(depths))
+    return [(projects[pk], range(depth)) for pk, depth in depths.items() if pk in projects]
 
 
 def people_for(user: User, action: Action = Action.VIEW) -> QuerySet[Membership]:
@@ -49,7 +57,7 @@ def audit_changes(event: AuditEvent) -> list[dict[str, Any]]:
 
 def requests_for(user: User) -> QuerySet[QuotaRequest]:
     return QuotaRequest.objects.for_user(user).select_related(
-        "created_by", "quota__organisation", "quota__project__organisation", "quota__gpu_model"
+        "created_by", "quota__organisation", "quota__project__organisation", "quota__gpu_model", "quota__user"
     )
 
 
@@ -64,8 +72,7 @@ class RequestFacts:
 
 def facts_of(request: QuotaRequest, reader: User) -> RequestFacts:
     quota = request.quota
-    orders = Order.objects.in_queue().filter(project__organisation=quota.organisation_id)
-    waiting = (orders.filter(project=quota.project_id) if quota.project_id else orders).count()
+    waiting = orders_under(quota).in_queue().count()
     if request.resource != QuotaRequest.Resource.GPUS:
         return RequestFacts(resources_in_use(quota)[request.resource], waiting, [])
     capacity = [row for row in availability_for(reader) if quota.gpu_model_id in (None, row.gpu_model.pk)]

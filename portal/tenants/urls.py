@@ -7,7 +7,7 @@ from portal.tenants.api import notifications, projects, tenancy, tokens
 from portal.tenants.api import people as people_api
 from portal.tenants.api import requests as requests_api
 from portal.tenants.api import storage as storage_api
-from portal.tenants.pages import organisation, people, requests, storage
+from portal.tenants.pages import organisation, people, per_user, requests, storage
 from portal.tenants.pages import projects as project_pages
 
 ONE = "organisations/<slug:organisation>"
@@ -28,6 +28,7 @@ pages: list[URLPattern | URLResolver] = [
     path(f"{ONE}/projects/<slug:slug>/", organisation.project, name="tenant-project"),
     path(f"{ONE}/people/", people.people, name="tenant-people"),
     path(f"{ONE}/service-accounts/", people.service_accounts, name="tenant-service-accounts"),
+    path(f"{ONE}/per-user-quotas/", per_user.per_user, name="tenant-per-user"),
     path(f"{ONE}/audit/", organisation.audit, name="tenant-audit"),
     path("members/<int:pk>/role/", people.change_role, name="member-role"),
     path("members/<int:pk>/remove/", people.remove_member, name="member-remove"),
@@ -58,8 +59,10 @@ api: list[URLPattern | URLResolver] = [
     path("quotas/", tenancy.Quotas.as_view(), name="api-quotas"),
     path("shares/", tenancy.Shares.as_view(), name="api-shares"),
     path("organisations/", projects.Organisations.as_view(), name="api-organisations"),
+    path(f"{ONE}/quota/", projects.OrganisationQuota.as_view(), name="api-organisation-quota"),
     path("projects/", projects.Projects.as_view(), name="api-projects"),
     path(f"{PROJECT}/", projects.ProjectDetail.as_view(), name="api-project"),
+    path(f"{PROJECT}/preview/", projects.ProjectPreview.as_view(), name="api-project-preview"),
     path(f"{PROJECT}/quota/", projects.ProjectQuota.as_view(), name="api-project-quota"),
     path(f"{PROJECT}/storage/", storage_api.ProjectStorage.as_view(), name="api-project-storage"),
     path(

@@ -10,9 +10,15 @@ from django.urls import reverse
 from accounts.admin.base import AuditedAdmin, SingletonAdmin, operator
 from accounts.admin.units import thousandths_field
 from catalogue.saving import require_valid
-from common.errors import invalid
+from common.errors import Refusal, invalid
 from common.units import from_thousandths
-from scheduling.limits.quota_changes import is_cut, quota_impact, quota_save
+from scheduling.limits.quota_changes import (
+    is_cut,
+    quota_check_without,
+    quota_delete,
+    quota_impact,
+    quota_save,
+)
 from scheduling.limits.quotas import quota_check
 from scheduling.models import Policy, Quota
 
@@ -40,11 +46,11 @@ class QuotaForm(forms.ModelForm[Quota]):
 class QuotaAdmin(AuditedAdmin):
     form = QuotaForm
     list_display = ["__str__", "ceiling", "elastic", "cpus", "storage_gib", "networks"]
-    list_filter = ["organisation", "gpu_model"]
-    list_select_related = ["organisation", "project__organisation", "gpu_model"]
-    search_fields = ["organisation__slug", "project__slug"]
-    autocomplete_fields = ["organisation", "project"]
-    fixed_fields = ("organisation", "project", "gpu_model")
+    list_filter = ["organisation", "gpu_model", "per_user"]
+    list_select_related = ["organisation", "project__organisation", "gpu_model", "user"]
+    search_fields = ["organisation__slug", "project__slug", "user__username"]
+    autocomplete_fields = ["organisation", "project", "user"]
+    fixed_fields = ("organisation", "project", "gpu_model", "per_user", "user")
 
     def save_model(self, request: HttpRequest, obj: Quota, form: Any, change: bool) -> None:
         obj.set_by_tenant = obj.set_by_tenant and "set_by_tenant" in form.changed_data
@@ -53,6 +59,18 @@ class QuotaAdmin(AuditedAdmin):
         if is_cut(obj) and not form.cleaned_data["even_so"] and (effects := quota_impact(obj).summary()):
             raise invalid("even_so", f"{effects} Tick this to go ahead.")
         quota_save(actor=operator(request), quota=obj)
+
+    def delete_model(self, request: HttpRequest, obj: Quota) -> None:
+        quota_delete(actor=operator(request), quota=obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        *found, protected = super().get_deleted_objects(objs, request)
+        for quota in objs:
+            try:
+                quota_check_without(quota)
+            except Refusal as refusal:
+                protected = [*protected, f"{quota}: {refusal.message}"]
+        return *found, protected
 
     def view_on_site(self, quota: Quota) -> str:
         return reverse("fleet-quota", args=[quota.pk])

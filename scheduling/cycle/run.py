@@ -21,7 +21,7 @@ from scheduling.orders.budgets import Budgets
 from scheduling.orders.dependencies import deferred_orders_advance
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import queued_orders, requests_of, snapshot_build
-from scheduling.reservations.archiving import archived_projects_clear
+from scheduling.reservations.archiving import archived_projects_clear, ended_projects_archive
 from scheduling.reservations.lifecycle import reservations_advance
 
 
@@ -34,6 +34,7 @@ def cycle_run() -> engine.Decisions:
     with transaction.atomic():
         lock(CAPACITY)
         now = timezone.now()
+        ended_projects_archive(now)
         archived_projects_clear(now)
         reservations_advance(now)
         offerings = Offerings(now)

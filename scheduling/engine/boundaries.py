@@ -68,13 +68,14 @@ class Boundaries:
     def _check_quotas(self, model: str, access: Access) -> Reason | None:
         """Notes every quota that applies, and returns the first that the request would pass."""
         request, asked, refusal = self._request, self._need.gpus(model), None
+        earlier = self.checks[:]
         for limit in self._state.limits.above(request.organisation, request.project, request.user):
             if limit.quota.model in (None, model):
                 used, set_aside = limit.figures(
                     access.commitment, request.reservation, self._now, access.ends_at
                 )
                 check = limit.reason(used, set_aside, asked, request.project)
-                if check not in self.checks:
+                if check not in earlier:
                     self.checks.append(check)
                 if refusal is None and used + set_aside + asked > limit.quota.gpus:
                     refusal = check

@@ -1,10 +1,12 @@
 """One scheduling cycle: clear the reservations, try each queue, and explain what still waits."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason
 from scheduling.engine.earning import EarnedLimits
 from scheduling.engine.estate import Zone
 from scheduling.engine.explain import Explainer
+from scheduling.engine.fairshare import Tenant
 from scheduling.engine.free_resources import FIRM, PREEMPTIBLE, STOPPING, Array
 from scheduling.engine.funds import Funds, Purchase
 from scheduling.engine.needs import Need
@@ -69,7 +72,7 @@ class Cycle:
         self._quota_claims = QuotaClaims(state, now)
         self._failed: set[Hashable] = set()
         self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
-        self._rivals: dict[Shape, list[Candidate]] = {}
+        self._rivals: dict[Shape, dict[Tenant, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
         self._preempting = 0
         self._places: dict[int, Place] = {}
         self._earned = EarnedLimits(state, now) if explain else None
@@ -209,7 +212,7 @@ class Cycle:
 
     def _hope_for(self, candidate: Candidate) -> None:
         self._hopeful[candidate.kind] = self._hopeful.get(candidate.kind, 0) + 1
-        self._rivals.setdefault(candidate.queue.need.shape, []).append(candidate)
+        self._rivals[candidate.queue.need.shape][candidate.organisation].append(candidate)
 
     def _try_candidate(self, candidate: Candidate) -> None:
         if (
@@ -281,7 +284,7 @@ class Cycle:
         """It failed with every zone open to it, and so would its like. They matter only while they could claim."""
         self._hopeful.pop(candidate.kind, None)
         if all(zone in self._claims for zone in candidate.queue.need.zones):
-            for rival in self._rivals.get(candidate.queue.need.shape, ()):
+            for rival in chain.from_iterable(self._rivals[candidate.queue.need.shape].values()):
                 rival.done |= rival.kind == candidate.kind and not rival.lane  # a lane counts its turns
 
     def _attempts(self, candidate: Candidate, boundaries: Boundaries) -> Iterator[tuple[ZoneGroup, bool]]:

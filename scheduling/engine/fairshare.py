@@ -24,11 +24,27 @@ MIN_REMEMBERED_GPU_S = 60
 class Tenant:
     """What has a share: an organisation, a project, a parent's own work, or a person in a project."""
 
-    __slots__ = ("dominant", "held", "id", "index", "is_person", "orders", "parent", "path", "weight")
+    __slots__ = (
+        "dominant",
+        "held",
+        "id",
+        "in_tree",
+        "index",
+        "is_person",
+        "orders",
+        "parent",
+        "path",
+        "takes_turns",
+        "weight",
+    )
 
-    def __init__(self, id: int, index: int, weight: float, parent: "Tenant | None", is_person: bool) -> None:
+    def __init__(
+        self, name: str, id: int, index: int, weight: float, parent: "Tenant | None", in_tree: bool
+    ) -> None:
         self.id, self.index, self.weight, self.parent = id, index, max(float(weight), 0), parent
-        self.is_person = is_person
+        self.is_person = name[0] == PERSON
+        self.in_tree = in_tree  # some project of its organisation has a parent
+        self.takes_turns = self.is_person or (in_tree and parent is not None)  # strictly, with its siblings
         self.path: tuple[Tenant, ...] = (*parent.path, self) if parent else (self,)  # from its organisation
         self.held = NOTHING
         self.dominant = 0.0
@@ -50,6 +66,7 @@ class FairShare:
         self._weights |= {f"p{row.id}": row.weight for row in snapshot.projects}
         self._parents = {row.id: row.parent for row in snapshot.projects if row.parent is not None}
         self._with_children = set(self._parents.values())
+        self._with_trees = {row.organisation for row in snapshot.projects if row.parent is not None}
         names = {name for used in snapshot.usage.periods.values() for name in used} - {CLOCK}
         self._indexes = {name: index for index, name in enumerate([CLOCK, *sorted(names)])}
         self._at = snapshot.usage.at
@@ -96,7 +113,8 @@ class FairShare:
             self._holding = np.pad(self._holding, (0, index))
             self._periods = {start: np.pad(used, (0, index)) for start, used in self._periods.items()}
             self._closed = self._past = None
-        return Tenant(id, index, self._weights.get(name, 1), parent, name[0] == PERSON)
+        in_tree = parent.in_tree if parent else id in self._with_trees
+        return Tenant(name, id, index, self._weights.get(name, 1), parent, in_tree)
 
     def count_order(self, tenant: Tenant, change: int) -> None:
         tenant.orders += change
@@ -215,6 +233,11 @@ class FairShare:
         entitled = self.entitled(tenant)
         usage = self.usage(tenant, entitled)
         return usage / entitled if entitled else UNENTITLED * (1 + usage)
+
+    def is_within_share(self, person: Tenant) -> bool:
+        """Whether they have had at most an equal part of what they and their colleagues have, now and before."""
+        team = person.parent or person
+        return self.usage(person, 0) * team.orders <= self.usage(team, 0) * (1 + 1e-9)
 
     def factor(self, tenant: Tenant) -> float:
         return 2 ** -self.pressure(tenant)

@@ -108,18 +108,19 @@ class QuotaLimit:
     def reason(self, used: int, set_aside: int, asked: int, project: int) -> Reason:
         """For work in that project."""
         key = (used, set_aside, asked, project == self.quota.project)
-        if key not in self._reasons:
+        reason = self._reasons.get(key)
+        if reason is None:
             quota = self.quota
             scope = {**quota_scope(quota, project), "model": quota.model}
             figures = {"limit": quota.gpus, "used": used, "set_aside": set_aside, "asked": asked}
-            self._reasons[key] = Reason("quota", {**scope, **figures})
-        return self._reasons[key]
+            reason = self._reasons[key] = Reason("quota", scope | figures)
+        return reason
 
     def figures(self, commitment: int | None, reservation: int | None, now: int, end: int) -> tuple[int, int]:
         """What counts as used, and as set aside, against new work that runs until `end`."""
         if not self.asides or self.aside_of(commitment, reservation):
             return self.used, 0
-        inside = sum(gpus for span, gpus in self.inside.items() if span.ends_at > now)
+        inside = sum(gpus for span, gpus in self.inside.items() if span.ends_at > now) if self.inside else 0
         return self.used - inside, peak(self.asides, now, end)
 
 
@@ -209,8 +210,9 @@ class Limits:
     def count_work(self, work: Running, gpus_by_model: Mapping[str, int], sign: int) -> None:
         if work.commitment is not None and work.reservation is None:
             self.committed_use[work.commitment] += sign * sum(gpus_by_model.values())
-        for limit in self.above(work.organisation, work.project, work.user):
-            for model, gpus in gpus_by_model.items():
+        limits = self.above(work.organisation, work.project, work.user)
+        for model, gpus in gpus_by_model.items():
+            for limit in limits:
                 if limit.quota.model in (None, model):
                     limit.used += sign * gpus
                     if limit.asides and (aside := limit.aside_of(work.commitment, work.reservation)):

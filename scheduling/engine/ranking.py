@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from heapq import heapify, heappop, heapreplace
+from itertools import chain
 from operator import attrgetter
 
 from scheduling.engine.fairshare import FairShare, Tenant
@@ -70,6 +71,7 @@ class Candidate:
         self.lane: Hashable = None  # if it competes by priority with others of its project
 
 
+Rivals = Mapping[Tenant, list[Candidate]]  # the candidates of one shape, by organisation
 by_merit = attrgetter("merit")
 
 
@@ -132,11 +134,10 @@ class Pressures(dict[Tenant, float]):
 class Branch:
     """A tenant in one tier's ranking: its own candidates, or a heap of the branches below it."""
 
-    __slots__ = ("candidates", "handicap", "heap", "is_stale", "parent", "pressure", "tenant")
+    __slots__ = ("candidates", "handicap", "heap", "is_stale", "pressure", "tenant")
 
     def __init__(self, tenant: Tenant) -> None:
         self.tenant = tenant
-        self.parent: Branch | None = None
         self.candidates: list[Candidate] = []
         self.heap: list[tuple[Key, Candidate, Branch]] = []
         self.is_stale = False  # its entry in its parent's heap is out of date
@@ -150,9 +151,9 @@ class Ranking:
     def __init__(self, fair_share: FairShare, candidates: Iterable[Candidate]) -> None:
         self._tiers: dict[Tier, list[Candidate]] = defaultdict(list)
         self._tier: Tier | None = None
-        self._leaves: dict[Tenant, Branch] = {}
+        self._lines: dict[Tenant, list[Branch]] = {}  # each owner's own branch, then those above it
         self._branches: dict[Tenant, Branch] = {}
-        self._pressures = Pressures(fair_share)
+        self._fair_share, self._pressures = fair_share, Pressures(fair_share)
         for candidate in candidates:
             self._tiers[candidate.tier].append(candidate)
 
@@ -162,10 +163,10 @@ class Ranking:
         if candidate.tier != self._tier:
             self._tiers[candidate.tier].append(candidate)
         else:
-            leaf = self._leaves.get(candidate.tenant)
-            insort(leaf.candidates if leaf else self._tiers[candidate.tier], candidate, key=by_merit)
-            while leaf:
-                leaf.is_stale, leaf = True, leaf.parent
+            line = self._lines.get(candidate.tenant, ())
+            insort(line[0].candidates if line else self._tiers[candidate.tier], candidate, key=by_merit)
+            for branch in line:
+                branch.is_stale = True
 
     def holdings_changed(self, candidate: Candidate) -> None:
         for tenant in candidate.tenant.path:
@@ -180,7 +181,7 @@ class Ranking:
             candidates.sort(key=by_merit)
             if len(candidates) > 1 and self._tier.by_fair_share:
                 yield from self._by_fair_share(candidates)
-                self._leaves, self._branches = {}, {}
+                self._lines, self._branches = {}, {}
             while candidates:
                 if not (candidate := candidates.pop(0)).done:
                     yield candidate
@@ -188,27 +189,29 @@ class Ranking:
 
     def _by_fair_share(self, candidates: list[Candidate]) -> Iterator[Candidate]:
         """Each tenant puts up the best candidate of those below it, and the best of the organisations' goes."""
-        leaves = self._leaves
+        lines = self._lines
         below: dict[Tenant | None, dict[Tenant, None]] = defaultdict(dict)
         for candidate in candidates:
-            if candidate.tenant not in leaves:
-                leaves[candidate.tenant] = Branch(candidate.tenant)
+            if candidate.tenant not in lines:
+                lines[candidate.tenant] = [Branch(candidate.tenant)]
                 for tenant in candidate.tenant.path:
                     below[tenant.parent][tenant] = None
-            leaves[candidate.tenant].candidates.append(candidate)
+            lines[candidate.tenant][0].candidates.append(candidate)
         candidates.clear()
         root = self._joined([self._grown(organisation, below) for organisation in below[None]])
+        for owner, line in lines.items():
+            line += {self._branches[tenant] for tenant in owner.path} - {line[0], root}
         while best := self._best_of(root):
-            branch: Branch | None = leaves[best.tenant]
-            del leaves[best.tenant].candidates[0]
-            while branch:
-                branch.is_stale, branch = True, branch.parent
+            line = lines[best.tenant]
+            del line[0].candidates[0]
+            for branch in line:
+                branch.is_stale = True
             yield best
 
     def _grown(self, tenant: Tenant, below: Mapping[Tenant | None, Iterable[Tenant]]) -> Branch:
         parts = [self._grown(child, below) for child in below.get(tenant, ())]
-        if tenant in self._leaves:
-            parts.append(self._leaves[tenant])
+        if tenant in self._lines:
+            parts.append(self._lines[tenant][0])
         branch = self._branches[tenant] = self._joined(parts)
         branch.tenant = tenant
         return branch
@@ -219,21 +222,22 @@ class Ranking:
             return parts[0]
         branch = Branch(parts[0].tenant)
         for part in parts:
-            part.parent = branch
             if best := self._best_of(part):
                 branch.heap.append((self._key(part, best), best, part))
         heapify(branch.heap)
         return branch
 
     def _key(self, branch: Branch, candidate: Candidate) -> Key:
-        """People take strict turns: who holds nothing, then by priority. For the rest, use of a share is a handicap."""
+        """Use of a share decides between those who take turns, and is a handicap for the rest."""
         tenant = branch.tenant
         if (pressure := branch.pressure) is None:
             pressure = branch.pressure = self._pressures[tenant]
-            branch.handicap = 0 if tenant.is_person else handicap(pressure)
+            branch.handicap = 0 if tenant.takes_turns else handicap(pressure)
         score, submitted_at, order = candidate.merit
         if tenant.is_person:
-            return tenant.dominant > 0, -candidate.priority, pressure, score, submitted_at, order
+            return *self._turn_of(candidate), score, submitted_at, order
+        if tenant.takes_turns:
+            return pressure, score, submitted_at, order
         return score + branch.handicap, pressure, submitted_at, order
 
     def _best_of(self, branch: Branch) -> Candidate | None:
@@ -251,51 +255,69 @@ class Ranking:
             del candidates[0]
         return candidates[0] if candidates else None
 
-    def more_deserving(self, candidate: Candidate, rivals: list[Candidate]) -> Iterable[Candidate]:
-        """The rivals that have had clearly less, where their line parts from this candidate's, neediest first.
+    def more_deserving(self, candidate: Candidate, rivals: Rivals) -> Iterator[Candidate]:
+        """The rivals that have had less, where their line parts from this candidate's, neediest first.
 
         Longer work goes ahead of shorter only for a project that holds nothing, or for a colleague.
         """
-        pressures, organisation = self._pressures, candidate.organisation
-        if len(rivals) < 2 or not any(pressures[tenant] for tenant in candidate.tenant.path):
-            return ()
-        among_others = min(pressures[organisation] * GIVE_WAY_RATIO, 1)
-        needy = [
-            rival
-            for rival in rivals
-            if not rival.done
-            and (
-                self._is_needier(rival, candidate)
-                if rival.organisation is organisation
-                else pressures[rival.organisation] < among_others
-            )
-            and rival.plan == candidate.plan
-            and (
-                rival.limit_s <= candidate.limit_s
-                or not any(rival.project.held)
-                or rival.project is candidate.project
-            )
-        ]
-        return self._neediest_first(needy, 0)
+        pressures, organisation, project = self._pressures, candidate.organisation, candidate.project
+        if not any(pressures[tenant] for tenant in candidate.tenant.path):
+            return
+        # With a tree there is no margin, which would leave an organisation up to a sixth more than its share.
+        own = pressures[organisation]
+        bar = own if organisation.in_tree else min(own * GIVE_WAY_RATIO, 1)
+        others: dict[float, list[list[Candidate]]] = defaultdict(list)
+        for other, theirs in rivals.items():
+            if (pressure := pressures[other]) < (own if other.in_tree else bar):
+                others[pressure].append(theirs)
+
+        def eligible(found: Iterable[Candidate]) -> list[Candidate]:
+            return [
+                rival
+                for rival in found
+                if not rival.done
+                and rival.plan == candidate.plan
+                and (
+                    rival.limit_s <= candidate.limit_s
+                    or not any(rival.project.held)
+                    or rival.project is project
+                )
+            ]
+
+        for pressure in sorted(others):
+            yield from self._neediest_first(eligible(chain.from_iterable(others[pressure])), 1)
+        siblings = eligible(rivals.get(organisation, ()))
+        yield from self._neediest_first(
+            [rival for rival in siblings if self._is_needier(rival, candidate)], 1
+        )
 
     def _is_needier(self, rival: Candidate, candidate: Candidate) -> bool:
         for theirs, own in zip(rival.tenant.path, candidate.tenant.path, strict=False):
             if theirs is not own:
                 if own.is_person:
                     return self._turn_of(rival) < self._turn_of(candidate)
+                if own.takes_turns:
+                    return self._need_of(theirs) < self._need_of(own)
                 return self._pressures[theirs] < min(self._pressures[own] * GIVE_WAY_RATIO, 1)
         return False
 
     def _turn_of(self, candidate: Candidate) -> tuple[bool, int, float]:
-        holds, pressure = self._need_of(candidate.tenant)
-        return holds, -candidate.priority, pressure
+        """A priority passes colleagues only while its owner is within their share, so it takes nobody's turn."""
+        (holds, pressure), priority = self._need_of(candidate.tenant), candidate.priority
+        if priority > 0 and not self._fair_share.is_within_share(candidate.tenant):
+            priority = 0
+        return holds, -priority, pressure
 
     def _need_of(self, tenant: Tenant) -> tuple[bool, float]:
+        """A person who holds nothing goes before colleagues who do, whatever they used before."""
         pressure = self._pressures[tenant]
         return tenant.is_person and tenant.dominant > 0, pressure
 
     def _neediest_first(self, rivals: list[Candidate], depth: int) -> Iterator[Candidate]:
         """Level by level, and only as far as it is read: the first rival is usually taken."""
+        if len(rivals) < 2:
+            yield from rivals
+            return
         by_tenant: dict[Tenant | None, list[Candidate]] = defaultdict(list)
         for rival in rivals:
             path = rival.tenant.path

@@ -13,6 +13,7 @@ from common.times import epoch, moment_of
 from scheduling.limits.budgets import Spending
 from scheduling.limits.burst import CAP_REACHED, Caps
 from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumption
+from scheduling.limits.ending import ended_reason
 from scheduling.limits.quotas import as_they_hold, quota_uses, quotas_above, scope_of_reason
 from scheduling.limits.residency import residency_reason
 from scheduling.limits.resources import cpus_of, resource_reason, resources_in_use
@@ -98,6 +99,7 @@ def lease_obstacle(run: Placement, now: datetime, seconds: int = LEASE_S) -> dic
     order = run.order
     return (
         residency_reason(order.project.organisation, run.pool.site)
+        or ended_reason(order.project, now)
         or Allowance([order], [run.pool], PriceBook(now), now).lease_unpaid(run, seconds)
         or (None if is_production(run) else _over_quota(order, epoch(now), epoch(now) + seconds))
     )

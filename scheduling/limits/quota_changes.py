@@ -11,10 +11,12 @@ from accounts.audit import Actor, audit_record
 from accounts.notifications import admins_of, notify
 from catalogue.saving import require_valid, save_audited, stored_twin
 from common.locking import CAPACITY, lock
+from common.previews import effect, named
 from common.waking import wake
-from scheduling.limits.quotas import LIMITS, per_user_quotas, quota_check, quota_uses
+from scheduling.limits.quotas import per_user_quotas, quota_check, quota_uses
 from scheduling.limits.resources import orders_under, resources_in_use
 from scheduling.models import PLACED, Order, Quota, State
+from scheduling.models.quotas import LIMITS
 from scheduling.wording import gpus_text
 
 NAMED = 10
@@ -69,7 +71,8 @@ def quota_save(*, actor: Actor, quota: Quota) -> None:
     if save_audited(quota, actor):
         wake("scheduling.tasks.cycle")
     if effects:
-        admins = [user for user in admins_of(quota.project or quota.organisation) if user != actor]
+        effect(f"The quota of {quota}: {effects}", warning=True, key=str(quota))
+        admins = {*admins_of(quota.tenant), quota.user} - {actor}
         notify(
             admins,
             topic="quota",
@@ -79,13 +82,18 @@ def quota_save(*, actor: Actor, quota: Quota) -> None:
         )
 
 
-@transaction.atomic
-def quota_delete(*, actor: Actor, quota: Quota) -> None:
-    lock(CAPACITY)
+def quota_check_without(quota: Quota) -> None:
+    """Without their exception, a person's reservations must fit the default."""
     if quota.user_id:
         lifted = copy(quota)
         lifted.gpus = None
         quota_check(lifted)
+
+
+@transaction.atomic
+def quota_delete(*, actor: Actor, quota: Quota) -> None:
+    lock(CAPACITY)
+    quota_check_without(quota)
     audit_record(actor=actor, action="delete", target=quota)
     quota.delete()
     wake("scheduling.tasks.cycle")
@@ -128,6 +136,10 @@ def quota_impact(quota: Quota) -> QuotaImpact:
         excepted = per_user_quotas(quota).filter(user__isnull=False).exclude(gpus=None)
         waiting = waiting.exclude(created_by__in=excepted.values("user"))
     excesses = list(_excesses(quota))
+    if quota.is_default and not quota.set_by_tenant:
+        theirs = per_user_quotas(quota).limiting().filter(user__isnull=False, set_by_tenant=True)
+        if names := named(theirs.values_list("user__username", flat=True)):
+            excesses.append(f"The exceptions that the tenant's admins made stay: {names}.")
     if quota.gpus is None:
         return QuotaImpact(taken, 0, running, waiting.none(), excesses)
     too_large = waiting.alias(total=F("gpus") * F("replicas")).filter(total__gt=quota.gpus)

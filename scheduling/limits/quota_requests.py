@@ -3,19 +3,20 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor, audit_record, audit_state
 from accounts.members import manages
 from accounts.models import Action, Project, User
+from accounts.models.tree import Lineages
 from accounts.notifications import admins_of, notify, operators
 from common.errors import Refusal, forbidden, invalid
 from common.locking import CAPACITY, lock
 from common.times import time_text
 from common.units import from_thousandths, to_thousandths
 from scheduling.limits.quota_changes import quota_save
-from scheduling.limits.quota_splits import MAX_QUOTA, require_within_organisation
+from scheduling.limits.quota_splits import MAX_QUOTA, quota_at, require_within_whole
 from scheduling.limits.quotas import quota_uses
 from scheduling.models import Quota, QuotaRequest
 
@@ -26,11 +27,12 @@ def quotas_to_raise(user: User) -> QuerySet[Quota]:
     """Those above a project in which the user may order."""
     projects = Project.objects.for_user(user, Action.ORDER)
     whole = Quota.objects.filter(project=None, organisation__in=projects.values("organisation"))
-    return Quota.objects.filter(project__in=projects) | whole
+    above = Quota.objects.filter(project__in=Lineages(projects.values("pk"))) | whole
+    return above.filter(Q(user=None) | Q(user=user))
 
 
 def may_decide(user: User, request: QuotaRequest) -> bool:
-    return user.is_operator or (request.quota.set_by_tenant and manages(user, request.quota.organisation))
+    return user.is_operator or (request.quota.is_tenants and manages(user, request.quota.governed_by))
 
 
 def may_withdraw(user: User, request: QuotaRequest) -> bool:
@@ -69,7 +71,12 @@ def request_create(
     if not quotas_to_raise(user).filter(pk=quota.pk).exists():
         raise forbidden("Only someone who may order under a quota can ask to raise it.")
     quota = Quota.objects.select_for_update(no_key=True).get(pk=quota.pk)
-    asked = _stored(resource, amount, getattr(quota, resource))
+    if quota.is_default:  # they ask for an exception, which limits nothing until it is granted
+        quota = quota_at(quota.tenant, quota.gpu_model, user=user)
+        if not quota.pk:
+            quota.set_by_tenant = True
+            quota.save()
+    asked = _stored(resource, amount, QuotaRequest(quota=quota, resource=resource).ceiling)
     _require_future(until)
     if waiting := quota.requests.filter(state=State.PENDING, resource=resource).first():
         raise Refusal("already_asked", f"A request for {waiting} is waiting for an answer.", status=409)
@@ -77,7 +84,7 @@ def request_create(
         resource=resource, asked=asked, reason=reason, until=until, created_by=user
     )
     audit_record(actor=user, action="create", target=request)
-    deciders = (quota.set_by_tenant and set(admins_of(quota.organisation))) or set(operators())
+    deciders = (quota.is_tenants and set(admins_of(quota.governed_by))) or set(operators())
     subject = f"{user} asks for {request}"
     notify(deciders - {user}, topic="approval", subject=subject, body=reason, link=request.get_absolute_url())
     return request
@@ -100,7 +107,7 @@ def request_grant(
         _move(earlier, State.ENDED, actor)
     setattr(quota, request.resource, request.granted)
     if not actor.is_operator:
-        require_within_organisation(quota)
+        require_within_whole(quota)
     quota.elastic_gpus = None
     quota_save(actor=actor, quota=quota)
     term = f"until {time_text(until)}" if until else "for good"
@@ -164,7 +171,8 @@ def _grant_end(pk: int) -> None:
         promised = quota_uses([quota])[0].promised() if request.resource == "gpus" else 0
         lowered = max(previous, promised)
         if lowered < request.granted:
-            setattr(quota, request.resource, lowered)
+            is_as_for_all = lowered == getattr(quota.default, request.resource, None)
+            setattr(quota, request.resource, None if is_as_for_all else lowered)
             quota_save(actor=SYSTEM, quota=quota)
             notify(
                 [request.created_by, *admins_of(quota.project or quota.organisation)],

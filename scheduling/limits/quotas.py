@@ -22,9 +22,7 @@ from scheduling.engine.limits import QuotaLimit, Span, peak, quota_scope
 from scheduling.engine.snapshot import FOREVER
 from scheduling.inventory.snapshot import RUN_TIMES, engine_commitment, run_ends_at
 from scheduling.models import Placement, Quota, Reservation
-from scheduling.models.quotas import NO_ONE
-
-LIMITS = ("gpus", "cpus", "storage_gib", "networks")
+from scheduling.models.quotas import LIMITS, NO_ONE
 
 
 def quotas_above(tenant: Tenant, user: int | None = None, *, limit: str | None = None) -> list[Quota]:
@@ -194,9 +192,17 @@ def quota_uses(
     ]
 
 
+def own_quota_uses(quotas: Iterable[Quota], user: int) -> list[QuotaUse]:
+    """For showing someone their quotas: the use of a default per-user one is their own."""
+    return [
+        use.people.get(user) or _new_use(use.quota, use.now) if use.quota.is_default else use
+        for use in quota_uses(quotas)
+    ]
+
+
 def quota_check(quota: Quota) -> None:
     if quota.user_id and quota.gpus is None:  # the default holds for that person
-        [quota] = as_they_hold([*per_user_quotas(quota).filter(user=None), quota], quota.user_id)
+        [quota] = as_they_hold(filter(None, (quota.default, quota)), quota.user_id)
     if quota.gpus is not None and quota.gpus < (promised := quota_uses([quota])[0].promised()):
         message = (
             f"A quota of {from_thousandths(quota.gpus)} GPUs is below the {from_thousandths(promised)}"

@@ -25,12 +25,11 @@ class ParentTags:
     """The tags that projects inherit. One query serves them all, and a project with no parent takes none."""
 
     @cached_property
-    def _of_parents(self) -> dict[int, list[str]]:
-        parents = Project.objects.filter(pk__in=Project.objects.exclude(parent=None).values("parent"))
-        return dict(parents.exclude(required_tags=[]).order_by().values_list("pk", "required_tags"))
+    def _of_projects(self) -> dict[int, list[str]]:
+        return dict(Project.objects.exclude(required_tags=[]).order_by().values_list("pk", "required_tags"))
 
     def above(self, project: Project) -> list[str]:
-        return [tag for parent in project.lineage[1:] for tag in self._of_parents.get(parent, ())]
+        return [tag for parent in project.lineage[1:] for tag in self._of_projects.get(parent, ())]
 
 
 def tenant_bounds(

@@ -26,6 +26,7 @@ class QuotaRequest(models.Model):
         ENDED = "ended"  # a grant whose date has passed, or that a later one has replaced
 
     TENANT_PATHS = ("quota__organisation", "quota__project")
+    INHERITED = True
 
     quota = models.ForeignKey(Quota, models.CASCADE, related_name="requests")
     resource = models.CharField(max_length=20, choices=Resource, default=Resource.GPUS)
@@ -53,7 +54,7 @@ class QuotaRequest(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.shown(self.asked):,} {self.unit} for {self.quota.project or self.quota.organisation}"
+        return f"{self.shown(self.asked):,} {self.unit} for {self.quota.whose}"
 
     def get_absolute_url(self) -> str:
         return f"/requests/{self.pk}/"
@@ -76,7 +77,8 @@ class QuotaRequest(models.Model):
     @property
     def ceiling(self) -> int | None:
         """The quota's, now."""
-        return getattr(self.quota, self.resource)
+        own = getattr(self.quota, self.resource)
+        return getattr(self.quota.default, self.resource, None) if own is None else own
 
     def shown(self, amount: int | None) -> float | None:
         return from_thousandths(amount) if amount and self.resource == self.Resource.GPUS else amount

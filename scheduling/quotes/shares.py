@@ -16,10 +16,11 @@ class TenantShare:
     organisation: Organisation
     project: Project | None
     share: Share
+    levels: range = range(0)  # a step for each of the user's projects above it
 
 
 def shares_for(user: User) -> list[TenantShare]:
-    """Each of the user's organisations, followed by their projects in it."""
+    """Each of the user's organisations, followed by their projects in it, as a tree."""
     organisations = Organisation.objects.for_user(user).in_bulk()
     projects = Project.objects.for_user(user).only("slug", "organisation").in_bulk()
     for project in projects.values():
@@ -28,11 +29,21 @@ def shares_for(user: User) -> list[TenantShare]:
         *((pk, None) for pk in organisations),
         *((row.organisation_id, pk) for pk, row in projects.items()),
     ]
+    tree = {
+        pk: (place, range(depth))
+        for place, (pk, depth) in enumerate(Project.objects.for_user(user).as_tree())
+    }
+    top = (-1, range(0))
     rows = [
-        TenantShare(organisations[share.organisation], projects.get(share.project or 0), share)
+        TenantShare(
+            organisations[share.organisation],
+            projects.get(share.project or 0),
+            share,
+            tree.get(share.project or 0, top)[1],
+        )
         for share in _shares(tenants)
     ]
-    return sorted(rows, key=lambda row: (row.organisation.slug, row.project.slug if row.project else ""))
+    return sorted(rows, key=lambda row: (row.organisation.slug, tree.get(row.share.project or 0, top)[0]))
 
 
 def _shares(tenants: list[tuple[int, int | None]]) -> list[Share]:

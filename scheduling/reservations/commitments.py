@@ -12,6 +12,7 @@ from common.errors import Refusal
 from common.locking import CAPACITY, lock
 from common.times import epoch, time_text
 from common.units import from_thousandths
+from scheduling.limits.ending import require_open_until
 from scheduling.limits.quotas import quota_uses, quotas_above
 from scheduling.limits.residency import require_resident, tenant_bounds
 from scheduling.models import Pool, Reservation
@@ -28,6 +29,7 @@ def commitment_check(commitment: Commitment) -> None:
     _drawn_check(commitment, now)
     if end <= start:
         return
+    require_open_until(commitment.project, end)
     others = Commitment.objects.binding(start).filter(starts_at__lt=end).exclude(pk=commitment.pk)
     reservations = Reservation.objects.holding().during(start, end).select_related("project", "pool")
     claims: list[Claim] = [commitment, *others, *reservations]

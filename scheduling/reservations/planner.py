@@ -11,6 +11,7 @@ from common.units import WHOLE
 from scheduling import engine
 from scheduling.engine.limits import Span, peak, term_end
 from scheduling.engine.snapshot import SCALED_DOWN
+from scheduling.limits.ending import end_of, require_open_until
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import HOLDING, Policy, Reservation, ReservationState
 from scheduling.models.quotas import NO_ONE
@@ -47,6 +48,7 @@ class Planner:
         """Raises what is in the way, with the earliest window that fits."""
         if too_long := length_refusal(window, (), self.policy):
             raise too_long
+        require_open_until(terms.project, window.ends_at)
         found = self._pick(terms, window, changing)
         if isinstance(found, engine.Reason):
             can_move = found.code not in NEVER and not (changing and changing.starts_at <= self.now)
@@ -61,6 +63,8 @@ class Planner:
     ) -> Found | None:
         """The first window of this length, from its start on, that could be booked."""
         latest = epoch(self.now + timedelta(days=self.policy.max_lead_days))
+        if ends_at := end_of(terms.project):
+            latest = min(latest, epoch(ends_at - (window.ends_at - window.starts_at)))
         start = epoch(max(window.starts_at, self.now + timedelta(minutes=self.policy.min_lead_minutes)))
         for _ in range(MAX_SEARCHES):
             window = window.moved_to(moment_of(start + -start % step_s))

@@ -12,7 +12,7 @@ from accounts.notifications import admins_of, notify
 from billing.models import Commitment
 from catalogue.models import Site
 from catalogue.saving import stored_twin
-from common.errors import Refusal
+from common.errors import Refusal, invalid
 from common.previews import effect, foresee, named
 from common.times import epoch
 from common.units import from_thousandths
@@ -20,8 +20,14 @@ from scheduling import engine
 from scheduling.models import HeldDevice, Order, Pool, Reservation
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import queued_orders, snapshot_build
-from scheduling.reservations.archiving import archiving_foresee, require_uncommitted
+from scheduling.reservations.archiving import (
+    archiving_foresee,
+    require_nothing_past_end,
+    require_uncommitted,
+    subtree_archive,
+)
 from scheduling.reservations.holding import cards_in_use
+from scheduling.reservations.moving import move_checked
 from scheduling.reservations.planner import Planner
 from scheduling.reservations.repair import OTHER_MODEL, cards_replace
 from scheduling.reservations.suspending import suspension_announce
@@ -32,7 +38,7 @@ ADMISSION: dict[type[Model], tuple[str, ...]] = {
     Pool: ("dedicated_to", "site", "workloads", "tags", "required_tag", "burst"),
     Site: ("country", "residency"),
     Organisation: ("residency", "required_tags"),
-    Project: ("required_tags",),
+    Project: ("required_tags", "parent"),
 }
 
 
@@ -49,13 +55,34 @@ def promises_kept_by(row: Model) -> AbstractContextManager[None]:
     """For saving any row: `promises_kept`, if it differs from the stored one in whose work may run where."""
     names = ADMISSION.get(type(row), ())
     stored = stored_twin(row) if names else None
-    if isinstance(row, Project) and isinstance(stored, Project) and stored.is_active and not row.is_active:
-        require_uncommitted(row)
-        foresee(archiving_foresee, row)
     if isinstance(row, Organisation):
         suspension_announce(row)
     changed = [name for name in names if stored and getattr(stored, name) != getattr(row, name)]
-    return promises_kept(changed[0]) if changed else nullcontext()
+    kept = promises_kept(changed[0]) if changed else nullcontext()
+    return (
+        _project_checked(row, stored, kept)
+        if isinstance(row, Project) and isinstance(stored, Project)
+        else kept
+    )
+
+
+@contextmanager
+def _project_checked(project: Project, stored: Project, kept: AbstractContextManager[None]) -> Iterator[None]:
+    """What archiving, moving or ending it takes."""
+    is_archived, has_moved = stored.is_active and not project.is_active, project.parent_id != stored.parent_id
+    is_over = bool(project.ends_at and project.ends_at <= whole_now())
+    if is_over and project.is_active and not stored.is_active:
+        raise invalid("ends_at", "It has ended. Give it a later end, or none, to make it active again.")
+    if is_archived:
+        require_uncommitted(project)
+    with kept, move_checked(project, stored) if has_moved else nullcontext():
+        yield
+    if has_moved or project.ends_at != stored.ends_at:
+        require_nothing_past_end(project)
+    if is_archived:
+        subtree_archive(project)
+    if is_archived or (is_over and project.is_active):
+        foresee(archiving_foresee, project)
 
 
 @contextmanager

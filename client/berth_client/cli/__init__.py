@@ -14,6 +14,7 @@ from berth_client.cli import (
     inside,
     money,
     orders,
+    projects,
     reports,
     reservations,
     schedules,
@@ -35,7 +36,13 @@ SECTIONS = {
     "Inside running work": inside.COMMANDS,
     "Secrets and volumes": (*secrets.COMMANDS, *volumes.COMMANDS),
     "Reservations": reservations.COMMANDS,
-    "Limits and costs": (*money.COMMANDS, *reports.COMMANDS, *finance.COMMANDS, storage.storage),
+    "Projects, limits and costs": (
+        *projects.COMMANDS,
+        *money.COMMANDS,
+        *reports.COMMANDS,
+        *finance.COMMANDS,
+        storage.storage,
+    ),
     "Setup and scripts": account.COMMANDS,
 }
 INTERRUPTED = 130

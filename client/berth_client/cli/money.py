@@ -1,4 +1,4 @@
-"""The `berthctl` commands for quotas, costs and chargeback files."""
+"""The `berthctl` commands for costs and chargeback files."""
 
 import os
 import sys
@@ -9,28 +9,6 @@ import click
 
 from berth_client.cli.options import ID, connect, json_option, order_ids, project_option
 from berth_client.cli.output import money, print_json, print_table, size_text
-
-
-@click.command()
-@json_option
-def quota(as_json: bool) -> None:
-    """Show your GPU quotas and their use."""
-    quotas = list(connect().quotas())
-    if as_json:
-        return print_json([row.raw for row in quotas])
-    rows = (
-        [
-            row.project or row.organisation,
-            row.gpu_model or "all",
-            *(f"{gpus:g}" for gpus in (row.gpus, row.gpus_used, row.gpus_set_aside)),
-            f"{max(0, row.gpus - row.gpus_used - row.gpus_set_aside):g}",
-        ]
-        for row in quotas
-        if row.gpus is not None
-    )
-    return print_table(
-        ["owner", "model", "limit", "used", "set aside", "left"], rows, "No quota limits your GPUs."
-    )
 
 
 @click.command()
@@ -99,4 +77,4 @@ def export(month: str, name: str, project: str | None, output: Path | None) -> N
             draft.unlink(missing_ok=True)
 
 
-COMMANDS = (quota, cost, export)
+COMMANDS = (cost, export)

@@ -122,6 +122,15 @@ class QuotaChangeInput(StrictSerializer):
     gpu_model = serializers.CharField(
         default=None, allow_null=True, max_length=100, help_text="Null is all models."
     )
+    per_user = serializers.BooleanField(
+        default=False, help_text="It limits each person there, not their sum."
+    )
+    user = serializers.CharField(
+        default=None,
+        allow_null=True,
+        max_length=150,
+        help_text="Whose exception to the per-user quota it is.",
+    )
     gpus = serializers.DecimalField(
         15, 3, required=False, allow_null=True, min_value=0, max_value=MAX_GPUS, coerce_to_string=False
     )
@@ -158,7 +167,7 @@ class QuotaChanges(OperatorView):
             body["gpus"] = to_thousandths(body["gpus"])
         with transaction.atomic():
             lock(CAPACITY)
-            quota = quota_named(body["tenant"], body["gpu_model"])
+            quota = quota_named(body["tenant"], body["gpu_model"], body["per_user"], body["user"])
             for name in body.keys() & LIMITS:
                 setattr(quota, name, body[name])
             quota_set(actor=caller(request), quota=quota)

@@ -16,10 +16,11 @@ from portal.web.forms import refusals_on
 from portal.web.guards import PageRequest, operator_required
 from portal.web.paging import paginate
 from scheduling.limits.quota_changes import is_cut, quota_impact, quota_set
-from scheduling.limits.quotas import LIMITS, quota_check, quota_uses
+from scheduling.limits.quotas import quota_check, quota_uses
 from scheduling.models import Quota
+from scheduling.models.quotas import LIMITS
 
-RELATED = ("organisation", "project__organisation", "gpu_model")
+RELATED = ("organisation", "project__organisation", "gpu_model", "user")
 
 
 def _limit(label: str, help_text: str = "") -> forms.IntegerField:
@@ -44,13 +45,24 @@ class NewQuotaForm(LimitsForm):
         empty_label="All models",
         to_field_name="name",
     )
-    field_order = ["tenant", "gpu_model"]
+    per_user = forms.BooleanField(
+        label="Per user", required=False, help_text="It limits each person there, not their sum."
+    )
+    user = forms.CharField(
+        label="Exception for",
+        max_length=150,
+        required=False,
+        help_text="A username. For them it replaces the per-user quota.",
+    )
+    field_order = ["tenant", "gpu_model", "per_user", "user"]
 
 
 @operator_required
 def quotas(request: PageRequest) -> HttpResponse:
-    rows = Quota.objects.select_related(*RELATED).order_by(
-        "organisation__slug", F("project__slug").asc(nulls_first=True), "pk"
+    rows = (
+        Quota.objects.limiting()
+        .select_related(*RELATED)
+        .order_by("organisation__slug", F("project__slug").asc(nulls_first=True), "pk")
     )
     for word in request.GET.get("q", "").replace("/", " ").split()[:2]:
         rows = rows.filter(Q(organisation__slug__icontains=word) | Q(project__slug__icontains=word))
@@ -58,9 +70,10 @@ def quotas(request: PageRequest) -> HttpResponse:
     return render(request, "operators/quotas.html", {"page": page, "uses": quota_uses(page)})
 
 
-def _new_quota(tenant: str, gpu_model: GpuModel | None) -> Quota:
-    quota = quota_named(tenant, gpu_model.name if gpu_model else None)
-    if quota.pk:
+def _new_quota(values: dict[str, Any]) -> Quota:
+    model = values["gpu_model"] and values["gpu_model"].name
+    quota = quota_named(values["tenant"], model, values["per_user"], values["user"])
+    if Quota.objects.limiting().filter(pk=quota.pk).exists():
         raise invalid("tenant", f"There is a quota for {quota} already. Change that one.")
     return quota
 
@@ -78,7 +91,7 @@ def edit(request: PageRequest, pk: int | None = None) -> HttpResponse:
     if form.is_valid():
         values = form.cleaned_data
         with refusals_on(form):
-            quota = stored or _new_quota(values["tenant"], values["gpu_model"])
+            quota = stored or _new_quota(values)
             for name in LIMITS:
                 setattr(quota, name, values[name])
             if is_cut(quota) and "confirmed" not in request.POST:

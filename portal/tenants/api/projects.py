@@ -1,5 +1,7 @@
 """REST routes for organisations, projects, and each project's part of the quota."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -8,19 +10,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from accounts.models import Organisation, Project
-from accounts.models.tenants import ARCHIVED_HELP
-from accounts.projects import MAX_WEIGHT, project_create
+from accounts.models import Organisation, Project, Tenant
+from accounts.models.tenants import ARCHIVED_HELP, ENDING
+from accounts.projects import MAX_WEIGHT, parent_named, project_create
 from catalogue.models import GpuModel
 from common.errors import invalid
 from common.units import to_thousandths
 from portal.tenants.api.tenancy import QuotaSerializer
 from portal.web.api.access import caller
 from portal.web.api.base import Scoped, project_at
-from portal.web.api.fields import StrictSerializer, texts, validated
+from portal.web.api.fields import StrictSerializer, ZonedTimeField, texts, validated
+from portal.web.api.previews import PreviewOutput, preview_of
 from scheduling.limits.quota_splits import MAX_QUOTA, quota_split
 from scheduling.limits.quotas import quota_uses
-from scheduling.reservations.archiving import project_change
+from scheduling.reservations.project_changes import project_change
 
 
 class OrganisationSerializer(serializers.ModelSerializer[Organisation]):
@@ -44,6 +47,13 @@ class ProjectChange(StrictSerializer):
     cost_centre = serializers.CharField(max_length=100, required=False, allow_blank=True)
     share_weight = serializers.IntegerField(min_value=0, max_value=MAX_WEIGHT, required=False)
     is_active = serializers.BooleanField(required=False, help_text=ARCHIVED_HELP)
+    parent = serializers.CharField(
+        max_length=127,
+        required=False,
+        allow_null=True,
+        help_text="As `vision` or `research/vision`. Null is none.",
+    )
+    ends_at = ZonedTimeField(required=False, allow_null=True, help_text=ENDING)
 
 
 class ProjectInput(ProjectChange):
@@ -53,6 +63,7 @@ class ProjectInput(ProjectChange):
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
     organisation = serializers.CharField()
+    parent = serializers.CharField(allow_null=True, help_text="Its path.")
     required_tags = texts()
 
     class Meta:
@@ -66,12 +77,14 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
             "required_tags",
             "share_weight",
             "is_active",
+            "parent",
+            "ends_at",
         ]
 
 
 @extend_schema(tags=["projects"], summary="Your projects")
 class Projects(Scoped, ListAPIView[Project]):
-    queryset = Project.objects.select_related("organisation")
+    queryset = Project.objects.select_related("organisation", "parent__organisation")
     serializer_class = ProjectSerializer
     ordering = "pk"
 
@@ -81,7 +94,16 @@ class Projects(Scoped, ListAPIView[Project]):
         body["organisation"] = get_object_or_404(
             Organisation.objects.for_user(user), slug=body["organisation"]
         )
+        body["parent"] = parent_named(user, body["organisation"], body.get("parent"))
         return Response(ProjectSerializer(project_create(actor=user, **body)).data, 201)
+
+
+def _change(request: Request, path: str) -> Project:
+    user = caller(request)
+    project, body = project_at(user, path), validated(ProjectChange, request.data)
+    if "parent" in body:
+        body["parent"] = parent_named(user, project.organisation, body["parent"])
+    return project_change(actor=user, project=project, **body)
 
 
 @extend_schema(tags=["projects"], responses=ProjectSerializer)
@@ -90,13 +112,20 @@ class ProjectDetail(APIView):
     def get(self, request: Request, organisation: str, slug: str) -> Response:
         return Response(ProjectSerializer(project_at(caller(request), f"{organisation}/{slug}")).data)
 
-    @extend_schema(summary="Change or archive a project", request=ProjectChange)
+    @extend_schema(summary="Change, move or archive a project", request=ProjectChange)
     def patch(self, request: Request, organisation: str, slug: str) -> Response:
-        project = project_at(caller(request), f"{organisation}/{slug}")
-        body = validated(ProjectChange, request.data)
-        return Response(
-            ProjectSerializer(project_change(actor=caller(request), project=project, **body)).data
-        )
+        return Response(ProjectSerializer(_change(request, f"{organisation}/{slug}")).data)
+
+
+class ProjectPreview(APIView):
+    @extend_schema(
+        tags=["projects"],
+        summary="What moving, ending or archiving a project would do",
+        request=ProjectChange,
+        responses=PreviewOutput,
+    )
+    def post(self, request: Request, organisation: str, slug: str) -> Response:
+        return preview_of(lambda: _change(request, f"{organisation}/{slug}"))
 
 
 def _limit() -> serializers.IntegerField:
@@ -105,6 +134,15 @@ def _limit() -> serializers.IntegerField:
 
 class ProjectQuotaInput(StrictSerializer):
     gpu_model = serializers.CharField(required=False, allow_null=True, help_text="Null counts all models.")
+    per_user = serializers.BooleanField(
+        default=False, help_text="It limits each person there, not their sum."
+    )
+    user = serializers.CharField(
+        max_length=150,
+        required=False,
+        allow_null=True,
+        help_text="Whose exception to the per-user quota it is.",
+    )
     gpus = serializers.FloatField(min_value=0, max_value=MAX_QUOTA, required=False, allow_null=True)
     cpus = _limit()
     storage_gib = _limit()
@@ -118,19 +156,31 @@ def gpu_model_named(name: str | None) -> GpuModel | None:
     return model
 
 
+def _split(request: Request, tenant: Tenant) -> Response:
+    body = validated(ProjectQuotaInput, request.data)
+    if body.get("gpus") is not None:
+        body["gpus"] = to_thousandths(body["gpus"])
+    body["gpu_model"] = gpu_model_named(body.get("gpu_model"))
+    quota = quota_split(actor=caller(request), tenant=tenant, **body)
+    return Response(QuotaSerializer(quota_uses([quota])[0]).data)
+
+
+SPLIT: dict[str, Any] = {
+    "tags": ["projects"],
+    "description": "A limit that is left out stays as it is, and null removes one.",
+    "request": ProjectQuotaInput,
+    "responses": QuotaSerializer,
+}
+
+
 class ProjectQuota(APIView):
-    @extend_schema(
-        tags=["projects"],
-        summary="Give a project its part of the organisation's quota",
-        description="A limit that is left out stays as it is, and null removes one.",
-        request=ProjectQuotaInput,
-        responses=QuotaSerializer,
-    )
+    @extend_schema(summary="Give a project, or each person in it, a part of the quota", **SPLIT)
     def patch(self, request: Request, organisation: str, slug: str) -> Response:
-        project = project_at(caller(request), f"{organisation}/{slug}")
-        body = validated(ProjectQuotaInput, request.data)
-        if body.get("gpus") is not None:
-            body["gpus"] = to_thousandths(body["gpus"])
-        body["gpu_model"] = gpu_model_named(body.get("gpu_model"))
-        quota = quota_split(actor=caller(request), project=project, **body)
-        return Response(QuotaSerializer(quota_uses([quota])[0]).data)
+        return _split(request, project_at(caller(request), f"{organisation}/{slug}"))
+
+
+class OrganisationQuota(APIView):
+    @extend_schema(summary="Set an organisation's per-user quota, or an exception to it", **SPLIT)
+    def patch(self, request: Request, organisation: str) -> Response:
+        organisations = Organisation.objects.for_user(caller(request))
+        return _split(request, get_object_or_404(organisations, slug=organisation))

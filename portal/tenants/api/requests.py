@@ -1,7 +1,7 @@
 """REST routes for quota requests."""
 
 import django_filters as filters
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -22,6 +22,9 @@ class QuotaRequestSerializer(serializers.ModelSerializer[QuotaRequest]):
     organisation = serializers.CharField(source="quota.organisation")
     project = serializers.CharField(allow_null=True)
     gpu_model = serializers.CharField(source="quota.gpu_model", allow_null=True)
+    user = serializers.CharField(
+        source="quota.user", allow_null=True, help_text="Whose per-user quota it is for."
+    )
     amount = serializers.SerializerMethodField(help_text="The whole new quota that was asked for.")
     granted = serializers.SerializerMethodField()
     created_by = serializers.CharField(allow_null=True)
@@ -40,6 +43,7 @@ class QuotaRequestSerializer(serializers.ModelSerializer[QuotaRequest]):
 class QuotaRequestInput(StrictSerializer):
     tenant = serializers.CharField(help_text=f"Whose quota. {TENANT_HELP}")
     gpu_model = serializers.CharField(required=False, allow_null=True, help_text="Of a quota on one model.")
+    per_user = serializers.BooleanField(default=False, help_text="It is for your own per-user quota there.")
     resource = serializers.ChoiceField(QuotaRequest.Resource.values, default="gpus")
     amount = serializers.FloatField(min_value=0, max_value=MAX_QUOTA, help_text="The whole new quota.")
     reason = serializers.CharField(max_length=1000)
@@ -75,6 +79,8 @@ class QuotaRequests(mixins.RetrieveModelMixin, Listed):
         body = validated(QuotaRequestInput, request.data)
         organisation, _, project = body.pop("tenant").partition("/")
         quota = Quota.objects.for_user(self.user).filter(
+            Q(user=None) | Q(user=self.user),
+            per_user=body.pop("per_user"),
             organisation__slug=organisation,
             project__slug=project or None,
             gpu_model=gpu_model_named(body.pop("gpu_model", None)),

@@ -14,7 +14,7 @@ from billing.models import BillingSettings
 from portal.web.api.access import caller
 from portal.web.api.fields import ThousandthsField
 from portal.web.api.paging import OnePage
-from scheduling.limits.quotas import quota_uses
+from scheduling.limits.quotas import own_quota_uses
 from scheduling.models import Quota
 from scheduling.quotes.shares import shares_for
 
@@ -62,6 +62,11 @@ class QuotaSerializer(serializers.Serializer[Any]):
     organisation = serializers.CharField(source="quota.organisation")
     project = serializers.CharField(source="quota.project", allow_null=True)
     gpu_model = serializers.CharField(source="quota.gpu_model", allow_null=True)
+    per_user = serializers.BooleanField(
+        source="quota.per_user",
+        help_text="It limits each person. Without a `user`, the list shows your own use.",
+    )
+    user = serializers.CharField(source="quota.user", allow_null=True, help_text="Whose exception it is.")
     gpus = ThousandthsField(
         source="limit", allow_null=True, help_text="The quota in force. Null does not limit."
     )
@@ -81,11 +86,12 @@ class Quotas(GenericAPIView[Quota]):
         tags=["projects"], summary="Your quotas and their use", responses=QuotaSerializer(many=True)
     )
     def get(self, request: Request) -> Response:
-        quotas = Quota.objects.for_user(caller(request))
+        quotas = Quota.objects.for_user(caller(request)).limiting()
         page = self.paginate_queryset(
-            quotas.select_related("organisation", "project__organisation", "gpu_model")
+            quotas.select_related("organisation", "project__organisation", "gpu_model", "user")
         )
-        return self.get_paginated_response(QuotaSerializer(quota_uses(page or ()), many=True).data)
+        uses = own_quota_uses(page or (), caller(request).pk)
+        return self.get_paginated_response(QuotaSerializer(uses, many=True).data)
 
 
 class ShareSerializer(serializers.Serializer[Any]):

@@ -1,7 +1,6 @@
 """Pages for an organisation's admins: approvals, projects, their quotas, and the audit trail."""
 
 from collections import defaultdict
-from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -11,21 +10,21 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from accounts.members import manages, organisations_managed, require_manager
 from accounts.models import Action, Organisation, Project
+from accounts.models.tenants import covering
 from accounts.projects import project_create
 from billing.models import Budget
 from common.errors import forbidden
 from common.previews import previewed
-from common.units import from_thousandths, to_thousandths
-from portal.tenants.pages.forms import ChangeProjectForm, NewProjectForm, SplitForm
-from portal.tenants.selectors import audit_changes, audit_for, requests_for
+from portal.tenants.pages.forms import ChangeProjectForm, NewProjectForm, SplitForm, limits_shown
+from portal.tenants.selectors import audit_changes, audit_for, managed_in, requests_for, tree_rows
 from portal.web.api.base import OWNED
 from portal.web.forms import refusals_on
 from portal.web.guards import PageRequest
 from portal.web.paging import paginate
 from scheduling.limits.quota_splits import quota_split
-from scheduling.limits.quotas import LIMITS, quota_uses
+from scheduling.limits.quotas import quota_uses
 from scheduling.models import Order, Quota, QuotaRequest, State
-from scheduling.reservations.archiving import project_change
+from scheduling.reservations.project_changes import project_change
 
 MAX_WAITING = 10
 ORDER_DETAILS = ("project__organisation", "service", "gpu_model", "created_by")
@@ -50,10 +49,13 @@ def organisations(request: PageRequest) -> HttpResponse:
 def overview(request: PageRequest, organisation: str) -> HttpResponse:
     user, owner = request.user, managed_organisation(request, organisation)
     projects = Project.objects.for_user(user, Action.MANAGE).filter(organisation=owner)
-    page = paginate(request, projects.select_related("organisation"), 25)
-    shown = Q(organisation=owner) & (Q(project=None) | Q(project__in=[project.pk for project in page]))
+    page = paginate(request, projects.as_tree(), 25)
+    manages_all, listed = manages(user, owner), tree_rows(page)
+    shown = Q(organisation=owner) & (Q(project=None) | Q(project__in=[project.pk for project, _ in listed]))
     quotas, budgets = defaultdict(list), defaultdict(list)
-    for use in quota_uses(Quota.objects.filter(shown).exclude(gpus=None).select_related(*OWNED, "gpu_model")):
+    for use in quota_uses(
+        Quota.objects.filter(shown, per_user=False).exclude(gpus=None).select_related(*OWNED, "gpu_model")
+    ):
         quotas[use.quota.project_id].append(use)
     for budget in Budget.objects.filter(shown):
         budgets[budget.project_id].append(budget)
@@ -62,9 +64,9 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
     context = {
         "organisation": owner,
         "tab": "overview",
-        "manages_all": manages(user, owner),
+        "manages_all": manages_all,
         "page": page,
-        "rows": [(project, quotas[project.pk], budgets[project.pk]) for project in page],
+        "rows": [(project, levels, quotas[project.pk], budgets[project.pk]) for project, levels in listed],
         "quotas": quotas[None],
         "budgets": budgets[None],
         "orders": orders.select_related(*ORDER_DETAILS).order_by("pk")[:MAX_WAITING],
@@ -78,8 +80,9 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
 
 @login_required
 def new_project(request: PageRequest, organisation: str) -> HttpResponse:
-    owner, form = managed_organisation(request, organisation), NewProjectForm(request.POST or None)
-    require_manager(request.user, owner)
+    owner = managed_organisation(request, organisation)
+    initial = {"parent": request.GET.get("parent")}
+    form = NewProjectForm(request.POST or None, managed_in(request.user, owner), initial=initial)
     if form.is_valid():
         with refusals_on(form):
             made = project_create(actor=request.user, organisation=owner, **form.cleaned_data)
@@ -88,24 +91,26 @@ def new_project(request: PageRequest, organisation: str) -> HttpResponse:
     return render(request, "tenants/new_project.html", {"organisation": owner, "form": form})
 
 
-def _split_initial(quota: Quota | None) -> dict[str, Any]:
-    if quota is None:
-        return {}
-    limits = {name: getattr(quota, name) for name in LIMITS}
-    return limits | {"gpu_model": quota.gpu_model, "gpus": quota.gpus and from_thousandths(quota.gpus)}
-
-
 @login_required
 def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
     project = get_object_or_404(Project.objects.for_user(request.user).at_path(f"{organisation}/{slug}"))
-    require_manager(request.user, project.organisation)
-    above = Quota.objects.filter(Q(project=None) | Q(project=project), organisation=project.organisation)
+    require_manager(request.user, project.governed_by)
+    above = Quota.objects.filter(covering(project), per_user=False)
     quotas = list(above.select_related(*OWNED, "gpu_model"))
     model = request.GET.get("gpu_model", "")
-    edited = next((one for one in quotas if one.project_id and str(one.gpu_model or "") == model), None)
+    edited = next(
+        (one for one in quotas if one.project_id == project.pk and str(one.gpu_model or "") == model), None
+    )
     sent, preview = request.POST.get("form"), None
-    details = ChangeProjectForm(request.POST if sent == "details" else None, initial=vars(project))
-    split = SplitForm(request.POST if sent == "quota" else None, initial=_split_initial(edited))
+    others = managed_in(request.user, project.organisation)
+    parents = [one for one in others if project.pk not in getattr(one, "lineage", ())]
+    if project.parent and not project.parent.is_active:
+        parents.append(project.parent)
+    initial = vars(project) | {"parent": project.parent and project.parent.slug}
+    details = ChangeProjectForm(request.POST if sent == "details" else None, parents, initial=initial)
+    split = SplitForm(
+        request.POST if sent == "quota" else None, initial=limits_shown(edited) if edited else {}
+    )
     if details.is_valid():
         with refusals_on(details):
             with previewed(request.POST.get("confirmed", "")) as tried:
@@ -116,9 +121,7 @@ def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
             preview = tried
     if split.is_valid():
         with refusals_on(split):
-            gpus = split.cleaned_data["gpus"]
-            limits = split.cleaned_data | {"gpus": None if gpus is None else to_thousandths(gpus)}
-            quota_split(actor=request.user, project=project, **limits)
+            quota_split(actor=request.user, tenant=project, **split.cleaned_data)
             messages.success(request, f"The quota of {project} is saved.")
             return redirect(request.path)
     context = {

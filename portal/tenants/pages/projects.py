@@ -1,5 +1,7 @@
 """Pages for projects, with their quotas, members, secrets and fair share."""
 
+from collections import Counter, defaultdict
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -11,18 +13,24 @@ from django.views.decorators.http import require_POST
 
 from accounts.members import manages
 from accounts.models import Action, Membership, Project
+from accounts.models.tenants import covering
+from accounts.models.tree import Subtrees, lineage_of
 from catalogue.models import Kind
+from portal.tenants.selectors import tree_rows
 from portal.web.forms import refusals_on, refusals_told
 from portal.web.guards import PageRequest
 from portal.web.paging import paginate
-from scheduling.limits.quotas import quota_uses
+from scheduling.limits.ending import end_of
+from scheduling.limits.quotas import quota_uses, quotas_above
+from scheduling.limits.residency import tenant_bounds
 from scheduling.limits.resources import resources_in_use
-from scheduling.models import PLACED, Order, Policy, Quota, Secret, State
+from scheduling.models import PLACED, Order, Policy, Secret, State
 from scheduling.orders.secrets import secret_delete, secret_set
 from scheduling.quotes.shares import shares_for
 from scheduling.storage.usage import usage_of
 
 NAMED_SERVICES_SHOWN = 50
+CHILDREN_SHOWN = 100
 RESOURCES = {"cpus": "CPUs without a GPU", "storage_gib": "GiB of storage", "networks": "networks"}
 
 
@@ -60,19 +68,21 @@ class RegistryForm(forms.Form):
 
 @login_required
 def projects(request: PageRequest) -> HttpResponse:
-    page = paginate(request, Project.objects.for_user(request.user).select_related("organisation"))
+    page = paginate(request, Project.objects.for_user(request.user).as_tree())
+    listed = tree_rows(page)
+    shown = Project.objects.filter(pk__in=[project.pk for project, _ in listed]).values("pk")
     live = Order.objects.live().exclude(kind=Kind.VOLUME)
-    work = live.filter(project__in=[project.pk for project in page]).values("project").order_by()
+    work = live.filter(project__in=Subtrees(shown)).values("project", "project__ancestry").order_by()
     totals = work.annotate(
         gpus_in_use=Sum(F("gpus") * F("replicas"), filter=Q(state__in=PLACED), default=0),
         running=Count("pk", filter=Q(state__in=PLACED)),
         waiting=Count("pk", filter=Q(state__in=(State.QUEUED, State.AWAITING_APPROVAL))),
     )
-    by_project = {row["project"]: row for row in totals}
-    rows = [
-        (project, by_project.get(project.pk, {"gpus_in_use": 0, "running": 0, "waiting": 0}))
-        for project in page
-    ]
+    by_project: dict[int, Counter[str]] = defaultdict(Counter)
+    for row in totals:
+        for pk in lineage_of(row["project"], row["project__ancestry"]):
+            by_project[pk].update({name: row[name] for name in ("gpus_in_use", "running", "waiting")})
+    rows = [(project, levels, by_project[project.pk]) for project, levels in listed]
     return render(request, "pages/projects.html", {"page": page, "rows": rows})
 
 
@@ -91,14 +101,22 @@ def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
                 secret = secret_set(actor=request.user, project=project, type=type, **form.cleaned_data)
                 messages.success(request, f"{secret} is stored. It is never shown again.")
                 return redirect(request.path)
-    above = Q(project=project) | Q(project=None, organisation=project.organisation)
-    quotas = list(
-        Quota.objects.filter(above).select_related("organisation", "project__organisation", "gpu_model")
-    )
+    above, ancestors = covering(project), project.ancestors()
+    quotas = quotas_above(project, request.user.pk)
+    tags = tenant_bounds(project.organisation, project).tags
     context = {
         "project": project,
         "may_order": Project.objects.for_user(request.user, Action.ORDER).filter(pk=project.pk).exists(),
-        "may_manage": manages(request.user, project.organisation),
+        "ancestors": ancestors,
+        "visible": set(
+            Project.objects.for_user(request.user)
+            .filter(pk__in=project.lineage[1:])
+            .values_list("pk", flat=True)
+        ),
+        "children": project.children.all()[:CHILDREN_SHOWN],
+        "ends_at": end_of(project),
+        "tags": sorted(tags),
+        "may_manage": manages(request.user, project.governed_by),
         "quotas": quota_uses(quota for quota in quotas if quota.gpus is not None),
         "other_quotas": [
             (quota, unit, resources_in_use(quota)[name], getattr(quota, name))
@@ -106,7 +124,9 @@ def project(request: PageRequest, organisation: str, slug: str) -> HttpResponse:
             for name, unit in RESOURCES.items()
             if getattr(quota, name) is not None
         ],
-        "members": Membership.objects.filter(above).select_related("user").order_by("user__username"),
+        "members": Membership.objects.filter(above)
+        .select_related("user", "project")
+        .order_by("user__username"),
         "named_services": project.named_services.order_by("-pk")[:NAMED_SERVICES_SHOWN],
         "usage": usage_of(project),
         "secrets": project.secrets.defer("value"),

@@ -4,11 +4,12 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import Case, F, Q, When
+from django.db.models import Case, F, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from accounts.models import Project
+from accounts.models.tenants import covering
 from portal.tenants.pages.forms import AskForm, DecisionForm
 from portal.tenants.selectors import facts_of, requests_for
 from portal.web.api.base import OWNED
@@ -24,7 +25,7 @@ from scheduling.limits.quota_requests import (
     request_grant,
     request_withdraw,
 )
-from scheduling.limits.quotas import quota_uses
+from scheduling.limits.quotas import as_they_hold, quota_uses
 from scheduling.models import Quota, QuotaRequest
 
 MAX_OFFERED = 60  # a link that names a project offers its own
@@ -41,7 +42,7 @@ def _ceilings(request: PageRequest) -> dict[str, QuotaRequest]:
     """Each that the user could ask to raise, as an unsaved request. The likeliest cause of a refusal is first."""
     quotas = quotas_to_raise(request.user).select_related(*OWNED, "gpu_model")
     if project := Project.objects.for_user(request.user).at_path(request.GET.get("project", "")).first():
-        quotas = quotas.filter(Q(project=None) | Q(project=project), organisation=project.organisation)
+        quotas = quotas.filter(covering(project))
     model, resource = request.GET.get("gpu_model"), request.GET.get("resource", "gpus")
 
     def distance(quota: Quota) -> tuple[bool, bool]:
@@ -50,10 +51,15 @@ def _ceilings(request: PageRequest) -> dict[str, QuotaRequest]:
             quota.gpu_model and quota.gpu_model.name,
             "project" if quota.project else "organisation",
         )
-        is_named = (scope, its_model) == (request.GET.get("scope"), model)
+        parent = (
+            quota.project.slug if project and quota.project not in (None, project) and quota.project else None
+        )
+        named = (request.GET.get("scope"), model, request.GET.get("parent"), "per_user" in request.GET)
+        is_named = (scope, its_model, parent, quota.per_user) == named
         return not is_named, bool(model and its_model and its_model != model)
 
-    uses = quota_uses(quotas.order_by(F("project").asc(nulls_first=True), "pk")[:MAX_OFFERED])
+    offered = quotas.order_by(F("project").asc(nulls_first=True), "pk")[:MAX_OFFERED]
+    uses = quota_uses(as_they_hold(offered, request.user.pk))
     uses.sort(key=lambda use: (distance(use.quota), (use.limit or 0) - use.taken))
     return {
         f"{use.quota.pk}:{name}": QuotaRequest(quota=use.quota, resource=name)
@@ -68,8 +74,7 @@ def ask(request: PageRequest) -> HttpResponse:
     ceilings = _ceilings(request)
     form: Any = AskForm(request.POST or None)
     form.fields["limit"].choices = [
-        (key, f"{one.quota.project or one.quota.organisation}: {one.shown(one.ceiling):,} {one.unit}")
-        for key, one in ceilings.items()
+        (key, f"{one.quota.whose}: {one.shown(one.ceiling):,} {one.unit}") for key, one in ceilings.items()
     ]
     if form.is_valid():
         with refusals_on(form):

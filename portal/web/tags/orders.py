@@ -57,7 +57,11 @@ def ask_for_more(project: str, obstacle: Refusal | dict[str, Any] | None) -> dic
     if not reason or reason["code"] != "quota" or "scope" not in reason:
         return {}
     which = obstacle.details if isinstance(obstacle, Refusal) else quota_named(reason)
-    query = {name: which[name] for name in ("scope", "gpu_model", "resource") if which[name]}
+    query = {
+        name: which[name]
+        for name in ("scope", "gpu_model", "resource", "parent", "per_user")
+        if which.get(name)
+    }
     return {"url": reverse("quota-request-new", query={"project": project, **query})}
 
 

@@ -4,16 +4,37 @@ A line is a name, the audience, and what fills the address. `read/write` gives t
 value in capitals is the id of that row of the world.
 """
 
-ROLES = ("anonymous", "outsider", "neighbour", "viewer", "member", "admin", "finance", "operator")
+# The project is research/vision, below science. `parent` is an admin of that, `sibling` of another project below it,
+# and `neighbour` of one elsewhere in the organisation.
+ROLES = (
+    "anonymous",
+    "outsider",
+    "neighbour",
+    "sibling",
+    "viewer",
+    "member",
+    "parent",
+    "admin",
+    "finance",
+    "operator",
+)
 AUDIENCES = {
     "public": set(ROLES),
     "user": set(ROLES[1:]),  # anyone logged in, and each gets only their own rows
-    "org": {"neighbour", "viewer", "member", "admin", "finance", "operator"},
-    "view": {"viewer", "member", "admin", "finance", "operator"},
-    "order": {"member", "admin", "operator"},
-    "admins": {"neighbour", "admin", "operator"},  # of the organisation or of any project in it
-    "manage": {"admin", "operator"},
-    "money": {"admin", "finance", "operator"},
+    "org": set(ROLES[2:]),
+    "view": {"viewer", "member", "parent", "admin", "finance", "operator"},
+    "order": {"member", "parent", "admin", "operator"},
+    "admins": {
+        "neighbour",
+        "sibling",
+        "parent",
+        "admin",
+        "operator",
+    },  # of the organisation or any project in it
+    "manage": {"parent", "admin", "operator"},
+    "whole": {"admin", "operator"},  # the admins of all of the organisation
+    "money": {"parent", "admin", "finance", "operator"},
+    "accounts": {"admin", "finance", "operator"},  # a statement is of the whole organisation
     "books": {"finance", "operator"},
     "operator": {"operator"},
     "nobody": set(),  # it needs a credential, or belongs to a person, that is not in the cast
@@ -219,7 +240,9 @@ project-storage view/manage research vision
 project-storage-delete order research vision
 api-project-storage view/manage research vision
 api-project-storage-kind order research vision logs
-api-projects user/manage
+api-projects user/whole
+api-organisation-quota whole research
+api-project-preview manage research vision
 api-project view/manage research vision
 api-project-quota manage research vision
 api-project-gpu-use view research vision
@@ -239,7 +262,8 @@ tenant admins research
 tenant-audit admins research
 tenant-people admins/manage research
 tenant-service-accounts admins/manage research
-tenant-project-new manage research
+tenant-project-new admins/manage research
+tenant-per-user admins/manage research
 tenant-project manage research vision
 member-role manage MEMBER
 member-remove manage MEMBER
@@ -290,7 +314,7 @@ commitment-sell books
 commitment view/money COMMITMENT
 cost-centre books research vision
 export user PERIOD lines
-statement money PERIOD research
+statement accounts PERIOD research
 finance books
 month-close books PERIOD
 credit books

@@ -31,7 +31,7 @@ from tests.portal.security.gateway_walk import ask, filled, gateway_routes, walk
 from tests.portal.security.routes import AUDIENCES, GATEWAY_ROUTES, ROLES, ROUTES
 from tests.portal.security.world import MARK, body_for, cast, populate
 
-STRANGERS = {"anonymous", "outsider", "neighbour"}
+STRANGERS = {"anonymous", "outsider", "neighbour", "sibling"}
 REFUSALS = {401, 403, 404, 405}
 WRITE = re.compile(r'(?:INSERT (?:OR IGNORE )?INTO|UPDATE|DELETE FROM) "(\w+)"(?! SET "last_used_at")')
 BOOKKEEPING = {"django_session"}
@@ -296,7 +296,9 @@ def admin_paths():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize(
+    "role", [role for role in ROLES if role not in ("parent", "sibling")]
+)  # as a neighbour
 def test_the_admin_as(walker, role):
     walk, faults = walker(role), []
     for path in admin_paths():

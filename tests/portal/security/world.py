@@ -48,6 +48,8 @@ def cast(halls):
         "anonymous": None,
         "outsider": make_user("outsider", halls.clinic, "admin"),
         "neighbour": halls.language_dev,
+        "sibling": make_user("sibling", halls.research.projects.get(slug="speech"), "admin"),
+        "parent": make_user("parent", halls.vision.parent, "admin"),
         "viewer": make_user("viewer", halls.vision, "viewer"),
         "member": make_user("member", halls.vision),
         "admin": make_user("admin", halls.research, "admin"),
@@ -63,6 +65,9 @@ def populate(halls, clock):
         halls.operator,
         {"organisation": halls.research, "project": halls.vision},
     )
+    vision.parent = halls.research.projects.create(slug="science")
+    vision.save()
+    halls.research.projects.create(slug="speech", parent=vision.parent)
     Project.objects.filter(pk=vision.pk).update(name=MARK, cost_centre=MARK)
     author = make_user(f"{MARK}-author", vision, email=f"{MARK}@example.org")
     (order,) = settle(halls.order(user=author, name=MARK, env={"MARK": MARK}, time_limit_s=3600))

@@ -93,6 +93,7 @@ def answers_for(halls, addresses):
         "orders-bulk: Release selected": {"order": addresses["waiting"]},
         "order-change: Save": {"priority": 7},
         "quota-request-new: Send request": {"limit": f"{halls.research_quota.pk}:gpus", "amount": 50},
+        "tenant-per-user: Save quota": {"gpus": 4},
         "commitment-new: See the price": commitment,
         "commitment-sell: See the price": commitment,
         "webhooks: Create webhook": {"url": "https://hook.invalid/new"},

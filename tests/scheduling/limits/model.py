@@ -18,6 +18,7 @@ class Claim:
     rate: int = 36
     paid: int | None = None
     is_run: bool = False
+    user: str | None = "ada"  # a commitment is nobody's
 
     def is_within(self, other):
         """In GPUs, and in GPU-hours."""
@@ -37,6 +38,26 @@ class Limits:
     month_end: int
     terms: dict = field(default_factory=dict)  # money, by scope, start and end
     suspended: bool = False
+    per_user: dict = field(default_factory=dict)  # GPUs, by project and person, where None is everyone else
+    trees: list = field(default_factory=lambda: [(0, {})])  # each project's parent, from each time on
+
+    @property
+    def parents(self):
+        return self.trees[-1][1]
+
+    def under(self, claims, scope):
+        """Those that count for a quota now. A person's is a pair of project and name."""
+        project, user = scope if isinstance(scope, tuple) else (scope, None)
+        return [one for one in under(claims, project, self.parents) if user in (None, one.user)]
+
+    def charged_to(self, claims, scope):
+        """Each part of a claim counts for the projects that are above it during that part."""
+        ends = [*(since for since, _ in self.trees[1:]), NEVER]
+        return [
+            replace(one, start=max(one.start, since), paid=min(one.paid or one.end, until))
+            for (since, parents), until in zip(self.trees, ends, strict=True)
+            for one in under(claims, scope, parents)
+        ]
 
     def overspent(self, claims):
         """How far each budget's window is passed, for those that are."""
@@ -44,19 +65,21 @@ class Limits:
         for unit, budgets in (("money", self.money), ("hours", self.gpu_hours)):
             for scope, limit in budgets.items():
                 for window in ((0, self.month_end), (self.month_end, NEVER)):
-                    if (total := spent(under(claims, scope), *window, priced=unit == "money")) > limit:
+                    if (
+                        total := spent(self.charged_to(claims, scope), *window, priced=unit == "money")
+                    ) > limit:
                         over[unit, scope, window] = total - limit
         for (scope, *term), limit in self.terms.items():
             if (total := spent(under(claims, scope), *term)) > limit:
                 over["term", scope, tuple(term)] = total - limit
         return over
 
-    def passed(self, claims, project, start, end):
+    def passed(self, claims, project, start, end, user=None):
         """The GPU quotas above the project that the claims pass at some instant of that time."""
         return [
             scope
-            for scope in self.above(project)
-            if peak(under(claims, scope), start, end) > self.gpus[scope]
+            for scope, gpus in self.above(project, user).items()
+            if peak(self.under(claims, scope), start, end) > gpus
         ]
 
     def may_start(self, claims, run):
@@ -71,16 +94,23 @@ class Limits:
             *(one for one in claims if not one.is_run),
             run,
         ]
-        return not self.passed(lasting, run.project, run.start, run.end) and not self.overspent(
+        return not self.passed(lasting, run.project, run.start, run.end, run.user) and not self.overspent(
             [*claims, run]
         )
 
-    def above(self, project):
-        return [scope for scope in self.gpus if scope in (None, project)]
+    def above(self, project, user=None):
+        """The GPUs that each quota over the project, and over that person in it, allows."""
+        owners = (project, self.parents.get(project), None)
+        shared = {scope: gpus for scope, gpus in self.gpus.items() if scope in owners}
+        return shared | {
+            (owner, user): self.per_user.get((owner, user), gpus)
+            for (owner, name), gpus in self.per_user.items()
+            if user and name is None and owner in owners
+        }
 
 
-def under(claims, scope):
-    return [claim for claim in claims if scope in (None, claim.project)]
+def under(claims, scope, parents=None):
+    return [claim for claim in claims if scope in (None, claim.project, (parents or {}).get(claim.project))]
 
 
 def spent(claims, start, end, priced=True):

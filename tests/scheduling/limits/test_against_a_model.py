@@ -23,14 +23,15 @@ from scheduling.reservations.changing import reservation_cancel, reservation_cha
 from scheduling.reservations.suspending import suspension_set
 from tests.builders import settle
 from tests.scheduling.limits.deferred_steps import DeferredSteps
-from tests.scheduling.limits.model import NEVER, Claim, Limits, peak, spent, under
+from tests.scheduling.limits.model import NEVER, Claim, Limits, peak, spent
 from tests.scheduling.limits.shop import HOUR, Shop
+from tests.scheduling.limits.tree_steps import TreeSteps
 
 MONTH_END = datetime(2027, 4, 1, tzinfo=UTC)
 STEPS = 72
 
 
-class Walk(DeferredSteps):
+class Walk(TreeSteps, DeferredSteps):
     """The pool is larger than any quota, so only limits decide."""
 
     def __init__(self, clock, seed, budgets=None):
@@ -49,6 +50,7 @@ class Walk(DeferredSteps):
         }
         shop.budget(money)
         shop.budget(hours, shop.lab, unit="gpu-hours")
+        self.plant_tree(money * 3 // 4)
         # It begins within a lease, and outlasts the month.
         start, end = self.now + 2 * HOUR + 600, self.limits.month_end + 3 * HOUR
         self.term = ("web", start, end)
@@ -78,6 +80,7 @@ class Walk(DeferredSteps):
     def wish_of(self, order, start):
         end = start + order.time_limit_s if order.time_limit_s else NEVER
         sizes = {"gpus": order.gpus // WHOLE} if order.gpus else {"cpus": order.cpus // WHOLE}
+        sizes["user"] = order.created_by.username
         return Claim(
             order.project.slug, start, end, paid=start + (order.time_limit_s or HOUR), is_run=True, **sizes
         )
@@ -99,7 +102,7 @@ class Walk(DeferredSteps):
     def could_ever_run(self, wish):
         """Placed work may end early, so only what it has cost so far counts."""
         so_far = [replace(one, paid=min(one.paid, self.now)) if one.is_run else one for one in self.claims()]
-        within = all(wish.gpus <= self.limits.gpus[scope] for scope in self.limits.above(wish.project))
+        within = wish.gpus <= min(self.limits.above(wish.project, wish.user).values())
         return within and not self.limits.suspended and not self.limits.overspent([*so_far, wish])
 
     def some(self, **filters):
@@ -115,7 +118,9 @@ class Walk(DeferredSteps):
     def order(self):
         project, gpus = self.project(), self.pick("gpus", [1, 1, 1, 2, 2, 4, 4, 8])
         seconds = self.pick("seconds", [None, HOUR, 3 * HOUR])
-        wish = Claim(project.slug, self.now, self.now + (seconds or HOUR), gpus)
+        wish = Claim(
+            project.slug, self.now, self.now + (seconds or HOUR), gpus, user=self.shop.admin.username
+        )
         service = "job" if seconds else "box"
         self.attempt(
             self.could_ever_run(wish), self.shop.order, service, project, gpus=gpus, time_limit_s=seconds
@@ -150,14 +155,14 @@ class Walk(DeferredSteps):
     def window(self, project):
         start = self.now + self.pick("hours", range(1, 9)) * HOUR
         end = start + self.pick("hours", range(1, 4)) * HOUR
-        return Claim(project, start, end, self.pick("gpus", range(1, 5)))
+        return Claim(project, start, end, self.pick("gpus", range(1, 5)), user=self.shop.admin.username)
 
     def can_hold(self, wish, instead_of=None):
         if self.limits.suspended and not (instead_of and wish.is_within(instead_of)):
             return False
         claims = [*(one for one in self.claims() if one is not instead_of), wish]
         return not self.limits.passed(
-            claims, wish.project, wish.start, wish.end
+            claims, wish.project, wish.start, wish.end, wish.user
         ) and not self.limits.overspent(claims)
 
     def book(self):
@@ -175,7 +180,7 @@ class Walk(DeferredSteps):
             reservation_cancel(actor=self.shop.admin, reservation=row)
             del self.booked[row]
             return
-        wish = self.window(row.project.slug)
+        wish = replace(self.window(row.project.slug), user=self.booked[row].user)
         terms = {"gpus": wish.gpus, "starts_at": moment_of(wish.start), "ends_at": moment_of(wish.end)}
         fits = self.can_hold(wish, self.booked[row])
         if self.attempt(fits, reservation_change, actor=self.shop.admin, reservation=row, **terms):
@@ -183,7 +188,9 @@ class Walk(DeferredSteps):
 
     def commit(self):
         project, start = self.project(), self.now + self.pick("delay", [0, 0, 2 * HOUR])
-        asked = Claim(project.slug, start, start + 4 * HOUR, self.pick("gpus", range(1, 4)), rate=20)
+        asked = Claim(
+            project.slug, start, start + 4 * HOUR, self.pick("gpus", range(1, 4)), rate=20, user=None
+        )
         # It begins once the work in its way can be gone: a lease at its end, and a minute of grace.
         soonest = [
             replace(one, end=one.paid + 60) if one.is_run and one.end > one.paid else one
@@ -202,7 +209,10 @@ class Walk(DeferredSteps):
     def cut_quota(self):
         scope, gpus = self.pick("scope", [None, "lab"]), self.pick("gpus", range(2, 9))
         quota = Quota.objects.get(pk=self.quotas[scope].pk)
-        quota.gpus, fits = gpus * WHOLE, peak(under(self.promises(), scope), self.now, NEVER) <= gpus
+        quota.gpus, fits = (
+            gpus * WHOLE,
+            peak(self.limits.under(self.promises(), scope), self.now, NEVER) <= gpus,
+        )
         self.attempt(fits, quota_save, actor=self.shop.operator, quota=quota)
         if fits:
             self.limits.gpus[scope] = gpus
@@ -244,7 +254,7 @@ class Walk(DeferredSteps):
             self.seen.add(run.pk)
             assert not self.limits.suspended, "Started while suspended."
             new = self.claim_of(run)
-            assert not (new.gpus and self.limits.passed(claims, new.project, new.start, new.end)), (
+            assert not (new.gpus and self.limits.passed(claims, new.project, new.start, new.end, new.user)), (
                 "Started past a quota."
             )
         self.check_deferred()
@@ -253,19 +263,18 @@ class Walk(DeferredSteps):
         leaving = self.runs().live().exclude(ended_at=None)
         claims += [replace(self.claim_of(run), start=self.now, end=NEVER, paid=self.now) for run in leaving]
         for order in Order.objects.filter(state="queued"):
-            assert self.is_deferred(order) or not self.limits.may_start(
-                claims, self.wish_of(order, self.now)
-            ), f"It fits: {order.reason}"
+            if not self.is_deferred(order) and self.limits.may_start(claims, self.wish_of(order, self.now)):
+                assert self.waits_for_a_colleague(order, claims), f"It fits: {order.reason}"
 
     def check_lease(self, run, before, after):
         run.refresh_from_db()
         lease = replace(self.claim_of(run), start=self.now)
         if not run.ended_at:
-            assert not (lease.gpus and self.limits.passed(after, lease.project, self.now, lease.paid)), (
-                "Renewed."
-            )
+            assert not (
+                lease.gpus and self.limits.passed(after, lease.project, self.now, lease.paid, lease.user)
+            ), "Renewed."
         elif not run.yields_at:
-            is_over = self.limits.passed(before, lease.project, self.now, self.now + HOUR)
+            is_over = self.limits.passed(before, lease.project, self.now, self.now + HOUR, lease.user)
             assert is_over or self.limits.overspent([*after, replace(lease, paid=self.now + HOUR)]), (
                 "It fitted."
             )
@@ -294,6 +303,7 @@ class Walk(DeferredSteps):
             self.commit,
             self.cut_quota,
             *self.deferred_steps(),
+            *self.tree_steps(),
             self.top_up,
             self.suspend,
             *[self.lift] * 3,
@@ -398,6 +408,56 @@ CHECKS = {
         "order:1 order_after:1",
     ),
     "a deferred order's turn": ("cycle.run.deferred_orders_advance", nothing, AMPLE, "chain:1 let_time_pass"),
+    "a parent's quota at a start": (
+        "engine.limits.Limits.lineage",
+        lambda _, one: [one] if one else [],
+        AMPLE,
+        "move order:4 colleague_orders:2",
+    ),
+    "a parent's quota at a lease": (
+        "limits.quotas.lineage_of",
+        lambda one, _: (one,),
+        AMPLE,
+        "lease:4 colleague_leases:2 move let_time_pass",
+    ),
+    "a parent's quota at a booking": (
+        "engine.limits.Limits.lineage",
+        lambda _, one: [one] if one else [],
+        AMPLE,
+        "move book:3 colleague_books:3",
+    ),
+    "a parent's budget": (
+        "limits.budgets.Rater.lineage",
+        lambda _, meter, at: (meter.project_id,),
+        (160, 200),
+        "move order:4",
+    ),
+    "a move's quota": ("reservations.moving.quota_check", nothing, AMPLE, "book:3 colleague_books:3 move"),
+    "a move's budget": ("reservations.moving.within_budgets", unchecked, (160, 200), "order:4 move"),
+    "a person's start": (
+        "engine.limits.QuotaTree._of_person",
+        lambda *_: [],
+        AMPLE,
+        "colleague_orders:4 colleague_orders:2",
+    ),
+    "a person's booking": (
+        "engine.limits.QuotaTree._of_person",
+        lambda *_: [],
+        AMPLE,
+        "colleague_books:3 colleague_books:3",
+    ),
+    "a person's lease": (
+        "limits.quotas.as_they_hold",
+        lambda quotas, _: [one for one in quotas if not one.per_user],
+        AMPLE,
+        "move colleague_leases:2 cut_per_user:1 let_time_pass",
+    ),
+    "a per-user quota's cut": (
+        "limits.quota_changes.quota_check",
+        nothing,
+        AMPLE,
+        "move colleague_books:3 cut_per_user:2",
+    ),
     "a quota's cut": ("limits.quota_changes.quota_check", nothing, AMPLE, "book:4 cut_quota:2"),
 }
 
