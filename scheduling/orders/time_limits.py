@@ -71,7 +71,7 @@ def _unadmitted(
     try:
         order_admit(changed, offerings, state)
     except Refusal as refusal:
-        if refusal.status == 403:
+        if refusal.status == 403 and refusal.code != "suspended":  # that tenant may still shorten it
             raise
         return {"code": refusal.code, "message": refusal.message}
     return None

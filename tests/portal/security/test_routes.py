@@ -207,6 +207,7 @@ def test_a_scoped_token_is_held_to_its_scope_on_every_route(walker, halls):
 SECRET = "hunter2"
 # What an admin can read and support cannot.
 WITHHELD = {"api-order-logs", "open"}
+PREVIEWED_BY_GET = {"order-extend"}  # a preview is the change itself, so the database refuses it
 
 
 def plant_secrets(user):
@@ -255,7 +256,8 @@ def restricted_faults(walk, viewing, names=ROUTES):
             elif is_own or name in WAYS_OUT:
                 fault = "shows a tenant's data" if MARK in answer.shown.lower() else None
             elif answer.wrote:
-                fault = f"writes to {sorted(answer.wrote)}"
+                is_stopped = name in PREVIEWED_BY_GET and "can change nothing" in answer.shown
+                fault = None if is_stopped else f"writes to {sorted(answer.wrote)}"
             elif method != "get":
                 is_open = readers in ("public", "nobody") or name in ONLY_ASKING
                 fault = None if answer.refused or is_open else "is not refused"

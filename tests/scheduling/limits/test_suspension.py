@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from catalogue.models import Service
 from common.errors import Refusal
 from scheduling.orders.actions import order_cancel, order_pause, order_resume
 from scheduling.orders.restoring import volume_restore
@@ -89,3 +90,15 @@ def test_the_page_first_says_what_is_still_charged_and_members_are_told(shop):
     assert rest(shop.finance).delete(route).status_code == 204
     told = shop.admin.notifications.filter(topic="access").values_list("subject", flat=True)
     assert list(told) == ["acme is no longer suspended", "acme is suspended"]
+
+
+def test_work_can_be_made_smaller_and_shorter_but_not_larger_or_longer(shop):
+    Service.objects.update(max_replicas=4)
+    job, service = settle(shop.order(gpus=1, time_limit_s=2 * HOUR), shop.order("serve", gpus=1, replicas=2))
+    suspend(shop)
+    api = rest(shop.admin)
+    for order, name, more, less in ((job, "time_limit_s", 3 * HOUR, HOUR), (service, "replicas", 3, 1)):
+        route = f"/api/v1/orders/{order.pk}/"
+        assert api.patch(route, {name: more}).json()["code"] == "suspended"
+        assert api.patch(route, {name: less}).status_code == 200
+        assert signed_in(shop.admin).get(f"/orders/{order.pk}/change/").status_code == 200
