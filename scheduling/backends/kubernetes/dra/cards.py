@@ -68,7 +68,7 @@ def read_slices(slices: Sequence[SliceView], known: KnownModels) -> DraNode:
         problem = f"It has GPUs of {' and '.join(products)}, and a node has one model."
         return DraNode(Gpus(problem=problem, vendor=vendor.slug))
     partitions = known.partitions(product, memory_mib).values()
-    geometry = Geometry(MigProfile(*partition[: len(MigProfile._fields)]) for partition in partitions)
+    geometry = Geometry(MigProfile._make(each[: len(MigProfile._fields)]) for each in partitions)
     cards, parts = [], {}
     for uuid, own in by_card.items():
         own.sort(key=lambda pair: pair[1].start)

@@ -35,7 +35,7 @@ def stored_cards(pool: Pool, nodes: Collection[str]) -> dict[str, list[Device]]:
     if len(nodes) <= 500:
         cards = cards.filter(node__name__in=nodes)
     held = Exists(Allocation.objects.filter(device=OuterRef("pk")))
-    stored = defaultdict(list)
+    stored: dict[str, list[Device]] = defaultdict(list)
     for card in cards.select_related("node").defer("node__details").annotate(is_held=held):
         stored[card.node.name].append(card)
     return dict(stored)
