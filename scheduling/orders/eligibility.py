@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from accounts.models import Project
-from catalogue.models import GpuModel, Kind, Plan, Service, Site
+from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
 from catalogue.vendors import ANY_VENDOR
 from common.times import epoch
 from common.units import WHOLE, to_mib, to_thousandths
@@ -96,6 +96,7 @@ class Eligibility:
             service=service,
             kind=service.kind,
             plan=plan,
+            architecture=Architecture.ANY,  # an order may name whichever the model's nodes have
             burst=self._project.organisation.allow_burst,
             storage_gib=int(service.kind == Kind.VOLUME),
             **({"reservation": held, "site": held.site, "gpu_model": held.gpu_model} if held else {}),

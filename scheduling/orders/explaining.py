@@ -15,6 +15,7 @@ from scheduling.orders.kinds import KINDS
 from scheduling.orders.pinning import pin_text
 from scheduling.wording import gpus_text, sentence
 
+REPLICAS_LISTED = 16
 TIERS = {
     "reservation": "Work inside a reservation does not queue behind other work.",
     "inference": "Production inference goes first, whatever the fair share.",
@@ -120,11 +121,13 @@ def _passed_over(order: Order, decision: dict[str, Any], user: User) -> list[dic
 def _placed(order: Order, placement: Placement) -> list[str]:
     decision, pool = placement.explanation, placement.pool
     details = [f"Pool {pool} at {pool.site.name}{', which is simulated' if pool.can.simulated else ''}."]
-    for assignment in placement.assignments[:16] if KINDS[order.kind].computes else ():
+    for assignment in placement.assignments[:REPLICAS_LISTED] if KINDS[order.kind].computes else ():
         cards = ", ".join(map(str, assignment["devices"]))
         details.append(
             f"{assignment['node']}: {placement.gpu_model} {cards}." if cards else f"{assignment['node']}."
         )
+    if (more := len(placement.assignments) - REPLICAS_LISTED) > 0:
+        details.append(f"And {more:,} more.")
     if placement.plan != order.plan:
         details.append(f"Its commitment was used up, so it runs {placement.plan}.")
     details += filter(

@@ -8,7 +8,7 @@ from catalogue.models import Service
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
-from scheduling.models import Node, NodeGroup
+from scheduling.models import Node, NodeGroup, Order
 from scheduling.orders.updates import order_update
 from tests.builders import settle
 from tests.portal.callers import rest, signed_in
@@ -81,6 +81,15 @@ def test_the_form_asks_only_where_there_is_a_choice(halls):
     assert not asks()
     Node.objects.filter(name="b-01").update(architecture="arm64")
     assert asks()
+
+
+def test_the_form_offers_a_model_that_only_arm_has_and_asks_for_the_architecture(halls):
+    halls.pool_b.nodes.update(architecture="arm64")
+    client, url = signed_in(halls.vision_dev), reverse("order-new", args=["gpu-job"])
+    answers = {"project": "research/vision", "gpu_model": "H100-80GB", "gpus": "1", "plan": "on-demand"}
+    assert "It is for amd64 CPUs" in client.post(url, answers).text
+    assert client.post(url, answers | {"architecture": "arm64"}).status_code == 302
+    assert Order.objects.get().architecture == "arm64"
 
 
 def test_an_estate_file_describes_a_rack_and_a_gang_gets_it(halls):
