@@ -111,6 +111,10 @@ def test_topology_holds_and_health_are_of_real_cards(rig, driver):
     rig.until(lambda: rig.node("n1").foreign_cards == [[0, 1000, 0]])
     pair = rig.running(gpus=2, topology="required")
     assert pair.placement.assignments[0]["devices"] == [1, 3]
+    assert allocated(rig.objects("resourceclaims", "apis/resource.k8s.io/v1")[0]) == [
+        ("n1", "gpu-1"),
+        ("n1", "gpu-3"),
+    ]
     quota = rig.objects("resourcequotas")[0]["spec"]["hard"]
     assert quota["gpu.nvidia.com.deviceclass.resource.k8s.io/devices"] == "4"
 
