@@ -39,7 +39,14 @@ def test_the_admin_checks_a_group(halls):
         "max_nodes": 8,
         "gpu_model": halls.h100.pk,
     }
-    form |= {"gpus": 8, "cpus": 64, "memory_gib": 512, "rdma": 0, "method": "cluster-api"}
+    form |= {
+        "gpus": 8,
+        "cpus": 64,
+        "memory_gib": 512,
+        "rdma": 0,
+        "architecture": "amd64",
+        "method": "cluster-api",
+    }
     form |= {"provision_minutes": 10, "timeout_minutes": 20, "provisioning_class": "atomic"}
     assert b"more than max_nodes" in client.post("/admin/scheduling/nodegroup/add/", form).content
     client.post("/admin/scheduling/nodegroup/add/", form | {"min_nodes": ""})
