@@ -16,7 +16,7 @@ from common.errors import invalid
 from portal.reports.asking import download, question_asked
 from portal.web.api.access import caller
 from portal.web.api.base import Listed, summaries
-from portal.web.api.fields import StrictSerializer, texts, validated
+from portal.web.api.fields import MoneyField, StrictSerializer, texts, validated
 from scheduling.models import SavedReport
 from scheduling.reports.figures import MEASURES
 from scheduling.reports.groupings import NAMES, TAG
@@ -31,7 +31,7 @@ from scheduling.reports.questions import (
 )
 from scheduling.reports.report import Report
 from scheduling.reports.saved import question_saved, report_delete, report_save, reports_of
-from scheduling.reports.table import COLUMNS, cells_of
+from scheduling.reports.table import COLUMNS, cells_of, money_cell
 
 TAGS = ["money"]
 BY_HELP = f"Up to {MAX_GROUPINGS} of {', '.join(NAMES)} and {TAG}KEY, with commas between them."
@@ -56,11 +56,10 @@ QUESTION = [
 
 
 def _figure_fields() -> dict[str, Any]:
+    kinds: dict[object, Any] = {money_cell: MoneyField, None: serializers.IntegerField}
     return {
-        name: (serializers.CharField if column.write else serializers.IntegerField)(
-            allow_null=column.may_be_missing, help_text=column.meaning
-        )
-        for name, column in COLUMNS.items()
+        name: kinds.get(write, serializers.CharField)(allow_null=may_be_missing, help_text=meaning)
+        for name, (write, meaning, may_be_missing) in COLUMNS.items()
     }
 
 
@@ -79,7 +78,7 @@ COSTS = inline_serializer(
         "from": serializers.DateField(),
         "to": serializers.DateField(),
         "currency": serializers.CharField(),
-        "total": serializers.CharField(help_text="For whole months, the sum of their statements."),
+        "total": MoneyField(help_text="For whole months, the sum of their statements."),
         "totals": inline_serializer("CostFiguresOutput", _figure_fields()),
         "results": inline_serializer("CostGroupOutput", GROUP, many=True),
         "next": serializers.URLField(allow_null=True),

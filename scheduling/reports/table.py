@@ -9,11 +9,11 @@ from scheduling.reports.figures import Figures
 from scheduling.reports.report import Report
 
 
-def _money(millionths: int, dialect: Dialect) -> str:
+def money_cell(millionths: int, dialect: Dialect) -> str:
     return dialect.cents(round_to_cents(millionths))
 
 
-def _decimal(millionths: int, dialect: Dialect) -> str:
+def decimal_cell(millionths: int, dialect: Dialect) -> str:
     return dialect.number(millionths)
 
 
@@ -24,24 +24,24 @@ class Column(NamedTuple):
 
 
 COLUMNS = {
-    "amount": Column(_money, "What is billed."),
-    "gpu_hours": Column(_decimal, "Those on statements: run, reserved or committed."),
-    "allocated_gpu_hours": Column(_decimal, "Held by runs. It is used plus idle plus unmeasured."),
-    "used_gpu_hours": Column(_decimal, "Measured as busy.", True),
-    "idle_gpu_hours": Column(_decimal, "Measured as not busy.", True),
-    "unmeasured_gpu_hours": Column(_decimal, "Held by runs for which there is no telemetry."),
-    "idle_cost": Column(_money, "What the idle hours cost.", True),
-    "unused_gpu_hours": Column(_decimal, "Reserved or committed, with no order on them."),
-    "unused_cost": Column(_money, "What the unused hours cost."),
-    "energy_kwh": Column(_decimal, "Drawn by the GPUs, where their power was measured.", True),
+    "amount": Column(money_cell, "What is billed."),
+    "gpu_hours": Column(decimal_cell, "Those on statements: run, reserved or committed."),
+    "allocated_gpu_hours": Column(decimal_cell, "Held by runs. It is used plus idle plus unmeasured."),
+    "used_gpu_hours": Column(decimal_cell, "Measured as busy.", True),
+    "idle_gpu_hours": Column(decimal_cell, "Measured as not busy.", True),
+    "unmeasured_gpu_hours": Column(decimal_cell, "Held by runs for which there is no telemetry."),
+    "idle_cost": Column(money_cell, "What the idle hours cost.", True),
+    "unused_gpu_hours": Column(decimal_cell, "Reserved or committed, with no order on them."),
+    "unused_cost": Column(money_cell, "What the unused hours cost."),
+    "energy_kwh": Column(decimal_cell, "Drawn by the GPUs, where their power was measured.", True),
     "runs": Column(None, "Runs that were placed."),
     "wait_median_s": Column(None, "From joining the queue to being placed.", True),
     "wait_p95_s": Column(None, "The same, at the 95th percentile.", True),
     "failures": Column(None, "Runs that failed, whether or not they were tried again."),
     "preemptions": Column(None, "Runs that were stopped for other work."),
     "completed": Column(None, "Jobs that succeeded."),
-    "cost_per_completed_job": Column(_money, "The cost of all jobs' runs that ended, over those.", True),
-    "unfinished_cost": Column(_money, "The cost of jobs' runs that ended without success."),
+    "cost_per_completed_job": Column(money_cell, "The cost of all jobs' runs that ended, over those.", True),
+    "unfinished_cost": Column(money_cell, "The cost of jobs' runs that ended without success."),
 }
 
 
