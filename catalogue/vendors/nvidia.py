@@ -210,7 +210,8 @@ VENDOR = Vendor(
     clique_label=f"{GPU}.clique",
     cuts_on_demand=True,
     virtual=VGPU.pattern,
-    images=r"^nvcr\.io/|(^|/)nvidia/|(?<![a-z])(cuda|cudnn|cu1\d\d)(?![a-z])",
+    images=r"^nvcr\.io/|(^|/)nvidia/|(?<![a-z])(cuda|cudnn|cu1\d\d)(?![a-z])"
+    r"|(^|/)(pytorch/pytorch|vllm/vllm-openai)($|[:@])|(^|/)tensorflow/tensorflow:.*gpu",
     link="NVLink",
     has_cuda=True,
     visibility_variable="NVIDIA_VISIBLE_DEVICES",

@@ -47,6 +47,7 @@ def offered(halls, query=""):
         ({"gpu_vendor": "any"}, "MI300X"),
         ({"gpu_vendor": "any", "cuda_version": "12.8"}, "L40S"),
         ({"gpu_vendor": "any", "gpu_models": ["H100-80GB", "MI300X"]}, "MI300X"),
+        ({"image": "vllm/vllm-openai-rocm:v1"}, "MI300X"),
         ({"image": "lab/barracuda:microcms"}, "L40S"),
     ],
 )
@@ -63,6 +64,7 @@ def test_the_vendor_follows_from_what_the_order_says(halls, fields, model):
             "is for NVIDIA GPUs, and the model MI300X is AMD's",
         ),
         ({"image": ROCM, "gpu_models": ["L40S", "H100-80GB"]}, "gpu_models", "Choose another image"),
+        ({"image": "pytorch/pytorch", "gpu_model": "MI300X"}, "gpu_model", "is for NVIDIA GPUs"),
         ({"gpu_models": ["L40S", "MI300X"]}, "gpu_models", "List one vendor's"),
         ({"gpu_model": "MI300X", "cuda_version": "12.8"}, "gpu_model", "A CUDA version is for NVIDIA"),
         ({"gpu_vendor": "intel"}, "gpu_vendor", "Choose one of nvidia, amd, any."),
