@@ -41,8 +41,8 @@ def name_of(field: str, value: str) -> str:
     return f"{field.capitalize()} {value[:100]}" if field in ("reservation", "network") else value[:100]
 
 
-def with_any(cards: dict[str, str], label: str, *, always: bool = False) -> Choices:
-    anything = [("", card(label, "Cheapest that can start"))] if always or len(cards) > 1 else []
+def with_any(cards: dict[str, str], label: str, *, always: bool = False, of: str = "") -> Choices:
+    anything = [("", card(label, f"Cheapest {of}that can start"))] if always or len(cards) > 1 else []
     return [*anything, *cards.items()]
 
 

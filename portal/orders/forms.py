@@ -9,7 +9,7 @@ from django.http import QueryDict
 
 from accounts.models import Action, Project, User
 from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
-from catalogue.vendors import ANY_VENDOR, vendor_choices
+from catalogue.vendors import ANY_VENDOR, vendor_choices, vendor_name
 from common.errors import Refusal
 from portal.orders import fields as parsed
 from portal.orders.choices import (
@@ -40,6 +40,7 @@ from scheduling.models import (
 )
 from scheduling.orders.drafting import pools_open_to
 from scheduling.orders.eligibility import Offer, offers
+from scheduling.orders.gpu_vendor import default_vendor
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.mounts import mounts_offered
 from scheduling.orders.sizing import HOME_GIB
@@ -258,7 +259,7 @@ class OrderForm(forms.Form):
         present = set(GpuModel.objects.values_list("vendor", flat=True))
         asked = (len(present) > 1 and not self.service.gpu_vendor) or self.answers.get("gpu_vendor")
         choices = [*vendor_choices(), (ANY_VENDOR, "Any vendor's")] if asked else []
-        return self._offer("gpu_vendor", [("", "As the model, or the image's name, says"), *choices])
+        return self._offer("gpu_vendor", [("", "By its name, or the model"), *choices])
 
     def _offer_places(self, project: Project) -> None:
         image, vendor = self.answers.get("image", "")[:500].strip(), self._offer_vendors()
@@ -289,7 +290,7 @@ class OrderForm(forms.Form):
 
         self.site_shown = self.answers.get("site", "")
         has_moved = bool(reservation) or self.answers.get("site_shown", self.site_shown) != self.site_shown
-        left = self._offer_models(left, has_moved)
+        left = self._offer_models(project, left, has_moved)
 
         plans = [
             (plan.value, card(plan.label, note, lowest_price(offer for offer in left if offer.plan == plan)))
@@ -304,7 +305,7 @@ class OrderForm(forms.Form):
         if not project.organisation.allow_burst:
             self._drop_unless_asked("burst", "Your organisation may not use rented capacity. Untick it.")
 
-    def _offer_models(self, left: list[Offer], has_moved: bool) -> list[Offer]:
+    def _offer_models(self, project: Project, left: list[Offer], has_moved: bool) -> list[Offer]:
         """Returns the offers of the model, or of the several, that are chosen."""
         models = {offer.gpu_model.name: offer.gpu_model for offer in left if offer.gpu_model}
         note = "{0.vendor_name}, {0.memory_gib} GiB" if "gpu_vendor" in self.fields else "{0.memory_gib} GiB"
@@ -312,9 +313,12 @@ class OrderForm(forms.Form):
             name: card(name, note.format(model), lowest_price(o for o in left if o.gpu_model == model))
             for name, model in sorted(models.items())
         }
+        usual = ""
+        if len({model.vendor for model in models.values()}) > 1 and not self.answers.get("gpu_vendor"):
+            usual = f"{vendor_name(default_vendor(Order(project=project, service=self.service)))} "
         listed = self.answers.getlist("gpu_models") if "gpu_models" in self.fields else []
         if chosen := self._offer(
-            "gpu_model", with_any(cards, "Any model", always=bool(listed)), follows=has_moved
+            "gpu_model", with_any(cards, "Any model", always=bool(listed), of=usual), follows=has_moved
         ):
             self._drop("gpu_models")
             return [offer for offer in left if str(offer.gpu_model) == chosen]

@@ -45,7 +45,7 @@ def gpu_vendor_for(order: Order, asked: str) -> str:
         return ANY_VENDOR
     statements = list(_statements(order, asked))
     if not statements:
-        return _default_vendor(order)
+        return default_vendor(order)
     first = statements[0]
     if other := next((each for each in statements if each.vendor != first.vendor), None):
         way_out = {
@@ -89,7 +89,7 @@ def _statements(order: Order, asked: str) -> Iterator[Statement]:
         yield Statement(model.vendor, field, f"The model {model} is {model.vendor_name}'s")
 
 
-def _default_vendor(order: Order) -> str:
+def default_vendor(order: Order) -> str:
     """Where it is to run does not decide: an image does not change with the location."""
     models = list(GpuModel.objects.all())
     if len({model.vendor for model in models}) > 1:

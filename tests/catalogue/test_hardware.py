@@ -7,6 +7,7 @@ from catalogue.hardware import BUILT_IN, built_in_models
 from catalogue.models import GpuModel
 from catalogue.products import gpu_model_for, known_models
 from catalogue.vendors import vendors
+from tests.portal.callers import signed_in
 
 
 @pytest.mark.parametrize(
@@ -70,3 +71,14 @@ def test_a_model_with_the_reported_memory_ends_a_mismatch(db):
 def test_a_bad_row_is_refused(db, fields, why):
     with pytest.raises(ValidationError, match=why):
         GpuModel(**{"name": "X", "memory_mib": 1} | fields).full_clean()
+
+
+def test_the_admin_knows_a_common_models_vendor_and_memory(halls):
+    pages, address = signed_in(halls.operator), "/admin/catalogue/gpumodel/add/"
+    pages.post(address, {"name": "MI325X", "vendor": "", "partitions": "{}"})
+    model = GpuModel.objects.get(name="MI325X")
+    assert (model.vendor, model.memory_gib, "cpx_nps4" in model.profiles) == ("amd", 256, True)
+    assert (
+        "does not fit"
+        in pages.post(address, {"name": "X", "partitions": '{"a": {"slices": 3, "of": 2}}'}).text
+    )

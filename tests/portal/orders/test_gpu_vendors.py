@@ -101,6 +101,7 @@ def test_a_reservation_of_amds_cards_takes_no_cuda_image(halls):
 def test_the_catalogue_and_the_form_follow_the_image_and_the_service(halls):
     nvidia, browser = {"L40S", "H100-80GB"}, signed_in(halls.vision_dev)
     assert offered(halls) == nvidia | {"MI300X"}
+    assert "Cheapest NVIDIA that can start" in browser.get("/catalogue/gpu-job/").text
     Service.objects.update(image=CUDA)
     assert (offered(halls), offered(halls, f"&image={ROCM}")) == (nvidia, {"MI300X"})
     assert "MI300X" not in browser.get("/catalogue/").text + browser.get("/catalogue/gpu-job/").text
