@@ -31,7 +31,8 @@ def queued_waits(
     """Within a tier, ranks the first order of every queue, then the second of each, and so on."""
     explainer = Explainer(state, asides)  # a new one, for the figures as they are after every start
     rows: list[Row] = []
-    ranking, priorities = ranking_of(state, candidates, now), {}
+    priorities: dict[int, tuple[Hashable, int]] = {}
+    ranking = ranking_of(state, candidates, now)
     for position, candidate in enumerate(chain(ranking, outranked_in(ranking))):
         queue, request, tier = candidate.queue, candidate.queue.requests[0], int(candidate.tier)
         boundaries = Boundaries(state, request, queue.need, candidate.plan, now)

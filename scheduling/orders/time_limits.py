@@ -195,4 +195,4 @@ def _tell_cost(extensions: list[tuple[Placement, datetime, datetime]]) -> None:
         meter = run_consumption(run).as_meter(epoch(since))
         dues = Rater(organisations=[meter.organisation_id]).due(meter, epoch(since), epoch(until))
         cost = BillingSettings.current().money(sum(due.amount for due in dues))
-        effect(f"The further {duration_text(epoch(until) - epoch(since))} cost at most {cost}.")
+        effect(f"Running for {duration_text(epoch(until) - epoch(since))} more costs at most {cost}.")

@@ -24,7 +24,7 @@ def test_an_order_is_changed_paused_and_released(berthctl):
     assert settle(order)[0].state == "queued"
     berthctl(f"release {order.pk}")
     assert settle(order)[0].state == "running"
-    assert "cost at most 1.95 USD" in berthctl(f"extend {order.pk} --by 1h --dry-run").stdout
+    assert "costs at most 1.95 USD" in berthctl(f"extend {order.pk} --by 1h --dry-run").stdout
     assert (
         f"Order {order.pk} now has a time limit of 3h (until" in berthctl(f"extend {order.pk} --by 1h").stdout
     )

@@ -39,7 +39,7 @@ def test_rest_says_how_much_can_be_had_and_what_it_costs_and_then_grants_it(cloc
     offer = api.get(f"{route}extension/").json()
     assert (offer["most_time_limit_s"], offer["reason"]["code"]) == (3 * HOUR - 60, "reserved")
     preview = api.post(f"{route}preview/", {"time_limit_s": 2 * HOUR}, format="json").json()
-    assert preview["effects"][1] == "The further 1 hour cost at most 7.80 USD."
+    assert preview["effects"][1] == "Running for 1 hour more costs at most 7.80 USD."
     assert [api.get(route).json()[name] for name in ("time_limit_s", "priority")] == [HOUR, 0]
     changed = api.patch(route, {"time_limit_s": 2 * HOUR, "priority": -3}, format="json").json()
     assert (changed["due_at"], changed["priority"]) == ("2027-03-01T10:00:00Z", -3)

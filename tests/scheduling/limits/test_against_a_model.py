@@ -25,13 +25,14 @@ from tests.builders import settle
 from tests.scheduling.limits.deferred_steps import DeferredSteps
 from tests.scheduling.limits.model import NEVER, Claim, Limits, peak, spent
 from tests.scheduling.limits.shop import HOUR, Shop
+from tests.scheduling.limits.steering_steps import SteeringSteps
 from tests.scheduling.limits.tree_steps import TreeSteps
 
 MONTH_END = datetime(2027, 4, 1, tzinfo=UTC)
-STEPS = 72
+STEPS = 84
 
 
-class Walk(TreeSteps, DeferredSteps):
+class Walk(SteeringSteps, TreeSteps, DeferredSteps):
     """The pool is larger than any quota, so only limits decide."""
 
     def __init__(self, clock, seed, budgets=None):
@@ -264,7 +265,9 @@ class Walk(TreeSteps, DeferredSteps):
         claims += [replace(self.claim_of(run), start=self.now, end=NEVER, paid=self.now) for run in leaving]
         for order in Order.objects.filter(state="queued"):
             if not self.is_deferred(order) and self.limits.may_start(claims, self.wish_of(order, self.now)):
-                assert self.waits_for_a_colleague(order, claims), f"It fits: {order.reason}"
+                assert self.is_steered_back(order) or self.waits_for_a_colleague(order, claims), (
+                    f"It fits: {order.reason}"
+                )
 
     def check_lease(self, run, before, after):
         run.refresh_from_db()
@@ -304,6 +307,7 @@ class Walk(TreeSteps, DeferredSteps):
             self.cut_quota,
             *self.deferred_steps(),
             *self.tree_steps(),
+            *self.steering_steps(),
             self.top_up,
             self.suspend,
             *[self.lift] * 3,
@@ -336,6 +340,10 @@ def test_no_limit_is_passed_and_nothing_that_fits_is_refused(clock, db, seed):
 
 def nothing(*args, **kwargs):
     return None
+
+
+def all_of_it(run, now, seconds):
+    return seconds, None
 
 
 def unchecked(*args):
@@ -458,6 +466,11 @@ CHECKS = {
         AMPLE,
         "move colleague_books:3 cut_per_user:2",
     ),
+    "an extension's budget": ("orders.time_limits.extension_allowed", all_of_it, TIGHT, "order:2 extend"),
+    "an extension's quota": ("limits.allowance._over_quota", nothing, AMPLE, "order:4 book:4 extend"),
+    "a suspended extension": ("orders.time_limits.order_admit", nothing, AMPLE, "order:1 suspend extend"),
+    "a waiting order's limit": ("orders.time_limits.order_admit", nothing, TIGHT, "order:2 order:2 lengthen"),
+    "more replicas": ("orders.scaling.order_admit", nothing, AMPLE, "serve scale:8"),
     "a quota's cut": ("limits.quota_changes.quota_check", nothing, AMPLE, "book:4 cut_quota:2"),
 }
 

@@ -6,6 +6,7 @@ from scheduling.logs.reading import log_tail
 from scheduling.models import Allocation
 from scheduling.orders.actions import order_cancel
 from scheduling.orders.secrets import secret_set
+from scheduling.orders.steering import order_change
 
 A_SECOND = 1000  # millionths, at 3.60 a GPU-hour
 
@@ -88,6 +89,27 @@ def test_a_limit_that_the_agent_enforced_alone_is_an_expiry(fleet):
     fleet.clock.shift(3000)
     host.report()
     assert (fleet.settle(order).state, cost(order)) == ("expired", 100 * A_SECOND)
+
+
+def test_a_host_hears_of_an_extension_and_one_that_did_not_is_paid_only_to_the_old_limit(fleet):
+    host = fleet.add()
+    order = fleet.run(time_limit_s=100)
+    order_change(actor="test", order=order, time_limit_s=200)
+    fleet.settle(order)
+    assert [item["kill_in_s"] for item in host.work.values()] == [260]
+    order_change(actor="test", order=order, time_limit_s=9000)
+    fleet.clock.shift(200)
+    host.end(exit_code=0, expired=True)
+    fleet.clock.shift(30)
+    host.report()
+    assert (fleet.settle(order).state, cost(order)) == ("expired", 200 * A_SECOND)
+    assert order.events.filter(reason__message__icontains="before it heard of the extension").exists()
+
+
+def test_a_job_with_a_signal_needs_an_agent_that_can_send_it(fleet):
+    fleet.add(protocol=3)
+    with pytest.raises(Refusal, match="agent is new enough"):
+        fleet.submit(signal="USR1")
 
 
 def test_a_slow_report_does_not_lengthen_the_run(fleet):
