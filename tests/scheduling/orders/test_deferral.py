@@ -15,6 +15,8 @@ from scheduling.orders.offerings import Offerings
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import sweep_submit
 from scheduling.orders.transitions import locked
+from scheduling.planning.demand import Record
+from scheduling.quotes.queue import queue
 from scheduling.quotes.quoting import quote_make
 from scheduling.quotes.waiting import outlook_of
 from scheduling.wording import sentence
@@ -174,3 +176,12 @@ def test_deferred_cpus_count_from_their_start(halls, clock):
     with pytest.raises(Refusal, match="quota is 10 CPUs"):
         halls.order(gpus=0, cpus=11, not_before=in_hours(1))
     assert [order.state for order in wait(clock, 3600, *later)] == ["running", "queued"]
+
+
+def test_the_time_outside_the_queue_is_no_wait_to_operators_or_in_a_replay(halls, clock):
+    start = timezone.now()
+    soon, _ = halls.order(not_before=in_hours(1)), halls.order(not_before=in_hours(9))
+    assert not queue().exists()
+    wait(clock, 3600)
+    [recorded] = Record(start, timezone.now() + timedelta(minutes=1)).recorded_runs
+    assert (recorded.order, recorded.queued_at, len(recorded.runs)) == (soon, soon.not_before, 1)
