@@ -88,7 +88,9 @@ def test_every_field_that_an_operator_sets_has_a_key():
             ("rate", "starts_at", "ends_at", "valid_from", "memory_mib", "redfish_url"), "renamed"
         ),
         **dict.fromkeys(("password", "token"), "from a file"),
-        **dict.fromkeys(("id", "organisation", "organisations", "project", "pool", "node"), "by nesting"),
+        **dict.fromkeys(
+            ("id", "organisation", "organisations", "project", "pool", "node", "user"), "by nesting"
+        ),
         **dict.fromkeys(("currency", "time_zone"), "at the top"),
         **dict.fromkeys(("health", "health_reason"), "reported"),
     }
