@@ -14,6 +14,8 @@ BLANKS: dict[str, Callable[[Any], Any]] = {
     "endpoints": lambda _: [],
     "log_tail": lambda _: "",
 }
+# People choose the keys of these, and a tag called `env` is no secret.
+FREELY_KEYED = ("cost_tags", "inputs", "mounts", "volumes")
 
 
 def withholding_install() -> None:
@@ -35,6 +37,6 @@ def _converter(name: str, parse: Callable[..., Any] | None) -> Callable[..., Any
 def _blanked(name: str, value: Any) -> Any:
     if value and name in BLANKS:
         return BLANKS[name](value)
-    if isinstance(value, dict):
+    if isinstance(value, dict) and name not in FREELY_KEYED:
         return {key: _blanked(key, inner) for key, inner in value.items()}
     return [_blanked("", inner) for inner in value] if isinstance(value, list) else value

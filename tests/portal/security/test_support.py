@@ -11,7 +11,7 @@ from accounts.models import AuditEvent, GroupRole, Project, SignInPolicy, User
 from accounts.tokens import token_create
 from billing.models import LedgerLine
 from common.encryption import encrypt
-from scheduling.models import Order
+from scheduling.models import Order, Pool
 from scheduling.storage.objects import storage
 from tests.builders import make_user, settle
 from tests.portal.callers import rest, signed_in
@@ -144,3 +144,17 @@ def test_support_keeps_its_own_account_and_counts_as_staff(halls):
     assert "berth_" in client.post("/tokens/", {"name": "mine", "days": 1}).text
     SignInPolicy(require_totp="staff").save()
     assert client.get("/orders/").url == "/profile/two-factor/activate/"
+
+
+def test_a_tag_or_a_mount_that_is_called_env_is_no_secret(halls, support):
+    Pool.objects.update(mounts={"env": {"path": "/srv/env", "access": "read-only"}})
+    shared = {"service": "gpu-job", "project": "research/vision", "cost_tags": {"env": "prod"}}
+    step = {"name": "a", "time_limit_s": 60, "variants": [{"env": {"KEY": "hunter2"}}]}
+    made = rest(halls.vision_dev).post("/api/v1/chains/", shared | {"steps": [step]}, format="json").json()
+    api = rest(support)
+    body = api.get(f"/api/v1/chains/{made['id']}/").json()["body"]
+    assert body["steps"][0]["variants"] == [{"env": {"KEY": "withheld"}}]
+    assert (
+        body["cost_tags"] == api.get("/api/v1/orders/").json()["results"][0]["cost_tags"] == {"env": "prod"}
+    )
+    assert api.get("/api/v1/pools/").json()["results"][0]["mounts"] == {"env": "read-only"}
