@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib.auth.hashers import make_password
 
-from accounts.models import Membership, Organisation, Project, Tenant, User
+from accounts.models import Membership, Organisation, Tenant, User
 from accounts.models.access import GLOBAL_ROLES
 from accounts.models.tenants import scope_of
 from accounts.models.users import user_named
@@ -19,7 +19,7 @@ from common.units import to_thousandths
 from portal.estate import schema
 from portal.estate.changes import Application, Change, assign, at, require
 from portal.estate.problems import Place, refused
-from portal.estate.projects import is_moved, parents_first, project_apply
+from portal.estate.projects import Projects
 from scheduling.limits.quota_changes import quota_impact
 from scheduling.limits.quota_splits import quota_at
 from scheduling.limits.quotas import quota_check
@@ -81,15 +81,11 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         services = [run.find((*place, "services", n), Service, slug) for n, slug in enumerate(entry.services)]
         with run.changing(place, owner):
             relation_set(actor=run.actor, row=owner, name="services", related=services)
-    tenants: list[tuple[Place, schema.Organisation | schema.Project, Tenant]] = [(place, entry, owner)]
-    moving = []
-    for inner, listed in parents_first(run, place, entry, owner):
-        project = Project.objects.filter(organisation=owner, slug=listed.slug).first()
-        if project and is_moved(project, listed):
-            moving.append((inner, listed))
-        else:
-            project = project_apply(run, inner, listed, owner)
-        tenants.append((inner, listed, project))
+    projects = Projects(run, place, entry, owner)
+    tenants: list[tuple[Place, schema.Organisation | schema.Project, Tenant]] = [
+        (place, entry, owner),
+        *projects.begin(),
+    ]
     for tenant in tenants:
         _members(run, *tenant)
     quotas = [lowered for tenant in tenants for lowered in _quotas(run, *tenant)]
@@ -101,9 +97,7 @@ def holdings_apply(run: Application, place: Place, entry: schema.Organisation, o
         _budget(run, (*place, "budgets", index), budget, owner)
     for index, charge in enumerate(entry.charges):
         _charge(run, (*place, "charges", index), charge, owner)
-    # After the limits, so that one file can move a project and make room for it.
-    for inner, listed in moving:
-        project_apply(run, inner, listed, owner)
+    projects.finish()
     # Last, so that a quota and the commitment under it can shrink together.
     for inner, quota in quotas:
         with at(inner):

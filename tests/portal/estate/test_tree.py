@@ -73,3 +73,27 @@ def test_one_file_moves_a_project_and_makes_room_for_it(halls, apply):
 def test_what_makes_no_tree_is_refused(halls, apply, content, problem):
     with pytest.raises(EstateError, match=problem):
         apply(content)
+
+
+@pytest.mark.parametrize("closing", ["is_active: false", "ends: 2027-04-01"])
+def test_one_file_closes_a_department_and_moves_a_team_out_of_it(clock, halls, apply, closing):
+    apply(projects("{slug: science}", "{slug: language, parent: science}", "{slug: vision, parent: science}"))
+    apply(projects("{slug: old, parent: science}"))
+    halls.vision.refresh_from_db()
+    waiting = halls.order()
+    file = projects(
+        f"{{slug: science, {closing}}}", "{slug: vision, parent: null}", "{slug: language, parent: null}"
+    )
+    apply(file)
+    waiting.refresh_from_db()
+    assert (waiting.state, Project.objects.get(slug="vision").is_active) == ("queued", True)
+    assert Project.objects.get(slug="old").is_active == ("ends" in closing)
+    assert apply(file) == apply(estate_export()) == []
+
+
+def test_one_file_reopens_a_team_elsewhere_with_those_below_it(halls, apply):
+    apply(FILE)
+    apply(projects("{slug: science, is_active: false}"))
+    reopened = "{slug: detect, is_active: true}", "{slug: vision, parent: null, is_active: true}"
+    apply(projects("{slug: new, parent: detect, quotas: [{gpus: 1}]}", *reopened))
+    assert [one.slug for one in Project.objects.filter(is_active=False)] == ["science"]
