@@ -27,6 +27,13 @@ def require_open_until(project: Project | None, until: datetime) -> None:
         raise Refusal("project_ends", message, field="ends_at", status=409)
 
 
+def require_open_at(project: Project, start: datetime) -> None:
+    """For an order for later, which would be cancelled before its time."""
+    if (first := first_to_end(project)) and first.ends_at and first.ends_at <= start:
+        message = f"{first} ends at {time_text(first.ends_at)}, before this could start."
+        raise Refusal("project_ends", message, field="not_before", status=409)
+
+
 def ended_reason(project: Project, now: datetime) -> dict[str, Any] | None:
     ends_at = end_of(project)
     return {"code": "archived", "message": "Its project has ended."} if ends_at and ends_at <= now else None

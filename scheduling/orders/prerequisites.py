@@ -11,6 +11,7 @@ from django.utils import timezone
 from catalogue.models import Kind
 from common.errors import Refusal, invalid
 from common.times import time_text
+from scheduling.limits.ending import require_open_at
 from scheduling.models import LIVE, Order, State
 from scheduling.orders.deferral import deferral_of
 
@@ -83,4 +84,5 @@ def _earliest_start(order: Order, text: str) -> datetime:
         raise invalid("not_before", f"Give a time within the next {FURTHEST.days} days.")
     if order.reservation and moment >= order.reservation.ends_at:
         raise invalid("not_before", f"Its reservation ends at {time_text(order.reservation.ends_at)}.")
+    require_open_at(order.project, moment)
     return moment

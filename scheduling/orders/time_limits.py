@@ -71,8 +71,6 @@ def _unadmitted(
     try:
         order_admit(changed, offerings, state)
     except Refusal as refusal:
-        if refusal.status == 403 and refusal.code != "suspended":  # that tenant may still shorten it
-            raise
         return {"code": refusal.code, "message": refusal.message}
     return None
 
@@ -154,8 +152,9 @@ def require_limit(order: Order, limit_s: int, *, with_queue: bool = True) -> Non
         message = sentence(
             {"code": "not_extended", "limit_s": order.time_limit_s, "most_s": most_s, "because": reason}
         )
+        status = 403 if reason["code"] in ("not_approved", "suspended") else 409
         raise Refusal(
-            public_code(reason), message, field="time_limit_s", status=409, most_time_limit_s=most_s
+            public_code(reason), message, field="time_limit_s", status=status, most_time_limit_s=most_s
         )
 
 

@@ -30,6 +30,7 @@ from scheduling.orders.submitting import order_submit
 from scheduling.reservations.project_changes import project_change
 from scheduling.wording import sentence
 from tests.builders import make_user, set_price, settle
+from tests.portal.callers import rest, signed_in
 from tests.scheduling.limits.shop import HOUR
 
 DAY = timedelta(days=1)
@@ -277,3 +278,23 @@ def test_a_reservation_counts_for_whoever_booked_it(shop):
         quota_delete(actor=shop.operator, quota=exception)
     default.gpus = WHOLE
     quota_save(actor=shop.operator, quota=default)
+
+
+def test_an_order_for_after_the_end_is_refused_at_once(shop):
+    ends_at = timezone.now() + DAY
+    change(shop, shop.science, ends_at=ends_at)
+    with pytest.raises(Refusal, match="acme/science ends at") as refused:
+        shop.order(not_before=ends_at.isoformat())
+    assert (refused.value.code, refused.value.field) == ("project_ends", "not_before")
+    assert shop.order(not_before=(ends_at - DAY / 2).isoformat()).deferred
+
+
+def test_a_job_that_outlives_its_project_can_be_shortened_and_not_extended(shop):
+    (job,) = settle(shop.order(gpus=1, time_limit_s=9 * HOUR))
+    change(shop, shop.science, ends_at=timezone.now() + DAY / 24)
+    shop.wait(2 * HOUR)
+    assert signed_in(shop.admin).get(f"/orders/{job.pk}/change/").status_code == 200
+    api, route = rest(shop.admin), f"/api/v1/orders/{job.pk}/"
+    refused = api.patch(route, {"time_limit_s": 10 * HOUR})
+    assert (refused.status_code, refused.json()["most_time_limit_s"]) == (403, 9 * HOUR)
+    assert api.patch(route, {"time_limit_s": 3 * HOUR}).status_code == 200
