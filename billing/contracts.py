@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import Actor, audit_record, delete_audited
 from accounts.members import manages
-from accounts.models import Action, User
+from accounts.models import Action, Organisation, Project, User
 from accounts.notifications import admins_of, notify
 from billing.ledger import LEDGER, Ledger, last_closed
 from billing.metering import commitment_charge_set
@@ -79,7 +79,9 @@ def bundle_save(*, actor: Actor, bundle: Bundle, now: datetime | None = None) ->
 def editable_budgets(user: User) -> QuerySet[Budget]:
     if user.keeps_books:
         return Budget.objects.for_user(user)
-    return Budget.objects.for_user(user, Action.MANAGE).filter(set_by_tenant=True)
+    projects, whole = (model.objects.for_user(user, Action.MANAGE) for model in (Project, Organisation))
+    is_theirs = Q(set_by_parent=False) | Q(project__parent__in=projects) | Q(organisation__in=whole)
+    return Budget.objects.for_user(user, Action.MANAGE).filter(is_theirs, set_by_tenant=True)
 
 
 def _is_tenants_change(actor: Actor, budget: Budget) -> bool:
@@ -87,15 +89,22 @@ def _is_tenants_change(actor: Actor, budget: Budget) -> bool:
     if not isinstance(actor, User) or actor.keeps_books:
         return False
     stored = Budget.objects.select_for_update().filter(pk=budget.pk).first()
-    if not manages(actor, budget.owner) or (stored and not stored.set_by_tenant):
+    if not manages(actor, budget.owner) or (stored and not editable_budgets(actor).contains(stored)):
         raise forbidden("This budget is not yours to change.")
     return True
 
 
 @transaction.atomic
 def budget_save(*, actor: Actor, budget: Budget, delegate: bool = False) -> bool:
-    """Once finance or an operator has saved a budget, its tenant cannot change it, unless they `delegate` that."""
-    budget.set_by_tenant = _is_tenants_change(actor, budget) or delegate
+    """Once finance or an operator has saved a budget, its tenant cannot change it, unless they `delegate` that.
+
+    Nor can a project's admins change one that its parent's have saved.
+    """
+    is_tenants = _is_tenants_change(actor, budget)
+    budget.set_by_tenant = is_tenants or delegate
+    if is_tenants and isinstance(actor, User):
+        parent = budget.project and budget.project.parent
+        budget.set_by_parent = parent is not None and manages(actor, parent)
     return save_audited(budget, actor)
 
 

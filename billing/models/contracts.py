@@ -196,6 +196,9 @@ class Budget(Owned):
         default=False,
         help_text="The tenant's admins may change it. Otherwise only operators and finance may.",
     )
+    set_by_parent = models.BooleanField(
+        default=False, help_text="Of the tenant's admins, only those above its project may change it."
+    )
 
     objects = TenantQuerySet["Budget"].as_manager()
 

@@ -100,7 +100,7 @@ def request_grant(
     quota, ceiling = request.quota, request.ceiling
     wanted = request.shown(request.asked) if amount is None else amount
     request.granted, request.until = _stored(request.resource, wanted or 0, ceiling), until
-    request.previous = ceiling
+    request.previous = getattr(quota, request.resource)  # None if the per-user default held
     for earlier in _running(quota.requests.filter(resource=request.resource)):
         if earlier.granted == ceiling:  # or its loan would become the quota for good
             request.previous = earlier.previous
@@ -166,23 +166,33 @@ def _grant_end(pk: int) -> None:
     request = _running(QuotaRequest.objects.filter(pk=pk)).first()
     if request is None:
         return
-    quota, previous = request.quota, request.previous or 0
+    quota, own = request.quota, request.previous
     if request.granted is not None and request.ceiling == request.granted:  # or someone has set it since
+        holds = getattr(quota.default, request.resource, None) if own is None else own
         promised = quota_uses([quota])[0].promised() if request.resource == "gpus" else 0
-        lowered = max(previous, promised)
-        if lowered < request.granted:
-            is_as_for_all = lowered == getattr(quota.default, request.resource, None)
-            setattr(quota, request.resource, None if is_as_for_all else lowered)
+        if is_held_up := holds is not None and promised > holds:
+            own = holds = promised
+        if own is None or own < request.granted:
+            setattr(quota, request.resource, own)
             quota_save(actor=SYSTEM, quota=quota)
-            notify(
-                [request.created_by, *admins_of(quota.project or quota.organisation)],
-                topic="quota",
-                subject=f"The grant of {request} has run out",
-                body=f"The quota is {request.shown(lowered):,} now. Jobs and production inference run on."
-                " Other open-ended work that is above it stops when its lease is up.",
-                link=request.get_absolute_url(),
-            )
-        if lowered > previous:
-            QuotaRequest.objects.filter(pk=pk).update(granted=min(lowered, request.granted))
+            _tell_of_end(request, holds)
+        if is_held_up:
+            QuotaRequest.objects.filter(pk=pk).update(granted=min(promised, request.granted))
             return
     _move(request, State.ENDED, SYSTEM)
+
+
+def _tell_of_end(request: QuotaRequest, limit: int | None) -> None:
+    body = "The quota has been lifted meanwhile."
+    if limit is not None:
+        body = (
+            f"The quota is {request.shown(limit):,} now. Jobs and production inference run on."
+            " Other open-ended work that is above it stops when its lease is up."
+        )
+    notify(
+        [request.created_by, *admins_of(request.quota.tenant)],
+        topic="quota",
+        subject=f"The grant of {request} has run out",
+        body=body,
+        link=request.get_absolute_url(),
+    )

@@ -1,12 +1,20 @@
 """The model of a quota request."""
 
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from accounts.models import Project, TenantQuerySet, User
+from accounts.models import Action, Project, TenantQuerySet, User
 from common.units import from_thousandths
 from scheduling.models.quotas import Quota
+
+
+class QuotaRequestQuerySet(TenantQuerySet["QuotaRequest"]):
+    def for_user(self, user: User, action: Action = Action.VIEW) -> Self:
+        """Whoever sees its quota sees it, so one for an exception is as private as that."""
+        return self.filter(quota__in=Quota.objects.for_user(user, action).values("pk"))
 
 
 class QuotaRequest(models.Model):
@@ -25,9 +33,6 @@ class QuotaRequest(models.Model):
         WITHDRAWN = "withdrawn"
         ENDED = "ended"  # a grant whose date has passed, or that a later one has replaced
 
-    TENANT_PATHS = ("quota__organisation", "quota__project")
-    INHERITED = True
-
     quota = models.ForeignKey(Quota, models.CASCADE, related_name="requests")
     resource = models.CharField(max_length=20, choices=Resource, default=Resource.GPUS)
     asked = models.PositiveBigIntegerField(help_text="The whole new quota.")
@@ -43,7 +48,7 @@ class QuotaRequest(models.Model):
     decided_by = models.CharField(max_length=150, blank=True)
     decided_at = models.DateTimeField(null=True)
 
-    objects = TenantQuerySet["QuotaRequest"].as_manager()
+    objects = QuotaRequestQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]

@@ -170,6 +170,9 @@ class BudgetFields(BudgetChange):
     id = serializers.IntegerField(read_only=True)
     owner = serializers.CharField(help_text=OWNER)
     set_by_tenant = serializers.BooleanField(read_only=True)
+    set_by_parent = serializers.BooleanField(
+        read_only=True, help_text="Of the tenant's admins, only those above its project may change it."
+    )
     top_ups = TopUpFields(many=True, read_only=True)
     total = MoneyField(read_only=True, help_text="The limit and its top-ups.")
     use = serializers.SerializerMethodField()

@@ -8,6 +8,8 @@ from django.utils import timezone
 from accounts.models import Project
 from billing.accrual import metering_catch_up
 from common.units import WHOLE
+from portal.estate.apply import estate_apply
+from portal.estate.export import estate_export
 from scheduling.limits.quota_requests import grants_end
 from scheduling.models import Quota, QuotaRequest
 from tests.builders import make_user, settle
@@ -171,3 +173,55 @@ def test_the_admin_checks_a_move(halls):
     client = signed_in(halls.operator)
     page = client.get(f"/admin/accounts/project/{halls.language.pk}/change/")
     assert "would not fit under the quota" in press(client, page, "Save", parent=halls.science.pk).text
+
+
+def test_a_request_for_an_exception_is_as_private_as_the_exception(halls):
+    patch(halls.head, "projects/research/science/quota", per_user=True, gpus=2)
+    wish = {"tenant": "research/science", "per_user": True, "amount": 4, "reason": "I was ill"}
+    route = f"{API}/quota-requests/{post(halls.vision_dev, 'quota-requests', **wish).json()['id']}/"
+    colleague, support = make_user("colleague", halls.vision), make_user("sam", is_support=True)
+    assert rest(colleague).get(route).status_code == 404
+    assert "vision-dev" not in signed_in(colleague).get("/requests/").text
+    for reader in (halls.vision_dev, halls.head, halls.boss, halls.finance, support):
+        assert rest(reader).get(route).status_code == 200
+
+
+@pytest.mark.parametrize("default", [1, 3, 8, None])
+def test_after_a_loan_the_default_holds_as_it_is_then(halls, clock, default):
+    route, until = "projects/research/science/quota", timezone.now() + timedelta(days=1)
+    patch(halls.head, route, per_user=True, gpus=2)
+    wish = {"tenant": "research/science", "per_user": True, "reason": "A deadline"}
+    for amount in (4, 6):
+        asked = post(halls.vision_dev, "quota-requests", **wish, amount=amount, until=until.isoformat())
+        assert post(halls.head, f"quota-requests/{asked.json()['id']}/grant").status_code == 200
+    assert signed_in(halls.head).get(QuotaRequest.objects.first().get_absolute_url()).status_code == 200
+    patch(halls.head, route, per_user=True, gpus=default)
+    grants_end(until)
+    assert Quota.objects.get(user=halls.vision_dev).gpus is None
+    assert set(QuotaRequest.objects.values_list("state", flat=True)) == {"ended"}
+
+
+def test_a_budget_from_a_parents_admins_is_not_for_the_projects_own_to_lift(halls, clock):
+    lead, term = make_user("lead", halls.vision, "admin"), {"window": "term", "hard": True}
+    term |= {
+        "owner": "research/vision",
+        "starts_at": "2027-01-01T00:00:00Z",
+        "ends_at": "2028-01-01T00:00:00Z",
+    }
+    own, given = (
+        post(user, "budgets", slug=str(user), limit=5, **term).json() for user in (lead, halls.head)
+    )
+    assert (own["set_by_parent"], given["set_by_parent"]) == (False, True)
+    route = f"budgets/{given['id']}"
+    assert patch(lead, route, hard=False).status_code == 403
+    assert post(lead, f"{route}/top-ups", reference="more", amount=9).status_code == 403
+    assert rest(lead).delete(f"{API}/{route}/").status_code == 403
+    assert signed_in(lead).get("/budgets/").context["editable"] == {own["id"]}
+    assert patch(lead, f"budgets/{own['id']}", limit=6).status_code == 200
+    assert (
+        patch(halls.head, route, limit=6).status_code == patch(halls.boss, route, limit=7).status_code == 200
+    )
+
+    exported = estate_export()
+    assert "set_by_parent: true" in exported
+    assert estate_apply(actor="test", content=exported.encode()).changes == []
