@@ -7,11 +7,16 @@ from django.utils import timezone
 
 from catalogue.models import Service
 from common.errors import Refusal
+from scheduling.chains.submitting import chain_submit
+from scheduling.chains.templates import chain_template_save
 from scheduling.orders.actions import order_cancel, order_pause, order_resume
 from scheduling.orders.restoring import volume_restore
 from scheduling.reservations.changing import reservation_change
 from scheduling.reservations.contracts import commitment_request
+from scheduling.reservations.project_changes import project_change
 from scheduling.reservations.suspending import suspension_set
+from scheduling.schedules.managing import schedule_create
+from scheduling.schedules.running import schedules_run
 from tests.builders import make_service, set_price, settle
 from tests.portal.callers import rest, signed_in
 from tests.scheduling.limits.shop import HOUR
@@ -102,3 +107,41 @@ def test_work_can_be_made_smaller_and_shorter_but_not_larger_or_longer(shop):
         assert api.patch(route, {name: more}).json()["code"] == "suspended"
         assert api.patch(route, {name: less}).status_code == 200
         assert signed_in(shop.admin).get(f"/orders/{order.pk}/change/").status_code == 200
+
+
+def chain_and_schedule(shop):
+    """Two steps, of which the first runs; and an hourly schedule of the same."""
+    steps = [{"name": name, "command": ["sleep", "60"]} for name in ("first", "second")]
+    body = {"service": "job", "project": "acme/web", "gpus": 1, "time_limit_s": HOUR, "steps": steps}
+    template = chain_template_save(user=shop.admin, name="both", body=body)
+    schedule = schedule_create(user=shop.admin, template=template, cron="0 * * * *")
+    chain = chain_submit(user=shop.admin, body=body)
+    settle()
+    return chain, schedule
+
+
+def an_hour_later(shop, chain):
+    shop.wait(HOUR)
+    schedules_run()
+    return [order.state for order in chain.orders.order_by("pk")]
+
+
+def test_a_chain_waits_between_steps_and_a_schedule_goes_on_afterwards(shop):
+    chain, schedule = chain_and_schedule(shop)
+    suspend(shop)
+    assert an_hour_later(shop, chain) == ["succeeded", "queued"]
+    assert (schedule.runs.get().outcome, schedule.runs.get().reason["code"]) == ("refused", "suspended")
+    suspend(shop, False)
+    settle()
+    assert an_hour_later(shop, chain) == ["succeeded", "succeeded"]
+    assert schedule.runs.first().outcome == "ordered"
+
+
+def test_a_parents_end_cancels_a_chain_and_pauses_a_schedule(shop):
+    project_change(actor=shop.admin, project=shop.web, parent=shop.lab)
+    chain, schedule = chain_and_schedule(shop)
+    project_change(actor=shop.admin, project=shop.lab, ends_at=timezone.now() + timedelta(seconds=30))
+    assert an_hour_later(shop, chain) == ["succeeded", "cancelled"]
+    for row in (chain, schedule):
+        row.refresh_from_db()
+    assert (chain.is_live, schedule.paused["code"], schedule.runs.count()) == (False, "archived", 0)
