@@ -32,6 +32,7 @@ from scheduling.engine.waits import promised_waits, queued_waits
 
 MAX_PREEMPTING_ORDERS = 64  # new ones in a cycle; the rest follow in the next
 UNEXPLAINED = Explanation()
+NO_CHANGE = Decisions([], [])
 
 Found = tuple[Boundaries, Access, Nomination]
 
@@ -44,6 +45,10 @@ def decide(
     Without `explain` there are no waits, explanations or stored usage, which a simulation has no use for.
     """
     if isinstance(snapshot, State):
+        if not (explain or snapshot.queues or snapshot.limits.reservations):  # much of any replay
+            snapshot.fair_share.advance(int(now))
+            snapshot.holding_back = False
+            return NO_CHANGE
         return Cycle(snapshot, int(now), explain).run()
     with collector_paused():
         return Cycle(State(snapshot, funds), int(now), explain).run()
@@ -73,6 +78,7 @@ class Cycle:
         self._failed: set[Hashable] = set()
         self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
         self._rivals: dict[Shape, dict[Tenant, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+        self._candidates: list[Candidate] = []  # as they were before anything started
         self._preempting = 0
         self._places: dict[int, Place] = {}
         self._earned = EarnedLimits(state, now) if explain else None
@@ -108,7 +114,7 @@ class Cycle:
             undelivered = self.asides.undelivered if state.limits.commitments else {}
             usage, earned = state.fair_share.stored(), self._earned.limits
             return Decisions(self._starts, self._evictions, waits, usage, undelivered, earned, self._places)
-        return Decisions(self._starts, self._evictions)
+        return Decisions(self._starts, self._evictions) if self._starts or self._evictions else NO_CHANGE
 
     def would_act(self) -> bool:
         """Whether a cycle at this time would start or evict anything. Changes nothing."""
@@ -193,7 +199,7 @@ class Cycle:
         possible = {need for need in {queue.need for queue in queues} if self._could_fit(need)}
         if not possible:
             return
-        candidates = [self._candidate(queue) for queue in queues]
+        candidates = self._candidates = [self._candidate(queue) for queue in queues]
         if len(candidates) == len(queues[0].requests) == 1:  # nothing to rank, and nobody to keep cards from
             if found := self._find(candidates[0]):
                 self._grant(candidates[0], *found)
@@ -426,6 +432,7 @@ class Cycle:
         state = self._state
         waits = promised_waits(state, self._promised)
         if state.queues:
-            candidates = map(self._candidate, state.queues.values())
+            known = {one.queue: one for one in self._candidates if one.renew()}
+            candidates = [known.get(queue) or self._candidate(queue) for queue in state.queues.values()]
             waits += queued_waits(state, self.asides, candidates, self._now, len(waits) + 1)
         return waits

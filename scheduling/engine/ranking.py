@@ -40,6 +40,11 @@ class Tier(IntEnum):
         return self in (Tier.ON_DEMAND, Tier.PREEMPTIBLE)
 
 
+# Looking up an enum's member is slow, and `standing` is called for every queue in every cycle.
+_ON_DEMAND_TIERS = Tier.ON_DEMAND, Tier.OVERDUE
+_PREEMPTIBLE, _COMMITTED, _BERTH = Plan.PREEMPTIBLE, Plan.COMMITTED, Queueing.BERTH
+
+
 class Candidate:
     """A queue's place in one cycle, on one plan."""
 
@@ -64,11 +69,19 @@ class Candidate:
         tenant = self.tenant = queue.tenant
         self.project, self.organisation = tenant.path[-1 - tenant.is_person], tenant.path[0]
         self.aged_from = queue.clock.last_start_at
-        self.limit_s, self.priority = queue.requests[0].limit_s or FOREVER, queue.requests[0].priority
+        request = queue.requests[0]
+        self.limit_s, self.priority = request.limit_s or FOREVER, request.priority
         self.kind = (queue.need, plan, self.limit_s)
         self.merit = merit  # lower goes first
         self.done = False
         self.lane: Hashable = None  # if it competes by priority with others of its project
+
+    def renew(self) -> bool:
+        """Readies it to be ranked again after the cycle, unless a start or a priority may have moved it."""
+        queue, self.done = self.queue, False
+        if self.lane or not queue.requests or self.aged_from != queue.clock.last_start_at:
+            return False
+        return queue.requests[0].id == self.merit[2] and not queue.requests[0].beyond_commitment
 
 
 Rivals = Mapping[Tenant, list[Candidate]]  # the candidates of one shape, by organisation
@@ -80,17 +93,17 @@ def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int)
     first = -request.front_at  # of several that an operator has moved to the front, the last one leads
     if request.reservation is not None:
         return Tier.RESERVATION, first
-    if plan == Plan.PREEMPTIBLE:
+    if plan == _PREEMPTIBLE:
         tier, overdue = Tier.PREEMPTIBLE, Tier.OVERDUE_PREEMPTIBLE
     elif request.claiming:
         return Tier.CLAIMING, first
     elif request.bounds.workload == "inference":
         return Tier.INFERENCE, first
-    elif plan == Plan.COMMITTED:
+    elif plan == _COMMITTED:
         return Tier.COMMITTED, first
     else:
-        tier, overdue = Tier.ON_DEMAND, Tier.OVERDUE
-    if first or policy.queueing != Queueing.BERTH:
+        tier, overdue = _ON_DEMAND_TIERS
+    if first or policy.queueing != _BERTH:
         return overdue, first
     if now - since >= policy.max_wait_s:
         return overdue, since

@@ -43,10 +43,11 @@ def queued_waits(
         if request.not_before > now:
             reason = Reason("backoff", {"until": request.not_before})
         explanation = explainer.explanation(candidate, boundaries, verdicts)
+        by_submission = tier < Tier.OVERDUE
         for depth, member in enumerate(queue.requests):
             if member.front_at:
                 rows.append((tier, -member.front_at, 0, member.id, reason, explanation))
-            elif tier < Tier.OVERDUE:
+            elif by_submission:
                 rows.append((tier, *place_of(member), member.id, reason, explanation))
             else:
                 own_tier = tier + (explanation.overdue and depth > 0)  # only a queue's first is overdue
