@@ -45,7 +45,7 @@ def test_the_story_holds_across_a_leap_day_and_two_month_ends(db, time_machine, 
     idle = SavedReport.objects.get(slug="idle-gpus")
     assert Report(idle.user, question_saved(idle)).total.idle_cost > 0
     assert not estate_apply(actor="test", content=estate_export().encode()).changes
-    assert len(logins()) == 10
+    assert len(logins()) == 11
     for organisation in Organisation.objects.all():
         assert admins_of(organisation).filter(username__in=[user for user, *_ in logins()]).exists()
     assert Order.objects.earliest("created_at").created_at == timezone.now() - timedelta(days=31)

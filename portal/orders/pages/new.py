@@ -14,8 +14,9 @@ from catalogue.models import Service
 from common.errors import invalid
 from portal.orders.api.input import OrderInput, order_request, request_body
 from portal.orders.fields import named_variants
-from portal.orders.forms import LIVE_PARTS, OrderForm, answers_from
+from portal.orders.forms import OrderForm
 from portal.orders.pages.bodies import body_of, curl_command
+from portal.orders.questions import LIVE_PARTS, answers_from
 from portal.web.api.fields import validated
 from portal.web.api.parsing import read_json
 from portal.web.forms import refusal_shown, refusals_on, refusals_told, require_as_quoted
