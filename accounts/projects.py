@@ -41,6 +41,9 @@ def project_create(
     if organisation.projects.count() >= MAX_PROJECTS:
         raise Refusal("too_many", f"Ask an operator for more than {MAX_PROJECTS:,} projects.", status=409)
     project = Project(organisation=organisation, slug=slug, parent=parent, **values)
+    if parent:
+        project.cost_centre = project.cost_centre or parent.cost_centre
+        project.storage_limit_gib, project.retention_days = parent.storage_limit_gib, parent.retention_days
     project.full_clean()
     project.save()
     audit_record(actor=actor, action="create", target=project)

@@ -140,9 +140,15 @@ def engine_quotas(*, elastic: bool, above: Project | None = None) -> list[engine
     rows = quotas.values_list("organisation", "gpus", "elastic_gpus", "project__slug", *columns)
     return [
         engine.Quota(
-            owner, min(gpus, lowered) if elastic and lowered is not None else gpus, *scope, name or ""
+            owner,
+            min(gpus, lowered) if elastic and lowered is not None else gpus,
+            project,
+            model,
+            per_user,
+            user,
+            name or "",
         )
-        for owner, gpus, lowered, name, *scope in rows
+        for owner, gpus, lowered, name, project, model, per_user, user in rows
         if gpus is not None
     ]
 

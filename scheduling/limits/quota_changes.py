@@ -72,7 +72,7 @@ def quota_save(*, actor: Actor, quota: Quota) -> None:
         wake("scheduling.tasks.cycle")
     if effects:
         effect(f"The quota of {quota}: {effects}", warning=True, key=str(quota))
-        admins = {*admins_of(quota.tenant), quota.user} - {actor}
+        admins = [user for user in (*admins_of(quota.tenant), quota.user) if user != actor]
         notify(
             admins,
             topic="quota",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from django.db.models import F, Min, Q, QuerySet, Sum
+from django.db.models import F, Min, Q, Sum
 from django.utils import timezone
 
 from accounts.models import Tenant
@@ -22,7 +22,7 @@ from scheduling.engine.limits import QuotaLimit, Span, peak, quota_scope
 from scheduling.engine.snapshot import FOREVER
 from scheduling.inventory.snapshot import RUN_TIMES, engine_commitment, run_ends_at
 from scheduling.models import Placement, Quota, Reservation
-from scheduling.models.quotas import LIMITS, NO_ONE
+from scheduling.models.quotas import LIMITS, NO_ONE, QuotaQuerySet
 
 
 def quotas_above(tenant: Tenant, user: int | None = None, *, limit: str | None = None) -> list[Quota]:
@@ -48,7 +48,7 @@ def as_they_hold(quotas: Iterable[Quota], user: int | None) -> list[Quota]:
     return [*personal.values(), *shared]
 
 
-def per_user_quotas(quota: Quota) -> QuerySet[Quota]:
+def per_user_quotas(quota: Quota) -> QuotaQuerySet:
     """The default and the exceptions of the same tenant and model."""
     scope = {
         "organisation": quota.organisation_id,

@@ -38,8 +38,8 @@ def move_checked(project: Project, stored: Project) -> Iterator[None]:
         raise Refusal("budget", message, field="parent", status=409) from refusal
     left, joined = set(stored.lineage) - set(project.lineage), set(project.lineage) - set(stored.lineage)
     _require_no_draws(project, left)
-    _check_quotas(joined)
     _tell_of_money(project, left, joined)
+    _check_quotas(joined)
     has_roles = _holders(project)
     for users, change in ((has_roles - had_roles, "gain"), (had_roles - has_roles, "lose")):
         if users:

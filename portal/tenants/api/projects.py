@@ -47,7 +47,7 @@ class ProjectChange(StrictSerializer):
     cost_centre = serializers.CharField(max_length=100, required=False, allow_blank=True)
     share_weight = serializers.IntegerField(min_value=0, max_value=MAX_WEIGHT, required=False)
     is_active = serializers.BooleanField(required=False, help_text=ARCHIVED_HELP)
-    parent = serializers.CharField(
+    parent = serializers.CharField(  # type: ignore[assignment]
         max_length=127,
         required=False,
         allow_null=True,
@@ -63,7 +63,7 @@ class ProjectInput(ProjectChange):
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
     organisation = serializers.CharField()
-    parent = serializers.CharField(allow_null=True, help_text="Its path.")
+    parent = serializers.CharField(allow_null=True, help_text="Its path.")  # type: ignore[assignment]
     required_tags = texts()
 
     class Meta:

@@ -48,7 +48,8 @@ def test_a_parents_admin_manages_what_is_below_it_and_nothing_else(halls):
     head, new = halls.head, {"organisation": "research", "slug": "detect"}
     assert post(head, "projects", **new).status_code == 403
     assert post(head, "projects", **new, parent="language").json()["code"] == "invalid"
-    assert post(head, "projects", **new, parent="vision").json()["parent"] == "research/vision"
+    made = post(head, "projects", **new, parent="vision").json()
+    assert (made["parent"], made["cost_centre"]) == ("research/vision", "CC-100")
     assert (
         patch(head, "projects/research/detect", parent="research/science", share_weight=3).status_code == 200
     )
