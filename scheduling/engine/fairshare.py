@@ -125,7 +125,7 @@ class FairShare:
 
     def count_work(self, work: Running, gpus: int, sign: int) -> None:
         """Committed and held GPUs are paid for, so only work in the standing pool counts."""
-        owner = self.owner(work)
+        owner = self._owners.get((work.project, work.user)) or self.owner(work)
         self.count_order(owner, sign)
         if work.commitment is not None or work.reservation is not None:
             return

@@ -211,7 +211,7 @@ class Limits:
         if work.commitment is not None and work.reservation is None:
             self.committed_use[work.commitment] += sign * sum(gpus_by_model.values())
         limits = self.above(work.organisation, work.project, work.user)
-        for model, gpus in gpus_by_model.items():
+        for model, gpus in gpus_by_model.items() if limits else ():
             for limit in limits:
                 if limit.quota.model in (None, model):
                     limit.used += sign * gpus

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from heapq import heapify, heappop, heapreplace
-from itertools import chain
+from itertools import groupby
 from operator import attrgetter
 
 from scheduling.engine.fairshare import FairShare, Tenant
@@ -279,10 +279,8 @@ class Ranking:
         # With a tree there is no margin, which would leave an organisation up to a sixth more than its share.
         own = pressures[organisation]
         bar = own if organisation.in_tree else min(own * GIVE_WAY_RATIO, 1)
-        others: dict[float, list[list[Candidate]]] = defaultdict(list)
-        for other, theirs in rivals.items():
-            if (pressure := pressures[other]) < (own if other.in_tree else bar):
-                others[pressure].append(theirs)
+        others = [other for other in rivals if pressures[other] < (own if other.in_tree else bar)]
+        others.sort(key=pressures.__getitem__)
 
         def eligible(found: Iterable[Candidate]) -> list[Candidate]:
             return [
@@ -297,8 +295,8 @@ class Ranking:
                 )
             ]
 
-        for pressure in sorted(others):
-            yield from self._neediest_first(eligible(chain.from_iterable(others[pressure])), 1)
+        for _, equals in groupby(others, pressures.__getitem__):
+            yield from self._neediest_first(eligible(rival for one in equals for rival in rivals[one]), 1)
         siblings = eligible(rivals.get(organisation, ()))
         yield from self._neediest_first(
             [rival for rival in siblings if self._is_needier(rival, candidate)], 1

@@ -152,7 +152,7 @@ class State:
 
     def enqueue(self, request: Request) -> Queue:
         need = self.need_of(request)
-        kind = (
+        key = (
             need,
             request.project,
             request.plan,
@@ -162,11 +162,11 @@ class State:
             request.not_before,
             request.claiming,
             request.front_at,
+            request.user,
         )
-        key = (kind, request.user)
         queue = self.queues.get(key)
         if queue is None:
-            clock = Clock() if request.user is None else self._clocks.setdefault(kind, Clock())
+            clock = Clock() if request.user is None else self._clocks.setdefault(key[:-1], Clock())
             queue = self.queues[key] = Queue(key, need, self.fair_share.owner(request), clock)
         if request.priority or request.place or queue.places:
             self.prioritised.add(request.project)
@@ -195,7 +195,7 @@ class State:
             del self.queues[queue.key]
             queue.clock.queues -= 1
             if not queue.clock.queues and request.user is not None:
-                del self._clocks[queue.key[0]]
+                del self._clocks[queue.key[:-1]]
         self.fair_share.count_order(queue.tenant, -1)
         return request
 
@@ -228,7 +228,7 @@ class State:
         total = 0
         for node, cards, share, _ in work.assignments:
             model = nodes[positions[node]].model if node in positions else ""
-            by_model[model] = by_model.get(model, 0) + len(cards) * share
-            total += len(cards) * share
+            total += (gpus := len(cards) * share)
+            by_model[model] = by_model[model] + gpus if model in by_model else gpus
         self.limits.count_work(work, by_model, sign)
         self.fair_share.count_work(work, total, sign)

@@ -146,7 +146,6 @@ def test_in_a_replay_three_levels_of_unequal_weights_each_get_their_share_to_wit
             used[tenant] += gpu_seconds
     whole = used["o", 1] + used["o", 2]
     got = {tenant: used[tenant] / whole / share for tenant, share in shares.items()}
-    print(min(got.values()), max(got.values()), "RANGE")
     assert got == pytest.approx(dict.fromkeys(shares, 1), abs=0.05)
 
 
