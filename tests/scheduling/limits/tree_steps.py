@@ -82,6 +82,6 @@ class TreeSteps:
         others = Order.objects.filter(state="queued", project=order.project).exclude(
             created_by=order.created_by
         )
-        return order.reason.get("by") == "queue" and any(
+        return (order.reason or {}).get("by") == "queue" and any(
             not self.limits.may_start(claims, self.wish_of(other, self.now)) for other in others
         )
