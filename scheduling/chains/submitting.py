@@ -14,12 +14,13 @@ from common.locking import lock
 from scheduling.chains.drafting import StepDraft, drafts_admit, drafts_of
 from scheduling.chains.ending import chain_announce, locked_chain, require_right
 from scheduling.chains.progress import steps_progress
+from scheduling.digests import request_digest
 from scheduling.limits.resources import require_room
 from scheduling.models import Attachment, Chain, ChainState, Order, Snapshot, State
 from scheduling.orders.creating import orders_create
 from scheduling.orders.files import has_usable_results, results_keep, snapshots_keep
 from scheduling.orders.prerequisites import Prerequisite
-from scheduling.orders.submitting import approvers_tell, request_digest, require_attachable
+from scheduling.orders.submitting import approvers_tell, require_attachable
 
 
 def chain_submit(*, user: User, body: Mapping[str, Any], idempotency_key: str = "") -> Chain:

@@ -1,11 +1,8 @@
 """Takes a customer's order or sweep, from pages, REST and commands alike."""
 
-import hashlib
-import json
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
@@ -16,6 +13,7 @@ from accounts.notifications import admins_of, notify, operators
 from catalogue.models import Kind
 from common.errors import Refusal, invalid
 from common.locking import lock
+from scheduling.digests import order_digests
 from scheduling.limits.resources import require_room
 from scheduling.models import Order, State
 from scheduling.orders.admission import order_admit
@@ -47,34 +45,30 @@ def _submit(
     user: User, request: OrderRequest, variants: Sequence[Mapping[str, Any]] | None, key: str
 ) -> list[Order]:
     require_usable_key(key)
-    digest = request_digest([asdict(request), variants])
-    if earlier := _made_with(user, key, digest):
+    digests = order_digests(request, variants)
+    if earlier := _made_with(user, key, digests):
         return earlier
     draft = draft_of(user, request)
     order_admit(draft.order)
     orders = [draft.order] if variants is None else variants_of(draft.order, request, variants)
-    orders[0].idempotency_key, orders[0].request_digest = key, digest
+    orders[0].idempotency_key, orders[0].request_digest = key, digests[0]
     with transaction.atomic():
         if key:
             lock(f"order with key {key} of user {user.pk}")
-        if earlier := _made_with(user, key, digest):
+        if earlier := _made_with(user, key, digests):
             return earlier
         require_room(orders)
         _save(user, draft, orders)
     return orders
 
 
-def request_digest(request: object) -> str:
-    return hashlib.sha256(json.dumps(request, sort_keys=True, default=float).encode()).hexdigest()
-
-
-def _made_with(user: User, key: str, digest: str) -> list[Order]:
+def _made_with(user: User, key: str, digests: Sequence[str]) -> list[Order]:
     used = Order.objects.filter(created_by=user, idempotency_key=key).exclude(idempotency_key="")
     if not key or not used.exists():
         return []
     orders = Order.objects.for_user(user).filter(created_by=user)
     first = orders.filter(pk__in=used).first()
-    if first is None or first.request_digest != digest:
+    if first is None or first.request_digest not in digests:
         raise key_reused()
     return list(orders.filter(sweep=first.sweep).order_by("pk")) if first.sweep else [first]
 

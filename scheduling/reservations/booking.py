@@ -1,6 +1,5 @@
 """Booking a reservation, finding a window for one, and the operator's answer to a large one."""
 
-import hashlib
 from datetime import datetime
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from common.errors import Refusal, forbidden, invalid
 from common.locking import CAPACITY, lock
 from common.times import time_text
 from common.waking import wake
+from scheduling.digests import reservation_digests
 from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import ReservationSeries, ReservationState
@@ -42,8 +42,8 @@ def reservation_book(
     """One reservation, or all of a series or none of it. Repeating a key returns what it booked."""
     lock(CAPACITY)
     project, policy, now = project_to_order_for(actor, request.project), Policy.current(), whole_now()
-    digest = hashlib.sha256(repr(request).encode()).hexdigest()
-    if earlier := _booked_with(actor, idempotency_key, digest):
+    digests = reservation_digests(request)
+    if earlier := _booked_with(actor, idempotency_key, digests):
         return earlier
     windows, zone = windows_of(request, actor, policy, now), _zone_name(request, actor)
     require_unsuspended(project.organisation)
@@ -76,7 +76,7 @@ def reservation_book(
             created_by=actor,
             created_at=now,
             idempotency_key=idempotency_key,
-            request_digest=digest,
+            request_digest=digests[0],
             state=ReservationState.AWAITING_APPROVAL if pending else ReservationState.BOOKED,
             charged=not pending,
             free_until=free_until(window.starts_at, policy, now),
@@ -161,12 +161,12 @@ def locked(actor: User, reservation: Reservation) -> Reservation:
     return row
 
 
-def _booked_with(actor: User, key: str, digest: str) -> list[Reservation]:
+def _booked_with(actor: User, key: str, digests: list[str]) -> list[Reservation]:
     require_usable_key(key)
     rows = (
         list(Reservation.objects.filter(created_by=actor, idempotency_key=key).order_by("pk")) if key else []
     )
-    if rows and rows[0].request_digest != digest:
+    if rows and rows[0].request_digest not in digests:
         raise key_reused()
     return rows
 
