@@ -26,7 +26,7 @@ from scheduling.orders.request import OrderRequest
 from scheduling.orders.sizing import size_order
 from scheduling.orders.submitting import variants_of
 
-PROGRAM = ("name", "image", "command", "args", "env", "outputs")
+PROGRAM = ("name", "command", "args", "env", "outputs")
 OF_EACH_STEP = ("time_limit_s", "cost_tags")
 
 
@@ -86,7 +86,7 @@ def _deferred(drafts: list[StepDraft]) -> list[StepDraft]:
 
 
 def _likeness(step: Step) -> str:
-    """Of its program, only which parts it has decides where it can run."""
+    """Its image decides its GPU vendor and architecture. Of the rest of its program, only which parts it has."""
     fields = {name: bool(value) if name in PROGRAM else value for name, value in step.fields.items()}
     fields |= dict.fromkeys(OF_EACH_STEP)
     return json.dumps([fields, bool(step.inputs)], sort_keys=True, default=float)

@@ -73,6 +73,17 @@ def require_same_vendor(order: Order, earlier_image: str) -> None:
         raise invalid("image", f"This image is for {vendor_name(wanted)} GPUs, and {order} is for {own}'s.")
 
 
+def require_sweeps_vendor(variant: Order, asked: str) -> None:
+    """A sweep is admitted and quoted as one, so a variant's own image cannot choose other cards."""
+    wanted = vendor_of_program(variant.service, variant.image, asked)
+    if variant.gpu_vendor and wanted not in ("", ANY_VENDOR, variant.gpu_vendor):
+        message = (
+            f"This image is for {vendor_name(wanted)} GPUs, and the sweep is for {vendor_name(variant.gpu_vendor)}'s."
+            " Give gpu_vendor, or order a sweep for each vendor."
+        )
+        raise invalid("image", message)
+
+
 def _statements(order: Order, asked: str) -> Iterator[Statement]:
     service = order.service
     if vendor := service.gpu_vendor:

@@ -21,6 +21,7 @@ from scheduling.orders.contents import check_contents
 from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import snapshots_keep
+from scheduling.orders.gpu_vendor import require_sweeps_vendor
 from scheduling.orders.prerequisites import require_few_dependencies
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.transitions import locked
@@ -94,6 +95,8 @@ def variants_of(base: Order, request: OrderRequest, variants: Sequence[Mapping[s
         order.env = {**base.env, **variant.get("env", {})}
         try:
             check_contents(order)
+            if order.image != base.image:
+                require_sweeps_vendor(order, request.gpu_vendor or "")
         except Refusal as refusal:
             message = f"Variant {number}, {refusal.field}: {refusal.message}"
             raise Refusal(refusal.code, message, field="variants") from None

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from catalogue.models import Service
 from catalogue.products import gpu_model_for
-from scheduling.models import Node, Policy, Pool
+from scheduling.models import Node, Order, Policy, Pool
 from scheduling.orders.updates import order_update
 from scheduling.planning.history import history_jobs
 from tests.builders import make_pool, make_service, set_price, settle
@@ -147,3 +147,17 @@ def test_ordering_again_keeps_a_vendor_that_was_named(halls):
         True,
         False,
     ]
+
+
+def test_each_step_of_a_chain_goes_by_its_own_image(halls):
+    steps = [{"image": image, "after": []} for image in (CUDA, ROCM)]
+    rest(halls.vision_dev).post("/api/v1/chains/", BODY | {"steps": steps})
+    assert [taken(order) for order in Order.objects.order_by("pk")] == ["L40S", "MI300X"]
+
+
+def test_a_variants_image_must_be_for_its_sweeps_vendor(halls):
+    api, body = rest(halls.vision_dev), BODY | {"variants": [{"image": CUDA}, {"image": ROCM}]}
+    assert (
+        "Variant 2, image: This image is for AMD GPUs" in api.post("/api/v1/sweeps/", body).json()["detail"]
+    )
+    assert api.post("/api/v1/sweeps/", body | {"gpu_vendor": "nvidia"}).status_code == 201
