@@ -26,7 +26,11 @@ def reminders_set(run: Placement, now: datetime, *, is_new: bool = False) -> Non
     if not order.parent_id and (is_new or run.warn_at or warn_at > now):
         run.warn_at = warn_at
     if order.signal and order.signal_before_s:
-        signal_at = run.due_at - timedelta(seconds=order.signal_before_s)
+        # Its limit may have been shortened since, and a signal at the start would end a job that has no handler yet.
+        before_s = (
+            order.signal_before_s if order.signal_before_s < order.time_limit_s else order.time_limit_s // 2
+        )
+        signal_at = run.due_at - timedelta(seconds=before_s)
         if is_new or run.signal_at or signal_at > now:
             run.signal_at = signal_at
 

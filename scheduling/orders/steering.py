@@ -49,6 +49,7 @@ def order_preview(*, actor: Actor, order: Order, confirmed: bool | str = False, 
 def _require_fit(actor: Actor, order: Order, changes: Mapping[str, Any]) -> None:
     """Before any lock is taken, so that a refusal and its search for what fits hold up nobody."""
     require_right(actor, order)
+    _require_approver(actor, order, changes.get("time_limit_s"), changes.get("replicas"))
     if changes.get("time_limit_s") is not None:
         require_limit(order, changes["time_limit_s"])
     if changes.get("replicas") is not None:
@@ -83,11 +84,8 @@ def _change(
 def _steer(
     actor: Actor, order: Order, limit_s: int | None, priority: int | None, replicas: int | None
 ) -> None:
+    _require_approver(actor, order, limit_s, replicas)
     before, news = audit_state(order), list[StoredReason]()
-    grows = (limit_s or 0) > (order.time_limit_s or limit_s or 0) or (replicas or 0) > order.wanted_replicas
-    needs_approval = grows and order.service.requires_approval and order.state != State.AWAITING_APPROVAL
-    if needs_approval and isinstance(actor, User) and not can_approve(actor, order):
-        raise forbidden("This service needs approval, so only one who could approve it may let it grow.")
     if limit_s is not None and limit_s != order.time_limit_s:
         news.append({"code": "limit_changed", "limit_s": limit_s, "before_s": order.time_limit_s})
         limit_set(order, limit_s)
@@ -100,6 +98,13 @@ def _steer(
     if news:
         _tell(actor, order, news)
         audit_record(actor=actor, action="change", target=order, before=before)
+
+
+def _require_approver(actor: Actor, order: Order, limit_s: int | None, replicas: int | None) -> None:
+    grows = (limit_s or 0) > (order.time_limit_s or limit_s or 0) or (replicas or 0) > order.wanted_replicas
+    needs_approval = grows and order.service.requires_approval and order.state != State.AWAITING_APPROVAL
+    if needs_approval and isinstance(actor, User) and not can_approve(actor, order):
+        raise forbidden("This service needs approval, so only one who could approve it may let it grow.")
 
 
 def _priority_set(order: Order, priority: int) -> None:

@@ -17,7 +17,8 @@ from scheduling import engine
 from scheduling.inventory.snapshot import engine_running, estate_snapshot
 from scheduling.limits.allowance import extension_allowed, most_allowed
 from scheduling.limits.consumption import run_consumption
-from scheduling.models import ENDED, GRACE_S, Order, Placement, State
+from scheduling.limits.residency import residency_reason
+from scheduling.models import ENDED, GRACE_S, Lifecycle, Node, Order, Placement, State
 from scheduling.orders.admission import order_admit
 from scheduling.orders.budgets import Budgets
 from scheduling.orders.kinds import KINDS
@@ -30,6 +31,7 @@ from scheduling.orders.transitions import StoredReason, wrong_state
 from scheduling.wording import sentence
 
 MAX_LIMIT_S = LIMITS["time_limit_s"]
+RESERVED = ("needed", "being_drained", "reservation_ends", "yields")
 
 
 class Longest(NamedTuple):
@@ -87,7 +89,7 @@ def _while_it_runs(
     start = epoch(run.started_at or now)
     counted_s = epoch(run.due_at) - start if run.due_at else order.time_limit_s or 0
     # What could no longer be ordered at all cannot be extended either.
-    if asked_s > counted_s and (reason := _unadmitted(order, 1, offerings)):
+    if asked_s > counted_s and (reason := _must_leave(run) or _unadmitted(order, 1, offerings)):
         return Longest(counted_s, reason)
     longest = Longest(asked_s)
     if run.yields_at and start + asked_s > (end := epoch(run.yields_at) - GRACE_S):
@@ -104,6 +106,19 @@ def _while_it_runs(
         ):
             longest = Longest(obstacle.ends_at - start, obstacle.reason.as_json())
     return longest
+
+
+def _must_leave(run: Placement) -> StoredReason | None:
+    """Why it may finish where it is, but not stay longer. A limit on open-ended work only hastens a drain."""
+    order = run.order
+    if not KINDS[order.kind].computes:
+        return None
+    if order.time_limit_s and (
+        run.pool.lifecycle == Lifecycle.DRAINING
+        or Node.objects.filter(pk__in=run.node_ids, lifecycle=Lifecycle.DRAINING).exists()
+    ):
+        return {"code": "being_drained"}
+    return residency_reason(order.project.organisation, run.pool.site)
 
 
 def _state_with_queue(offerings: Offerings) -> engine.State:
@@ -159,7 +174,7 @@ def require_limit(order: Order, limit_s: int, *, with_queue: bool = True) -> Non
 
 
 def public_code(reason: StoredReason) -> str:
-    return "reserved" if reason["code"] in ("needed", "reservation_ends", "yields") else str(reason["code"])
+    return "reserved" if reason["code"] in RESERVED else str(reason["code"])
 
 
 def limit_set(order: Order, limit_s: int) -> None:

@@ -40,6 +40,7 @@ FIXED = {
     "passed_others": (
         "With a longer limit it would have waited behind other projects' orders, and some are waiting now."
     ),
+    "being_drained": "What it runs on is being drained, to be taken out of service.",
     "not_replaced": "An extra replica could not be replaced.",
     "rejected": "It was not approved.",
     "cannot_start": "",  # its `cause` says it all

@@ -6,18 +6,19 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import AuditEvent, Delivery, Notification, Webhook
-from catalogue.models import Service
+from catalogue.models import Service, Site
 from common.errors import Refusal
 from scheduling.cycle import deadlines
 from scheduling.cycle.run import cycle_run
 from scheduling.models import Placement
+from scheduling.operations import DRAIN, equipment_operate
 from scheduling.orders import steering, time_limits
 from scheduling.orders.actions import order_approve, order_cancel
 from scheduling.orders.explaining import order_explanation
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import sweep_submit
 from scheduling.wording import sentence
-from tests.builders import settle
+from tests.builders import make_pool, settle
 from tests.scheduling.limits.conftest import shop  # noqa: F401
 from tests.scheduling.limits.shop import HOUR
 
@@ -160,13 +161,40 @@ def test_open_ended_work_takes_a_limit_only_as_far_as_its_budget_goes(shop):
     assert shop.wait(2, order)[0].state == "expired"
 
 
+@pytest.mark.parametrize("what", ["node", "pool"])
+def test_it_cannot_outstay_a_drain(shop, what):
+    order, endless = running(shop, 1), running(shop, 1, "box", time_limit_s=None)
+    make_pool("spare", shop.site, shop.model)
+    target = shop.pool if what == "pool" else shop.pool.nodes.get()
+    equipment_operate(actor=shop.operator, operation=DRAIN, targets=[target])
+    assert "is being drained" in refusal(shop, order, time_limit_s=2 * HOUR).message
+    assert most(shop, order) == (HOUR, "reserved")
+    change(shop, endless, time_limit_s=2 * HOUR)
+
+
+@pytest.mark.parametrize("fields", [{}, {"service": "box", "time_limit_s": None}], ids=["timed", "leased"])
+def test_it_cannot_stay_longer_at_a_site_that_its_organisation_has_ruled_out(shop, fields):
+    order = running(shop, 1, **fields)
+    make_pool("eu", Site.objects.create(slug="eu", name="EU", country="DE", residency=["EU"]), shop.model)
+    shop.acme.residency = ["EU"]
+    shop.acme.save()
+    assert most(shop, order) == (HOUR, "residency")
+
+
+def test_a_limit_that_is_shortened_below_its_signals_notice_has_the_signal_halfway(shop):
+    order = shop.order(time_limit_s=HOUR, signal_before_s=900)
+    change(shop, order, time_limit_s=600)
+    assert settle(order)[0].placement.signal_at == timezone.now() + timedelta(seconds=300)
+
+
 def test_what_needed_approval_grows_only_with_it(shop):
     Service.objects.update(requires_approval=True)
     order = shop.order(time_limit_s=HOUR)
     change(shop, order, time_limit_s=2 * HOUR)
     order_approve(actor=shop.operator, order=order)
     order.refresh_from_db()
-    assert refusal(shop, order, time_limit_s=3 * HOUR).status == 403
+    Service.objects.update(max_time_limit_s=5 * HOUR)
+    assert [refusal(shop, order, time_limit_s=hours * HOUR).status for hours in (3, 9)] == [403, 403]
     change(shop, order, time_limit_s=HOUR)
     change(shop, order, shop.operator, time_limit_s=3 * HOUR)
 
