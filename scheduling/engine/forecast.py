@@ -104,6 +104,10 @@ class Forecast:
         """When a waiting order will start; None if no start is in sight."""
         return self.prediction.starts.get(order)
 
+    def orders(self) -> set[int]:
+        """Those that it was made with, running or in the queue."""
+        return {work.id for work in self._snapshot.running} | {each.id for each in self._snapshot.waiting}
+
     def estimate(self, request: Request, now: int) -> Estimate:
         """When one more order would start if it were placed now. Changes nothing."""
         now = max(int(now), self.made_at)
@@ -128,7 +132,13 @@ class Forecast:
         now, snapshot = max(int(now), self.made_at), self._snapshot
         if self._record:
             # Too large to run again: the queue is left out, and no step starts before one of its kind could.
-            snapshot, soonest = replace(snapshot, waiting=()), dict[Hashable, int]()
+            followed = {order for step in steps for order in step.existing} & self.prediction.starts.keys()
+            waiting = [
+                replace(request, not_before=self.prediction.starts[request.id])
+                for request in snapshot.waiting
+                if request.id in followed
+            ]
+            snapshot, soonest = replace(snapshot, waiting=waiting), dict[Hashable, int]()
 
             def delayed(request: Request) -> Request:
                 if (kind := (request.shape, request.bounds, request.plan)) not in soonest:

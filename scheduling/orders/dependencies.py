@@ -42,25 +42,25 @@ def _dependencies_settle() -> None:
 
 
 def _outcomes() -> dict[int, dict[Prerequisite, bool]]:
-    """By project: whether each awaited order or sweep has succeeded, for those where that is decided."""
+    """By the project that waits: whether each awaited order or sweep has succeeded, for those where that is decided."""
     outcomes: dict[int, dict[Prerequisite, bool]] = defaultdict(dict)
     ended = Dependency.objects.filter(on_order__state__in=ENDED)
     for project, pk, state in ended.values_list("order__project", "on_order", "on_order__state").distinct():
         outcomes[project][pk] = state == State.SUCCEEDED
-    states = defaultdict(set)
-    swept = Order.objects.filter(sweep__in=Dependency.objects.exclude(on_sweep=None).values("on_sweep"))
-    for project, sweep, state in swept.order_by().values_list("project", "sweep", "state").distinct():
-        states[project, str(sweep)].add(state)
-    for (project, key), seen in states.items():
-        if seen == {State.SUCCEEDED} or seen - {*LIVE, State.SUCCEEDED}:
-            outcomes[project][key] = seen == {State.SUCCEEDED}
+    states, on_sweeps = defaultdict(set), Dependency.objects.exclude(on_sweep=None)
+    swept = Order.objects.filter(sweep__in=on_sweeps.values("on_sweep"))
+    for sweep, state in swept.order_by().values_list("sweep", "state").distinct():
+        states[sweep].add(state)
+    for project, sweep in on_sweeps.values_list("order__project", "on_sweep").distinct():
+        if (seen := states[sweep]) == {State.SUCCEEDED} or seen - {*LIVE, State.SUCCEEDED}:
+            outcomes[project][str(sweep)] = seen == {State.SUCCEEDED}
     return outcomes
 
 
 def _settle(project: int, outcomes: Mapping[Prerequisite, bool]) -> None:
     succeeded = [key for key, has_succeeded in outcomes.items() if has_succeeded]
     ids, sweeps = ([key for key in succeeded if isinstance(key, kind)] for kind in (int, str))
-    met = Dependency.objects.filter(Q(on_order__in=ids) | Q(on_sweep__in=sweeps))
+    met = Dependency.objects.filter(Q(on_order__in=ids) | Q(on_sweep__in=sweeps), order__project=project)
     freed = [order for order in locked_orders(met.values("order")).values() if order.is_live]
     met.filter(order__in=freed).delete()  # not those of an order that has been placed meanwhile
     starved = _without_inputs(freed)

@@ -61,14 +61,17 @@ def require_few_dependencies(count: int) -> None:
 
 def _unfinished(order: Order) -> list[Prerequisite]:
     found: dict[Prerequisite, set[tuple[str, str]]] = defaultdict(set)
-    rows = Order.objects.filter(named_by(order.after), project=order.project)
+    assert order.created_by
+    visible = Order.objects.for_user(order.created_by)
+    rows = visible.filter(named_by(order.after), project__organisation=order.project.organisation_id)
     for pk, sweep, kind, state in rows.order_by().values_list("pk", "sweep", "kind", "state"):
         for key in (pk, str(sweep)):
             found[key].add((kind, state))
     for key in order.after:
         what = "order" if isinstance(key, int) else "sweep"
         if key not in found:
-            raise Refusal("not_found", f"{order.project} has no {what} {key}.", field="after", status=404)
+            message = f"You have no {what} {key} in {order.project.organisation.name}."
+            raise Refusal("not_found", message, field="after", status=404)
         for kind, state in found[key]:
             if kind not in CAN_SUCCEED:
                 raise invalid("after", f"Order {key} is no job or container, so it never succeeds.")

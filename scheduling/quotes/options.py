@@ -132,7 +132,11 @@ class Quoter:
             if order.not_before and not order.awaited:
                 later = self._forecast.estimate(replace(request, id=NEWCOMER), epoch(order.not_before))
             else:
-                later = spans_of([OrderGroup([order])], lambda _: request, self._forecast, self._now)[0].start
+
+                def request_of(each: Order) -> engine.Request:
+                    return request if each is order else self.offerings.request_of(each)
+
+                later = spans_of([OrderGroup([order])], request_of, self._forecast, self._now)[0].start
             return replace(later, reason=engine.Reason(deferral.pop("code"), deferral))
         reservation = order.reservation
         if reservation and not self._knows(reservation.pk, epoch(reservation.starts_at)):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts.models import Notification
 from common.errors import Refusal
+from scheduling.engine import forecast
 from scheduling.models import Dependency, Order, Quota
 from scheduling.orders.actions import order_approve, order_cancel
 from scheduling.orders.deferral import deferrals_update
@@ -20,7 +21,7 @@ from scheduling.quotes.queue import queue
 from scheduling.quotes.quoting import quote_make
 from scheduling.quotes.waiting import outlook_of
 from scheduling.wording import sentence
-from tests.builders import set_price, settle
+from tests.builders import make_user, set_price, settle
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -150,6 +151,38 @@ def test_a_quote_starts_an_order_when_the_one_it_follows_should_end(halls):
         "dependency",
         timezone.now() + timedelta(hours=1),
     )
+
+
+@pytest.mark.parametrize("max_rerun", [500, 0], ids=["played again", "too large"])
+def test_a_quote_looks_behind_orders_that_wait_themselves(halls, monkeypatch, max_rerun):
+    monkeypatch.setattr(forecast, "MAX_RERUN", max_rerun)
+    whole_quota = {"gpu_model": "H100-80GB", "gpus": 8, "replicas": 2, "time_limit_s": 3600}
+    settle(halls.order(**whole_quota))
+    [queued] = settle(halls.order(**whole_quota))
+    jobs = sweep(halls, 1, 1, after=[queued.pk], time_limit_s=3600)
+    later = halls.order(after=[str(jobs[0].sweep)], not_before=in_hours(5), time_limit_s=3600)
+
+    def start_after(key):
+        start = quote_make(user=halls.vision_dev, request=request(after=[key])).estimated_start
+        return start and (start - timezone.now()) / timedelta(hours=1)
+
+    assert [start_after(key) for key in (queued.pk, str(jobs[0].sweep), later.pk)] == [2, 3, 6]
+    set_paused(jobs[1], True)
+    assert start_after(later.pk) is None
+
+
+def test_an_order_follows_another_project_of_its_organisation_if_its_owner_sees_that(halls, clock):
+    head = make_user("head", halls.research, "admin")
+    first, doomed = halls.order(command=["sleep", "10"]), halls.order()
+    swept = str(sweep(halls, 10, 20)[0].sweep)
+    with pytest.raises(Refusal, match=f"You have no order {first.pk} in Research"):
+        halls.order(halls.language, after=[first.pk])
+    freed, lost = (halls.order(halls.language, head, after=keys) for keys in ([first.pk, swept], [doomed.pk]))
+    own = halls.order(after=[first.pk])
+    order_cancel(actor=head, order=doomed)
+    settle()
+    assert [each.state for each in wait(clock, 11, own, freed, lost)] == ["running", "queued", "cancelled"]
+    assert wait(clock, 10, freed)[0].state == "running"
 
 
 def test_every_cause_must_be_gone_whichever_goes_first(halls, clock):
