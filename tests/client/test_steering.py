@@ -57,6 +57,9 @@ def test_extend_says_which_it_changed_when_a_number_is_both(berthctl, halls, mon
     monkeypatch.setattr(steering.click, "prompt", lambda *_, **__: "order")
     berthctl(f"extend {number} --by 1h")
     assert lengths() == (3, 3)
+    berthctl(f"cancel {number}")
+    berthctl(f"extend {number} --by 1h", status=1)
+    assert lengths() == (3, 3)
 
 
 def test_an_operator_moves_an_order_to_the_front(berthctl, halls, log_in):

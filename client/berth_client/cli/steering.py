@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +15,8 @@ from berth_client.cli.reservations import HOLDING, end_of, reservation_extend
 from berth_client.steering import extended_limit
 
 Row = TypeVar("Row")
+
+JUST_ENDED = timedelta(days=1)  # its owner may not know yet, and would pay for a longer reservation
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what it would do and cost.")
 
@@ -118,7 +120,7 @@ def _meant(client: Client, number: int, kind: str | None) -> Order | Reservation
         raise click.ClickException(f"You have no order or reservation {number}. `berthctl ls` lists orders.")
     if reservation.state not in HOLDING:
         return order
-    if order.ended_at:
+    if order.ended_at and datetime.now(UTC) - order.ended_at > JUST_ENDED:
         return reservation
     if not _is_interactive():
         note(f"berthctl: {number} is taken for the reservation. For order {number}, add --order.")
