@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from accounts.notifications import notify
 from common.errors import Refusal
-from scheduling.models import ENDED, LIVE, Deferral, Dependency, Order, State
+from scheduling.models import LIVE, Deferral, Dependency, Order, State
 from scheduling.orders.deferral import deferrals_update
 from scheduling.orders.files import results_keep
 from scheduling.orders.prerequisites import Prerequisite
@@ -30,7 +30,8 @@ def deferred_orders_advance(now: datetime) -> None:
 
 
 def _dependencies_settle() -> None:
-    Dependency.objects.filter(order__state__in=ENDED).delete()
+    # Asked for the ended orders, here or below, the database would read every order that there ever was.
+    Dependency.objects.exclude(order__state__in=LIVE).delete()
     for project, outcomes in _outcomes().items():
         try:
             with transaction.atomic():
@@ -44,7 +45,7 @@ def _dependencies_settle() -> None:
 def _outcomes() -> dict[int, dict[Prerequisite, bool]]:
     """By the project that waits: whether each awaited order or sweep has succeeded, for those where that is decided."""
     outcomes: dict[int, dict[Prerequisite, bool]] = defaultdict(dict)
-    ended = Dependency.objects.filter(on_order__state__in=ENDED)
+    ended = Dependency.objects.filter(on_order__isnull=False).exclude(on_order__state__in=LIVE)
     for project, pk, state in ended.values_list("order__project", "on_order", "on_order__state").distinct():
         outcomes[project][pk] = state == State.SUCCEEDED
     states, on_sweeps = defaultdict(set), Dependency.objects.exclude(on_sweep=None)
