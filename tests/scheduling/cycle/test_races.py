@@ -14,7 +14,9 @@ from scheduling.models import Order, Policy, Quota
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import order_submit
 from scheduling.quotes.quoting import quote_make
+from scheduling.schedules.running import schedules_run
 from scheduling.verify import mismatches
+from tests.scheduling.schedules.test_schedules import schedule_of
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -42,6 +44,13 @@ def test_simultaneous_requests_with_one_key_make_one_order(halls):
         *[lambda: order_submit(user=halls.vision_dev, request=request, idempotency_key="k")] * 6
     )
     assert set(orders) == {Order.objects.get()}
+
+
+def test_simultaneous_workers_order_a_due_time_once(clock, halls):
+    schedule = schedule_of(halls, overlap=True)
+    clock.shift(3600)
+    together(*[schedules_run] * 4)
+    assert (schedule.runs.get().order, mismatches()) == (Order.objects.get(), [])
 
 
 def test_simultaneous_orders_do_not_pass_the_pending_budget(halls):
