@@ -8,7 +8,7 @@ from catalogue.models import Kind
 from common.errors import Refusal
 from scheduling.backends.kubernetes import files, names
 from scheduling.backends.kubernetes.api import RefusedError, path_of
-from scheduling.backends.kubernetes.dra.claims import create_claims, remove_claims
+from scheduling.backends.kubernetes.dra.claims import create_claims, remove_claims, remove_surplus_claims
 from scheduling.backends.kubernetes.dra.domains import share_channels
 from scheduling.backends.kubernetes.endings import ending_of, progress_of
 from scheduling.backends.kubernetes.exposure import expose
@@ -181,7 +181,9 @@ def _remove_surplus(run: Run) -> bool:
     """Whether the replicas that it is losing are gone."""
     leaving, kept = copy(run), ",".join(map(str, range(len(run.nodes))))
     leaving.pods = run.surplus
-    return remove_pods(leaving, f"{run.selector},{names.REPLICA} notin ({kept})", _with_unsaved_logs(leaving))
+    selector = f"{run.selector},{names.REPLICA} notin ({kept})"
+    have_ended = remove_pods(leaving, selector, _with_unsaved_logs(leaving))
+    return have_ended and remove_surplus_claims(run, selector)
 
 
 def _endpoints(run: Run) -> list[dict[str, str]] | None:

@@ -76,7 +76,8 @@ class Run:
 
     def claims_cards(self, replica: int) -> bool:
         """Whether it gets its cards through DRA, and not from a device plugin."""
-        return bool(self.order.gpus) and self.nodes[replica] in self.snapshot.recorded_with_dra
+        node = self.placement.assignments[replica]["node"]
+        return bool(self.order.gpus) and node in self.snapshot.recorded_with_dra
 
     @property
     def may_have_domain(self) -> bool:

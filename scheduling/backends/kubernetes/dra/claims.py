@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, RefusedError, manifest, path_of
 from scheduling.backends.kubernetes.dra import domains
-from scheduling.backends.kubernetes.dra.views import view_claim
+from scheduling.backends.kubernetes.dra.views import ClaimView, view_claim
 from scheduling.backends.kubernetes.names import GPUS
 from scheduling.backends.kubernetes.runs import Run
 from scheduling.backends.kubernetes.teardown import STUCK, StuckError
@@ -47,7 +47,8 @@ def _claim(run: Run, replica: int, uuids: list[str]) -> Json:
         ],
     }
     spec = {"devices": {"requests": [{"name": GPUS, "exactly": request}]}}
-    return manifest("ResourceClaim", run.pod_name(replica), run.namespace, run.labels, spec=spec)
+    labels = run.labels | {names.REPLICA: str(replica)}
+    return manifest("ResourceClaim", run.pod_name(replica), run.namespace, labels, spec=spec)
 
 
 def _partition(run: Run, replica: int, card: str) -> str:
@@ -78,8 +79,20 @@ def remove_claims(run: Run) -> bool:
         deleted = snapshot.api.delete(path_of("ResourceClaim", run.namespace), labelSelector=run.selector)
         # Those that were made from the domain's template have no label, and go with their pods.
         claims = [*map(view_claim, deleted), *(claim for claim in claims if not claim.pool)]
+    return _are_deallocated(run, claims)
+
+
+def remove_surplus_claims(run: Run, selector: str) -> bool:
+    """The same, for replicas that a service has lost. A claim that stayed would count in the project's quota."""
+    if not any(map(run.claims_cards, range(len(run.placement.assignments)))):
+        return True
+    deleted = run.snapshot.api.delete(path_of("ResourceClaim", run.namespace), labelSelector=selector)
+    return _are_deallocated(run, [*map(view_claim, deleted)])
+
+
+def _are_deallocated(run: Run, claims: Sequence[ClaimView]) -> bool:
     allocated = [claim for claim in claims if claim.devices]
     for claim in allocated:
-        if claim.deleted_at and snapshot.now > claim.deleted_at + STUCK:
+        if claim.deleted_at and run.snapshot.now > claim.deleted_at + STUCK:
             raise StuckError(f"The ResourceClaim {claim.namespace}/{claim.name} has outlived its pod.")
     return not allocated

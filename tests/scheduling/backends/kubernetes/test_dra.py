@@ -16,6 +16,7 @@ from common.errors import Refusal
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.kubeconfigs import kubeconfig_inline
 from scheduling.models import ENDED, Order, Placement, Pool, Quota
+from scheduling.orders.steering import order_change
 from scheduling.orders.updates import order_update
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.request import ReservationRequest
@@ -161,6 +162,18 @@ def test_a_services_new_revision_gets_its_cards_back_and_a_stray_claim_is_remove
     assert_clean(rig, driver)
 
 
+def test_a_service_that_shrinks_gives_its_claims_back_to_the_quota(rig, driver):
+    add_node(rig, driver, "n1", [gpu("n1", card) for card in range(2)])
+    service = rig.running("inference", gpus=1, replicas=2)
+    order_change(actor="test", order=service, replicas=1)
+    rig.until(Order.objects.filter(pk=service.pk, replicas=1).exists, "the service to shrink")
+    rig.until(lambda: len(driver.claims()) == 1, "the other claim to go")
+    job = rig.running(gpus=1)
+    assert sorted(map(allocated, driver.claims())) == [[("n1", "gpu-0")], [("n1", "gpu-1")]]
+    rig.cancel(service, job)
+    assert_clean(rig, driver)
+
+
 def book(rig, model):
     now = timezone.now()
     request = ReservationRequest(
@@ -213,11 +226,9 @@ def test_a_gang_in_one_clique_gets_a_compute_domain_that_goes_with_its_run(rig, 
     for name in ("a1", "a2", "b1", "b2"):
         driver.publish_channel(name)
     with pytest.raises(Refusal, match="It is for amd64 CPUs"):
-        rig.order(gpus=4)
+        rig.order(gpus=4, architecture="amd64")
 
-    gangs = [
-        rig.order(architecture="arm64", gpus=gpus, replicas=replicas) for gpus, replicas in ((4, 2), (1, 6))
-    ]
+    gangs = [rig.order(gpus=gpus, replicas=replicas) for gpus, replicas in ((4, 2), (1, 6))]
     rig.until(lambda: driver.make_templates() and Order.objects.filter(state="running").count() == 2)
     domains = {
         each["metadata"]["labels"][names.ORDER]: each["metadata"]["uid"] for each in driver.make_templates()
