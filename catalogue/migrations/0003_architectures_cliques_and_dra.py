@@ -13,6 +13,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='service',
             name='architecture',
-            field=models.CharField(choices=[('amd64', 'x86-64 (amd64)'), ('arm64', 'Arm, such as Grace (arm64)'), ('any', 'Any: a multi-architecture image')], default='amd64', help_text='Of orders that name none. `any` holds only for the default image.', max_length=10, verbose_name='CPU architecture'),
+            field=models.CharField(blank=True, choices=[('amd64', 'x86-64 (amd64)'), ('arm64', 'Arm, such as Grace (arm64)'), ('any', 'Any: a multi-architecture image')], help_text='Of orders that name none. Empty is amd64 where there is a choice. `any` is for the default image.', max_length=10, verbose_name='CPU architecture'),
         ),
     ]

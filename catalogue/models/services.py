@@ -130,8 +130,8 @@ class Service(models.Model):
         "CPU architecture",
         max_length=10,
         choices=Architecture,
-        default=Architecture.AMD64,
-        help_text="Of orders that name none. `any` holds only for the default image.",
+        blank=True,
+        help_text="Of orders that name none. Empty is amd64 where there is a choice. `any` is for the default image.",
     )
     command = models.JSONField(
         default=list,

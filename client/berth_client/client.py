@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import IO, Any, Self, TypeVar, Unpack
+from typing import IO, Any, Literal, Self, TypeVar, Unpack
 from urllib.parse import quote
 
 from berth_client.chains import Chain, ChainSummary
@@ -300,9 +300,18 @@ class Client(Finance, Inside, Projects, Reports, Reservations, Schedules, Steeri
         site: str | None = None,
         pool: str | None = None,
         service: str | None = None,
+        architecture: Literal["amd64", "arm64"] | None = None,
     ) -> Order:
         service = service or self._only_service("volume")
-        return self.order(service=service, project=project, site=site, pool=pool, name=name, storage_gib=gib)
+        return self.order(
+            service=service,
+            project=project,
+            site=site,
+            pool=pool,
+            name=name,
+            storage_gib=gib,
+            architecture=architecture,
+        )
 
     def delete_volume(self, volume: Order | int) -> Order:
         """It can be restored for seven days."""

@@ -209,14 +209,17 @@ class OrderForm(OrderQuestions):
         return sorted(names & set(self.service.mig_profiles or names))
 
     def _offer_architectures(self) -> None:
-        """Where every node has the service's own, there is nothing to ask."""
-        present = {node.architecture for node in fleet_now().nodes}
-        usual = self.service.architecture
-        if usual == Architecture.ANY:
-            usual, default = Architecture.AMD64, "Any for the service's image, and amd64 for another"
+        """Where it would get the one that every node has, there is nothing to ask."""
+        own, present = self.service.architecture, fleet_now().architectures
+        if self.service.kind == Kind.VOLUME:
+            self.fields["architecture"].label = "CPUs of the work that will mount it"
+            default = "amd64, unless the pool's GPUs are all on Arm"
+        elif own in ("", Architecture.ANY):
+            default = "Any for the service's image, else " if own else ""
+            default += "amd64, unless its GPUs come only with Arm"
         else:
-            default = f"As the service: {usual}"
-        asked = present - {usual} or self.answers.get("architecture")
+            default, present = f"As the service: {own}", present | {own}
+        asked = len(present) > 1 or self.answers.get("architecture")
         self._offer("architecture", [("", default), *(Architecture.choices if asked else ())])
 
     def _offer_sizes(self) -> None:

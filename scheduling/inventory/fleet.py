@@ -37,6 +37,10 @@ class Fleet:
         return frozenset(node.id for node in self.nodes if node.exact_devices)
 
     @cached_property
+    def architectures(self) -> frozenset[str]:
+        return frozenset(node.architecture for node in self.nodes)
+
+    @cached_property
     def models_of_pools(self) -> dict[int, set[str]]:
         models = defaultdict(set)
         for node in self.nodes:

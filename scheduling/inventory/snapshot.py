@@ -1,5 +1,6 @@
 """The estate, and the work that runs on it, as the engine reads them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from itertools import pairwise
 from accounts.models import Project
 from accounts.models.tenants import covering
 from billing.models import Commitment
-from catalogue.models import GpuModel
+from catalogue.models import GpuModel, Service
 from catalogue.vendors import vendors
 from common.times import epoch
 from common.units import WHOLE
@@ -41,6 +42,13 @@ class Inventory:
     @cached_property
     def models(self) -> dict[str, GpuModel]:
         return {model.name: model for model in GpuModel.objects.all()}
+
+    @cached_property
+    def models_of_services(self) -> dict[int, set[str]]:
+        models = defaultdict(set)
+        for service, name in Service.gpu_models.through.objects.values_list("service", "gpumodel__name"):
+            models[service].add(name)
+        return dict(models)
 
     @cached_property
     def commitments(self) -> dict[int, Commitment]:

@@ -3,6 +3,17 @@
 from django.db import migrations, models
 
 
+def find_grace(apps, schema_editor):
+    # These cards come only with Arm CPUs. A node group, and an agent that is not upgraded, would never say so.
+    grace = {"gpu_model__name__in": ("GH200-96GB", "GB200-186GB")}
+    for name in ("Node", "NodeGroup"):
+        apps.get_model("scheduling", name).objects.filter(**grace).update(architecture="arm64")
+    # Work that has run there must be able to go back, as a stopped notebook must to its home.
+    ran = apps.get_model("scheduling", "Placement").objects.filter(started_at__isnull=False, **grace)
+    orders = apps.get_model("scheduling", "Order").objects
+    orders.filter(ended_at=None, pk__in=ran.values("order")).update(architecture="arm64")
+
+
 class Migration(migrations.Migration):
 
     dependencies = [
@@ -50,4 +61,5 @@ class Migration(migrations.Migration):
             name='fabric',
             field=models.CharField(blank=True, help_text='An InfiniBand island.', max_length=100),
         ),
+        migrations.RunPython(find_grace, migrations.RunPython.noop),
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import Order, Pool
-from scheduling.orders.architecture import architecture_of
+from scheduling.orders.architecture import USUAL, stated_architecture
 
 
 def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def named(reason: Mapping[str, Any], order: Order, pools: Collection[Pool]) -> d
         "mounts": ", ".join(sorted(order.mounts.values())),
         "profile": order.mig_profile,
         "cuda": order.cuda_version and f"CUDA {order.cuda_version}",
-        "architecture": architecture_of(order),
+        "architecture": stated_architecture(order) or USUAL,
     }
     return {**reason, "lacks": _lacking(reason["lacks"], order, pools), "names": names}
 

@@ -13,6 +13,7 @@ from common.errors import Refusal, forbidden, invalid
 from scheduling.inventory.cuda import cuda_release
 from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reservation, State, Topology
 from scheduling.models.estate import is_mount_path
+from scheduling.orders.architecture import Architectures
 from scheduling.orders.contents import check_contents
 from scheduling.orders.files import check_files
 from scheduling.orders.gpu_vendor import gpu_vendor_for
@@ -83,6 +84,7 @@ def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Dra
         _enter_pool(order, request.pool)
     size_order(order, request, is_step=is_step)
     order.gpu_vendor = gpu_vendor_for(order, request.gpu_vendor or "")
+    Architectures().settle(order)
     prerequisites_set(order, request.after, request.not_before)
     check_contents(order)
     attachments = _attachments(order, request)

@@ -9,7 +9,7 @@ from common.times import duration_text
 from common.units import from_thousandths, to_gib
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import Order, Placement, Pool, State
-from scheduling.orders.architecture import architecture_of
+from scheduling.orders.architecture import Architectures
 from scheduling.orders.causes import named
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.pinning import pin_text
@@ -72,7 +72,7 @@ def _requirements(order: Order) -> list[str]:
         details.append(f"{order.replicas} replica{'s' * (order.replicas > 1)} of {gpus}, {size}.")
     if pin := pin_text(order):
         details.append(pin)
-    if architecture := architecture_of(order):
+    if architecture := Architectures().of(order):
         details.append(f"On {architecture} CPUs.")
     if order.gpu_vendor in vendors() and not order.model_names:
         details.append(f"On {vendor_name(order.gpu_vendor)} GPUs.")

@@ -54,6 +54,8 @@ KINDS: dict[str, KindRules] = {
         fails_over=False,
         whole_cards=True,
     ),
-    Kind.VOLUME: KindRules((*COMMON, "pool", "storage_gib"), computes=False, fails_over=False),
+    Kind.VOLUME: KindRules(
+        (*COMMON, "pool", "storage_gib", "architecture"), computes=False, fails_over=False
+    ),
     Kind.NETWORK: KindRules((*COMMON, "pool"), computes=False, fails_over=False),
 }

@@ -1,6 +1,5 @@
 """Where an order could be sold, and for how much: its sites, models and prices, as an engine request."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from billing.consumption import Consumption
 from billing.models import Commitment
 from billing.pricebook import PriceBook
-from catalogue.models import GpuModel, Kind, Plan, Service
+from catalogue.models import GpuModel, Kind, Plan
 from catalogue.vendors import ANY_VENDOR
 from scheduling import engine
 from scheduling.engine.snapshot import VOLUME_NODES
@@ -21,7 +20,7 @@ from scheduling.limits.residency import ParentTags, tenant_bounds
 from scheduling.models import BeyondCommitment, GpuMode, Order, Pool
 from scheduling.models.capabilities import backends_that
 from scheduling.models.quotas import NO_ONE
-from scheduling.orders.architecture import architecture_of
+from scheduling.orders.architecture import Architectures
 from scheduling.orders.hosts import HostLimits
 from scheduling.orders.volumes import VolumeNodes
 
@@ -47,6 +46,7 @@ class Offerings(Inventory):
     def __init__(self, now: datetime) -> None:
         super().__init__(now)
         self.volume_nodes = VolumeNodes()
+        self._architectures = Architectures(self)
         self._tags = ParentTags()
         self._options: dict[Hashable, list[Option]] = {}
         self._bounds: dict[Hashable, engine.Bounds] = {}
@@ -56,18 +56,11 @@ class Offerings(Inventory):
         return PriceBook(self.now)
 
     @cached_property
-    def _models_of_services(self) -> dict[int, set[str]]:
-        models = defaultdict(set)
-        for service, name in Service.gpu_models.through.objects.values_list("service", "gpumodel__name"):
-            models[service].add(name)
-        return dict(models)
-
-    @cached_property
     def host_limits(self) -> HostLimits:
         return HostLimits(self.pools)
 
     def allows(self, service_id: int, model: str) -> bool:
-        return model in self._models_of_services.get(service_id, (model,))
+        return model in self.models_of_services.get(service_id, (model,))
 
     def options(self, order: Order) -> list[Option]:
         """Each pool and model that the order and its service allow, cheapest first and unpriced last."""
@@ -141,7 +134,7 @@ class Offerings(Inventory):
             order.gpu_vendor,
             *(frozenset(order.mounts.values()), self.volume_nodes.allowed(order)),
             self.host_limits.key(order),
-            architecture_of(order),
+            self._architectures.of(order),
         )
 
     def _bounds_of(self, order: Order, options: list[Option]) -> engine.Bounds:
@@ -167,7 +160,7 @@ class Offerings(Inventory):
             min_gpu_memory_mib=order.min_gpu_memory_mib,
             avoid_nodes=self.host_limits.unleasable() if order.kind == Kind.MACHINE else frozenset(),
             exclusions=tuple(exclusion for exclusion in self._exclusions(order) if exclusion.nodes),
-            architecture=architecture_of(order),
+            architecture=self._architectures.of(order),
         )
 
     def _exclusions(self, order: Order) -> Iterator[engine.Exclusion]:

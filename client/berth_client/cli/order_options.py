@@ -116,7 +116,7 @@ OPTIONS = (
         "--arch",
         "architecture",
         type=click.Choice(("amd64", "arm64", "any")),
-        help="The CPUs that the image is built for. [default: the service's]",
+        help="The CPUs that the image is built for. [default: the service's, or amd64 if there is a choice]",
     ),
     click.option(
         "--topology",

@@ -1,6 +1,7 @@
 """The `berthctl volumes` commands."""
 
 from collections import defaultdict
+from typing import Any
 
 import click
 
@@ -19,10 +20,16 @@ def volumes() -> None:
 @project_option
 @site_option
 @click.option("--pool", help="Orders that mount it can run only there.  [default: any]")
+@click.option(
+    "--arch",
+    "architecture",
+    type=click.Choice(("amd64", "arm64")),
+    help="The CPUs of the work that will mount it.  [default: amd64 if there is a choice]",
+)
 @click.option("-s", "--service", help="[default: the only volume service]")
 @quiet_option
 @json_option
-def create(name: str, gib: int, quiet: bool, as_json: bool, **where: str | None) -> None:
+def create(name: str, gib: int, quiet: bool, as_json: bool, **where: Any) -> None:
     """Create one. `run --volume PATH=ID` mounts it."""
     volume = connect().create_volume(name, gib, **where)
     if as_json:

@@ -143,7 +143,8 @@ class OrderInput(VariantInput):
     cuda_version = _text("What the image needs, such as 12.8. Nodes with an older driver are avoided.", 10)
     architecture = serializers.ChoiceField(
         Architecture.values,
-        help_text="The CPUs that the image is built for. By default, the service's.",
+        help_text="The CPUs that the image is built for, or for a volume those of the work that will mount it."
+        " By default the service's, or else amd64 where there is a choice.",
         **OPTIONAL,
     )
     min_gpu_memory_gib = AmountField("Only cards or slices with at least this much memory.")

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from accounts.notifications import notify, operators
 from accounts.uptime import Uptime
-from catalogue.models import Kind
+from catalogue.models import Architecture, Kind
 from common.errors import Refusal
 from common.waking import wake
 from scheduling.backends.baremetal import protocol
@@ -82,17 +82,28 @@ def _place(placement: Placement) -> HostVolume | None:
 
 
 def _host_for(placement: Placement) -> Node | None:
-    """Where work waits for it; else beside the project's others, so that one order can mount them all."""
+    """Where work waits for it; else where orders go by default, beside the project's others."""
     order, used = placement.order, volume_gib_by_host()
     users = Placement.objects.live().filter(order__attachments__resource=order)
     waiting = {each["node_id"] for run in users.values_list("assignments", flat=True) for each in run}
     others = HostVolume.objects.filter(order__project=order.project_id, order__parent=None)
     beside = set(others.filter(order__ended_at=None).exclude(goal=Goal.REMOVE).values_list("node", flat=True))
     hosts = placement.pool.nodes.filter(Q(machine=None) | Q(machine__state=Machine.State.READY))
+    if order.architecture not in ("", Architecture.ANY):
+        hosts = hosts.filter(architecture=order.architecture)
     free = {host: host.abilities.volumes_gib - used[host.pk] for host in hosts if not host.closed}
+    # x86 hosts without GPUs must not draw volumes away from GPUs that are all on Arm.
+    with_gpus = {host.architecture for host in free if host.gpu_model_id}
+    usual = with_gpus.pop() if len(with_gpus) == 1 else Architecture.AMD64
     return max(
         (host for host in free if free[host] >= order.storage_gib),
-        key=lambda host: (host.pk in waiting, host.pk in beside, bool(host.gpu_model_id), free[host]),
+        key=lambda host: (
+            host.pk in waiting,
+            host.architecture == usual,
+            host.pk in beside,
+            bool(host.gpu_model_id),
+            free[host],
+        ),
         default=None,
     )
 

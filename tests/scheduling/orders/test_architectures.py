@@ -8,8 +8,9 @@ from catalogue.models import Service
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
-from scheduling.models import Node, NodeGroup, Order
+from scheduling.models import Node, NodeGroup, Order, Pool
 from scheduling.orders.updates import order_update
+from tests.agent.fleet import fleet  # noqa: F401
 from tests.builders import settle
 from tests.portal.callers import rest, signed_in
 
@@ -59,6 +60,47 @@ def test_an_update_puts_no_x86_image_on_arm(halls, grace):
     assert order_update(actor="test", order=named, image="mine").image == "mine"
 
 
+def test_an_estate_without_x86_runs_new_and_stored_orders_that_name_nothing(halls):
+    stored = halls.order(**H100)
+    Node.objects.update(architecture="arm64")
+    gone = {"architecture": "amd64", "missing": True, "product": ""}  # since before the upgrade
+    Node.objects.filter(name="a-02").update(**gone)
+    new = halls.order(image="mine")
+    assert [order.state for order in settle(stored, new)] == ["running"] * 2
+    assert (stored.architecture, new.architecture) == ("", "arm64")
+
+
+def test_a_model_that_only_arm_has_implies_it_and_a_site_does_not(halls):
+    halls.pool_b.nodes.update(architecture="arm64")
+    assert node_of(settle(halls.order(**H100))[0]).startswith("b-")
+    for unsaid in ({"site": "hall-b"}, {"gpus": 8}, {"site": "hall-b", "gpu_models": ["H100-80GB", "L40S"]}):
+        with pytest.raises(Refusal, match="It is for amd64 CPUs"):
+            halls.order(**unsaid)
+    halls.service.gpu_models.set([halls.h100])
+    assert halls.order().architecture == "arm64"
+
+
+def test_the_loss_of_the_last_x86_node_sends_nothing_to_arm(halls, grace):
+    waiting = halls.order(**H100)
+    Node.objects.filter(name="b-03").update(missing=True, product="NVIDIA-H100-80GB-HBM3")
+    assert node_of(settle(waiting)[0]) is None
+
+
+def test_pools_that_are_closed_to_a_tenant_do_not_count(halls):
+    halls.pool_b.nodes.update(architecture="arm64")
+    Pool.objects.exclude(pk=halls.pool_b.pk).update(dedicated_to=halls.imaging.organisation)
+    assert halls.order().architecture == "arm64"
+
+
+def test_a_volume_lies_on_a_host_that_its_work_can_use(fleet):  # noqa: F811
+    fleet.add("x86")
+    fleet.add("arm", volumes_gib=500).inventory["architecture"] = "aarch64"
+    fleet.settle()
+    for named, host in (({"architecture": "arm64"}, "arm"), ({}, "x86")):
+        volume = fleet.run("volume", storage_gib=10, **named)
+        assert node_of(fleet.run(volumes={"/data": volume.pk}, **named)) == host
+
+
 def test_what_is_no_architecture_is_refused(halls):
     with pytest.raises(Refusal, match="Choose one of amd64, arm64, any"):
         halls.order(architecture="grace")
@@ -85,6 +127,7 @@ def test_the_form_asks_only_where_there_is_a_choice(halls):
 
 def test_the_form_offers_a_model_that_only_arm_has_and_asks_for_the_architecture(halls):
     halls.pool_b.nodes.update(architecture="arm64")
+    Service.objects.update(architecture="amd64")
     client, url = signed_in(halls.vision_dev), reverse("order-new", args=["gpu-job"])
     answers = {"project": "research/vision", "gpu_model": "H100-80GB", "gpus": "1", "plan": "on-demand"}
     assert "It is for amd64 CPUs" in client.post(url, answers).text
