@@ -106,7 +106,8 @@ class KnownModels:
     def _named(self, product: str) -> list[ModelSpec]:
         words = words_of(product)
         claimed = [spec for spec in self.own if words in map(words_of, spec.products)]
-        return claimed + [spec for spec in self.own if words == words_of(spec.name)]
+        exact = [spec for spec in self.own if spec.name == product]  # another may have had that name
+        return exact + claimed + [spec for spec in self.own if words == words_of(spec.name)]
 
     def _matched(self, product: str) -> list[ModelSpec]:
         if is_virtual(product):

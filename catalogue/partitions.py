@@ -91,3 +91,15 @@ def validate_partitions(table: object) -> None:
         raise ValidationError(f"{where}: {what}. Give partitions such as {example}.") from None
     if len({row.of for row in rows.values()}) > 1:
         raise ValidationError("All partitions of a model are cut from one card, so give each the same `of`.")
+
+
+def validate_partitions_beside(built_in: Mapping[str, Partition], table: Mapping[str, Any]) -> None:
+    """Slices of another size would let partitions that overlap share a card."""
+    try:
+        rows = _ROWS.validate_python(table)
+    except PydanticError:
+        return  # `validate_partitions` says why
+    one = next(iter(built_in.values()))
+    of = round(WHOLE * one.memory_slices / one.share)
+    if any(row.of != of for row in rows.values()):
+        raise ValidationError({"partitions": f"This card has {of} memory slices, so give each `of: {of}`."})

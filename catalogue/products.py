@@ -1,5 +1,7 @@
 """Maps the product name that a node reports to a GPU model of the catalogue."""
 
+from collections.abc import Iterable
+
 from catalogue.hardware import KnownModels, built_in_models
 from catalogue.models import GpuModel
 from catalogue.vendors import USUAL_VENDOR
@@ -7,6 +9,13 @@ from catalogue.vendors import USUAL_VENDOR
 
 def known_models() -> KnownModels:
     return KnownModels(tuple(model.spec for model in GpuModel.objects.all()))
+
+
+def gpu_model_called(name: str, among: Iterable[GpuModel] | None = None) -> GpuModel | None:
+    """By its name, or else by one that it had before."""
+    models = list(GpuModel.objects.all() if among is None else among)
+    called = [model for model in models if model.name == name]
+    return next(iter(called or [model for model in models if name in model.former_names]), None)
 
 
 def new_gpu_model(name: str, memory_mib: int = 0, vendor: str = "") -> GpuModel:

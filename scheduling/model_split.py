@@ -87,6 +87,7 @@ class Split:
         """The row is the same, so whatever refers to it is as it was."""
         old, name = self.old, self.old.name
         old.name, old.memory_mib = self.new.name, self.new.memory_mib
+        old.products = list(dict.fromkeys([*old.products, name]))
         save_audited(old, self.actor)
         Node.objects.filter(gpu_model=old).update(gpu_model=old)  # Each process reads these nodes again.
         for order in Order.objects.exclude(state__in=ENDED).naming(name):
@@ -95,7 +96,7 @@ class Split:
         _bodies_rename(name, old.name)
         kept = "It keeps its prices, quotas, contracts, reservations and orders."
         effect(f"{name} is now called {old.name}, on {named(sorted(map(str, self.nodes.values())))}. {kept}")
-        effect(f"Write {old.name} for {name} in estate files and scripts.", warning=True)
+        effect(f"In estate files and scripts, {name} means {old.name} until there is such a model again.")
 
     def move(self) -> None:
         while obstacle := next(self._obstacles(), None):

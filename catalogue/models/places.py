@@ -9,7 +9,7 @@ from django.db import models
 
 from accounts.models.base import names_field, slug_field
 from catalogue.hardware import ModelSpec, built_in_models
-from catalogue.partitions import Partition, partitions_from, validate_partitions
+from catalogue.partitions import Partition, partitions_from, validate_partitions, validate_partitions_beside
 from catalogue.vendors import USUAL_VENDOR, validate_vendor, vendor_name, vendors
 from catalogue.vendors.interface import Vendor
 
@@ -57,6 +57,13 @@ class GpuModel(models.Model):
         known = built_in_models().get(self.name)
         if known and known.vendor != self.vendor:
             raise ValidationError({"vendor": f"{self.name} is a model of {vendor_name(known.vendor)}."})
+        if known and known.partitions and self.partitions:
+            validate_partitions_beside(known.partitions, self.partitions)
+
+    @property
+    def former_names(self) -> list[str]:
+        """`berth split_gpu_models` keeps them among its products, so that older files and scripts find it."""
+        return [name for name in self.products if name in built_in_models() and name != self.name]
 
     @property
     def memory_gib(self) -> int:

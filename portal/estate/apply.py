@@ -12,9 +12,9 @@ from accounts.models import Organisation
 from accounts.relations import relation_set
 from billing.contracts import billing_settings_save
 from billing.models import BillingSettings
-from catalogue.models import GPU_MEASURES, GpuModel, Measure, Price, Service, Site
+from catalogue.models import GPU_MEASURES, Measure, Price, Service, Site
 from catalogue.money import to_millionths
-from catalogue.products import new_gpu_model
+from catalogue.products import gpu_model_called, new_gpu_model
 from catalogue.saving import save_audited
 from common.locking import CAPACITY, lock
 from common.previews import previewed
@@ -54,8 +54,9 @@ def estate_apply(
 
 def _apply(run: Application, estate: schema.Estate) -> None:
     _settings(run, estate)
+    listed_models = {model.name for model in estate.gpu_models}
     for index, model in enumerate(estate.gpu_models):
-        _gpu_model(run, ("gpu_models", index), model)
+        _gpu_model(run, ("gpu_models", index), model, listed_models)
     for index, site in enumerate(estate.sites):
         _site(run, ("sites", index), site)
     for index, user in enumerate(estate.users):
@@ -94,11 +95,15 @@ def _settings(run: Application, estate: schema.Estate) -> None:
             save_audited(assign(policy, estate.policy.plain()), run.actor)
 
 
-def _gpu_model(run: Application, place: Place, entry: schema.GpuModel) -> None:
+def _gpu_model(run: Application, place: Place, entry: schema.GpuModel, listed: set[str]) -> None:
     run.once((*place, "name"), f"the GPU model {entry.name}")
     for product in entry.products or []:
         run.once((*place, "products"), f"the product {product}")
-    model = GpuModel.objects.filter(name=entry.name).first()
+    model = gpu_model_called(entry.name)
+    if model and model.name != entry.name:
+        if model.name not in listed:
+            return  # The file is from before it was renamed, and describes the card that it was taken for.
+        model = None
     values = entry.plain() | ({"memory_mib": to_mib(entry.memory_gib)} if entry.gives("memory_gib") else {})
     run.save(place, model or new_gpu_model(entry.name), values)
 

@@ -16,7 +16,7 @@ from accounts.models.base import Row, Singleton
 from billing.models import BillingSettings
 from catalogue.hardware import built_in_models
 from catalogue.models import GpuModel
-from catalogue.products import new_gpu_model
+from catalogue.products import gpu_model_called, new_gpu_model
 from catalogue.saving import save_audited
 from common.errors import Refusal
 from portal.estate.describe import describe
@@ -148,7 +148,10 @@ class Application:
         return self.find(place, Project, slug, organisation=organisation) if slug else None
 
     def gpu_model(self, place: Place, name: str) -> GpuModel:
-        if model := GpuModel.objects.filter(name=name).first():
+        if model := gpu_model_called(name):
+            note = f"{name} is now called {model}. For a new model of that name, list both under gpu_models."
+            if model.name != name and note not in self.notes:
+                self.notes.append(note)
             return model
         if name in built_in_models():
             return self.save(place, new_gpu_model(name), {})

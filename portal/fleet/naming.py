@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from accounts.models import Organisation, Project
-from catalogue.models import GpuModel
+from catalogue.products import gpu_model_called
 from common.errors import invalid
 from scheduling.inventory.impact import Equipment
 from scheduling.limits.quota_splits import person_named, quota_at
@@ -42,7 +42,7 @@ def quota_named(tenant: str, gpu_model: str | None, per_user: bool = False, user
     organisation = project.organisation if project else Organisation.objects.filter(slug=tenant).first()
     if organisation is None:
         raise invalid("tenant", f"There is no organisation or project {tenant}.")
-    model = GpuModel.objects.filter(name=gpu_model).first() if gpu_model else None
+    model = gpu_model_called(gpu_model) if gpu_model else None
     if gpu_model and model is None:
         raise invalid("gpu_model", f"There is no GPU model {gpu_model}.")
     person = person_named(user, organisation, anyone=True) if user else None

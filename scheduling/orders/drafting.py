@@ -9,6 +9,7 @@ from django.db import models
 
 from accounts.models import Action, Project, User
 from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
+from catalogue.products import gpu_model_called
 from common.errors import Refusal, forbidden, invalid
 from scheduling.inventory.cuda import cuda_release
 from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reservation, State, Topology
@@ -55,7 +56,7 @@ def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Dra
         plan=request.plan,
         beyond_commitment=request.beyond_commitment,
         site=row_named(Site.objects.all(), "slug", request.site, "site"),
-        gpu_model=row_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model"),
+        gpu_model=model_named(GpuModel.objects.all(), request.gpu_model, "gpu_model"),
         burst=request.burst,
         topology=request.topology,
         cost_tags=request.cost_tags,
@@ -135,6 +136,10 @@ def row_named(rows: models.QuerySet[Row], column: str, name: str | None, field: 
     raise invalid(field, f"There is no {rows.model._meta.verbose_name} called {name[:100]}. {hint}")
 
 
+def model_named(rows: models.QuerySet[GpuModel], name: str | None, field: str) -> GpuModel | None:
+    return (gpu_model_called(name, rows) if name else None) or row_named(rows, "name", name, field)
+
+
 def pools_open_to(project: Project) -> models.QuerySet[Pool]:
     shared_or_own = models.Q(dedicated_to=None) | models.Q(dedicated_to=project.organisation_id)
     return Pool.objects.in_use().filter(shared_or_own).select_related("site").defer("kubeconfig")
@@ -146,7 +151,7 @@ def _enter_models(order: Order, names: list[str]) -> None:
     if len(names) > MAX_MODELS or not all(names):
         raise invalid("gpu_models", f"Name from 1 to {MAX_MODELS} GPU models.")
     known = GpuModel.objects.all()
-    named = {model for name in names if (model := row_named(known, "name", name, "gpu_models"))}
+    named = {model for name in names if (model := model_named(known, name, "gpu_models"))}
     if len(named) == 1:
         order.gpu_model = named.pop()
     else:

@@ -11,7 +11,7 @@ from common.errors import Refusal, invalid
 from common.units import WHOLE
 from scheduling.models import Node, Pool, Reservation
 from scheduling.models.quotas import NO_ONE
-from scheduling.orders.drafting import row_named
+from scheduling.orders.drafting import model_named, row_named
 from scheduling.reservations.request import ReservationRequest
 
 MAX_GPUS = 1_000_000
@@ -112,7 +112,7 @@ def _commitment(project: Project, slug: str | None) -> Commitment | None:
 def _places(project: Project, request: ReservationRequest, commitment: Commitment | None) -> list[Place]:
     sites, models = Site.objects.in_bulk(), GpuModel.objects.in_bulk()
     at = row_named(Site.objects.all(), "slug", request.site, "site")
-    of = row_named(GpuModel.objects.all(), "name", request.gpu_model, "gpu_model")
+    of = model_named(GpuModel.objects.all(), request.gpu_model, "gpu_model")
     if commitment:
         pairs = [(commitment.site_id, commitment.gpu_model_id)]
     else:

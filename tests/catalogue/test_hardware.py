@@ -66,6 +66,8 @@ def test_a_model_with_the_reported_memory_ends_a_mismatch(db):
         ({"partitions": {"a": {"slices": 2, "of": 4, "starts": [0, 1]}}}, "overlap"),
         ({"partitions": {"a": {"slices": 1, "of": 4}, "b": {"slices": 1, "of": 8}}}, "the same `of`"),
         ({"partitions": ["a"]}, "Give partitions such as"),
+        ({"name": "A30-24GB", "partitions": ["a"]}, "Give partitions such as"),
+        ({"name": "A30-24GB", "partitions": {"a": {"slices": 4, "of": 8}}}, "has 4 memory slices"),
     ],
 )
 def test_a_bad_row_is_refused(db, fields, why):

@@ -11,6 +11,9 @@ from billing.contracts import bundle_save
 from billing.models import Bundle, Commitment
 from billing.tasks import meter
 from catalogue.models import GpuModel
+from catalogue.products import gpu_model_called, gpu_model_for
+from portal.estate.apply import estate_apply
+from portal.estate.export import estate_export
 from scheduling import verify as fleet
 from scheduling.inventory.reports import nodes_record
 from scheduling.models import Node, OrderTemplate, Quota
@@ -108,6 +111,23 @@ def test_where_all_cards_change_everything_follows_them(clock, halls, product, m
     clock.shift(HOUR)
     assert_sound()
     assert "has its own model" in split()
+
+
+def test_the_estate_file_and_the_scripts_from_before_a_rename_still_work(clock, halls):
+    before = estate_export()
+    upgrade(halls, *ALL)
+    split()
+    applied = estate_apply(actor="test", content=before.encode())
+    assert (applied.changes, models(halls)) == ([], [NEW] * 4)
+    assert f"{OLD} is now called {NEW}." in applied.notes[0]
+    orders = settle(halls.order(gpu_model=OLD), halls.order(gpu_models=[OLD, "L40S"], site="hall-b"))
+    assert [order.placement.gpu_model.name for order in orders] == [NEW] * 2
+    assert book(halls, 5, 6, 4, gpu_model=OLD).gpu_model.name == NEW
+    price = {"gpu_model": OLD, "plan": "on-demand", "rate": "3"}
+    assert rest(halls.finance).post("/api/v1/prices/", price, format="json").json()["gpu_model"] == NEW
+
+    estate_apply(actor="test", content=f"gpu_models: [{{name: {OLD}}}, {{name: {NEW}}}]".encode())
+    assert gpu_model_called(OLD).name == gpu_model_for(OLD).name == OLD
 
 
 def test_where_some_change_their_work_and_holds_go_with_them_at_the_same_price(clock, halls):

@@ -15,6 +15,7 @@ from billing.models import Budget, Bundle, Commitment, TopUp
 from billing.spend import bundle_uses, commitment_uses
 from catalogue.models import GpuModel, Measure, Plan, Price, Site
 from catalogue.pricing import price_withdraw
+from catalogue.products import gpu_model_called
 from common.errors import forbidden
 from portal.finance.access import owner_named
 from portal.web.api.access import caller
@@ -34,9 +35,15 @@ from scheduling.reservations.contracts import (
 OWNER = "An organisation, or a project as research/vision."
 
 
+class NamedField(serializers.SlugRelatedField):  # type: ignore[type-arg]
+    def to_internal_value(self, data: Any) -> Any:
+        renamed = self.get_queryset().model is GpuModel and gpu_model_called(data)
+        return renamed or super().to_internal_value(data)
+
+
 def _named(model: Any, field: str, **options: Any) -> serializers.SlugRelatedField[Any]:
     errors: dict[str, Any] = {"does_not_exist": f"There is no such {model._meta.verbose_name}."}
-    return serializers.SlugRelatedField(field, queryset=model.objects.all(), error_messages=errors, **options)
+    return NamedField(field, queryset=model.objects.all(), error_messages=errors, **options)
 
 
 class PriceFields(StrictSerializer):

@@ -14,6 +14,7 @@ from accounts.models import Organisation, Project, Tenant
 from accounts.models.tenants import ARCHIVED_HELP, ENDING
 from accounts.projects import MAX_WEIGHT, parent_named, project_create
 from catalogue.models import GpuModel
+from catalogue.products import gpu_model_called
 from common.errors import invalid
 from common.units import to_thousandths
 from portal.tenants.api.tenancy import QuotaSerializer
@@ -150,7 +151,7 @@ class ProjectQuotaInput(StrictSerializer):
 
 
 def gpu_model_named(name: str | None) -> GpuModel | None:
-    model = GpuModel.objects.filter(name=name).first() if name else None
+    model = gpu_model_called(name) if name else None
     if name and model is None:
         raise invalid("gpu_model", "There is no such GPU model. `gpu-models/` lists them.")
     return model
