@@ -140,6 +140,7 @@ class Split:
             relation_set(
                 actor=self.actor, row=service, name="gpu_models", related=[*service.gpu_models.all(), new]
             )
+        effect(f"Export the estate again: an older file does not offer {new} in its services.", warning=True)
         has = {price.scope for price in new.prices.all()}
         copied = 0
         for price in [*old.prices.in_force(self.now), *old.prices.filter(valid_from__gt=self.now)]:
