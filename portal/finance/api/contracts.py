@@ -35,15 +35,15 @@ from scheduling.reservations.contracts import (
 OWNER = "An organisation, or a project as research/vision."
 
 
-class NamedField(serializers.SlugRelatedField):  # type: ignore[type-arg]
+class GpuModelField(serializers.SlugRelatedField):
     def to_internal_value(self, data: Any) -> Any:
-        renamed = self.get_queryset().model is GpuModel and gpu_model_called(data)
-        return renamed or super().to_internal_value(data)
+        return gpu_model_called(data) or super().to_internal_value(data)
 
 
 def _named(model: Any, field: str, **options: Any) -> serializers.SlugRelatedField[Any]:
     errors: dict[str, Any] = {"does_not_exist": f"There is no such {model._meta.verbose_name}."}
-    return NamedField(field, queryset=model.objects.all(), error_messages=errors, **options)
+    kind = GpuModelField if model is GpuModel else serializers.SlugRelatedField
+    return kind(field, queryset=model.objects.all(), error_messages=errors, **options)
 
 
 class PriceFields(StrictSerializer):
