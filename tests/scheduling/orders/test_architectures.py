@@ -1,10 +1,13 @@
 """An image runs only on the CPUs that it is built for, and is taken to be for x86 unless someone says otherwise."""
 
+from importlib import import_module
+
 import pytest
 import yaml
+from django.apps import apps
 from django.urls import reverse
 
-from catalogue.models import Service
+from catalogue.models import GpuModel, Service
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
@@ -99,6 +102,16 @@ def test_a_volume_lies_on_a_host_that_its_work_can_use(fleet):  # noqa: F811
     for named, host in (({"architecture": "arm64"}, "arm"), ({}, "x86")):
         volume = fleet.run("volume", storage_gib=10, **named)
         assert node_of(fleet.run(volumes={"/data": volume.pk}, **named)) == host
+    page = signed_in(fleet.user("owner")).get(reverse("order-new", args=["volume"]))
+    assert "CPUs of the work that will mount it" in page.text
+
+
+def test_the_upgrade_keeps_work_that_ran_on_grace_there(halls):
+    on_grace, on_x86 = settle(halls.order(**H100), halls.order(gpu_model="L40S"))
+    GpuModel.objects.filter(pk=halls.h100.pk).update(name="GH200-96GB")
+    import_module("scheduling.migrations.0023_architectures_cliques_and_dra").find_grace(apps, None)
+    assert set(Node.objects.filter(architecture="arm64")) == set(halls.pool_b.nodes.all())
+    assert dict(Order.objects.values_list("pk", "architecture")) == {on_grace.pk: "arm64", on_x86.pk: ""}
 
 
 def test_what_is_no_architecture_is_refused(halls):
