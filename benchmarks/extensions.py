@@ -5,8 +5,8 @@ their jobs need. The fourth asks for a part of that, asks for the rest after eve
 A job that is stopped at its limit is ordered again, truthfully. Each workload is run with each tenant as the fourth.
 A tenant's delay is the mean time from a job's submission to its end, less the time that it needs.
 
-With --checkpoints a stopped job goes on from where it was, at no cost. That is a gain of splitting a job, which needs
-no extension, so the tenant is then also compared with one that splits and never extends.
+With --checkpoints a stopped job goes on from where it was, at no cost. The tenant is then also compared with one that
+splits its jobs so, and never extends. These figures have no target.
 """
 
 import argparse

@@ -115,6 +115,8 @@ def _tell_effects(order: Order, replicas: int) -> None:
         effect(f"{-more:,} of its replicas {'is' if more == -1 else 'are'} stopped.", warning=True)
     elif more > 0 and (price := hourly_price(order).amount):
         effect(f"It costs {BillingSettings.current().money(price * more // order.replicas)} an hour more.")
+    else:
+        effect(f"Its replicas go from {order.wanted_replicas:,} to {replicas:,}.")
 
 
 def scaled_services() -> QuerySet[Order]:

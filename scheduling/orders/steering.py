@@ -13,7 +13,7 @@ from accounts.models import User
 from catalogue.models import Kind
 from common.errors import Refusal, forbidden, invalid
 from common.locking import CAPACITY, lock
-from common.previews import Preview, previewed
+from common.previews import Preview, effect, previewed
 from common.waking import wake
 from scheduling.limits.resources import lock_orders_of
 from scheduling.models import ENDED, Order, State
@@ -114,6 +114,7 @@ def _priority_set(order: Order, priority: int) -> None:
         raise wrong_state(order, "be given another priority")
     order.priority = checked_priority(priority)
     order.save(update_fields=["priority"])
+    effect(f"Its priority among its project's orders becomes {priority}.")
     wake("scheduling.tasks.cycle")
 
 

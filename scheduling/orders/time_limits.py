@@ -190,6 +190,8 @@ def limit_set(order: Order, limit_s: int) -> None:
     if order.state == State.RUNNING and order.placement_id:
         with runs_changing(order.placement_id) as runs:
             _move_due(runs[order.placement_id], limit_s, was_open_ended=not before_s)
+    else:
+        effect(f"It may run, and be charged, for up to {duration_text(limit_s)}.")
     wake("scheduling.tasks.cycle")
 
 

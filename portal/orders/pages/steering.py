@@ -83,7 +83,7 @@ def change(request: PageRequest, pk: int, extending: bool = False) -> HttpRespon
     form = ChangeForm(order, request.POST or (_offered(order, longest) if extending else None))
     context: dict[str, Any] = {"order": order, "form": form, "longest": longest}
     if form.is_valid():
-        confirmed = request.POST.get("confirmed", "") if request.POST else False
+        confirmed = request.POST.get("confirmed") or not form.changes()
         with refusals_on(form):
             context["preview"] = order_preview(
                 actor=request.user, order=order, confirmed=confirmed, **form.changes()

@@ -88,3 +88,11 @@ def test_an_operators_reason_is_shown_as_text(clock, halls):
     form.send(browser, reason="<b>Paper</b>")
     assert "its tier: &lt;b&gt;Paper" in signed_in(halls.vision_dev).get(order.get_absolute_url()).text
     assert "moved to the front" in browser.get("/queue/").text.lower()
+
+
+def test_the_page_changes_nothing_until_it_is_confirmed(clock, halls):
+    order, browser = halls.order(time_limit_s=HOUR), signed_in(halls.vision_dev)
+    page = press(browser, browser.get(f"/orders/{order.pk}/change/"), "Save", time_limit_s="9h", priority=4)
+    assert ("for up to 9 hours" in page.text, Order.objects.get().priority) == (True, 0)
+    press(browser, page, "Confirm")
+    assert Order.objects.values_list("time_limit_s", "priority").get() == (9 * HOUR, 4)
