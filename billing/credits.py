@@ -67,6 +67,7 @@ def credit_post(
         item=item,
         order_id=cause.order_id if cause else None,
         user=cause.user if cause else "",
+        tags=cause.tags if cause else "",
         start_s=now_s,
         end_s=now_s + 1,
         quantity=0,
