@@ -26,7 +26,7 @@ from scheduling.reports.figures import MEASURES, Figures
 from scheduling.reports.groupings import Grouping, Tenants, grouping_for
 from scheduling.reports.periods import Period, month_of
 from scheduling.reports.questions import Question, billing_today
-from scheduling.reports.summing import require_current_sums
+from scheduling.reports.summing import require_sums_in_reach, sums_refresh
 
 MAX_ROWS = 50_000
 MAX_TAG_SETS = 2000
@@ -49,10 +49,11 @@ class Report:
         """`to_the_minute` first charges running work, which the ledger otherwise has up to the last full hour."""
         self.question, self.terms = question, BillingSettings.current()
         self.owner = tenant_named(user, question.owner, field="owner") if question.owner else None
+        require_sums_in_reach()  # before its own charges, or a busy fleet's would refuse every report
         if to_the_minute:  # not to the second, since each catching up adds a line for everything that runs
             month = month_of(min(question.period.last, billing_today()))
             ledger_catch_up(user, month, timezone.now().replace(second=0, microsecond=0))
-        require_current_sums()
+        sums_refresh()
         tenants = Tenants(user, self.owner)
         self.groupings = [grouping_for(name, tenants) for name in question.by]
         rows: QuerySet[Any] = (OrderDay if "order" in question.by else TenantDay).objects.for_user(user)

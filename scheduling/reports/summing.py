@@ -29,15 +29,26 @@ def sums_catch_up(*, for_s: float | None = None) -> None:
     _catch_up(WORKER_AGE_S, lambda: for_s is None or time.monotonic() < deadline)
 
 
-def require_current_sums() -> None:
-    """A report is right, or there is none."""
+def sums_are_behind() -> bool:
+    """By more than a reader may add."""
     mark = SumsMark.current()
     lines, placements = LedgerLine.objects.filter(pk__gt=mark.line), Placement.objects.filter(pk__gt=mark.run)
-    for rows, batch in ((lines, charges.BATCH), (placements, runs.BATCH)):
-        if rows.order_by("pk")[MAX_READER_BATCHES * batch :].exists():
-            message = "Berth is still adding up its history for reports. Try again in a few minutes."
-            raise Refusal("reports_behind", message, status=503)
-    if not is_restricted():  # support writes nothing, and reads the sums as the worker left them
+    return any(
+        rows.order_by("pk")[MAX_READER_BATCHES * batch :].exists()
+        for rows, batch in ((lines, charges.BATCH), (placements, runs.BATCH))
+    )
+
+
+def require_sums_in_reach() -> None:
+    """A report is right, or there is none."""
+    if sums_are_behind():
+        message = "Berth is still adding up its history for reports. Try again in a few minutes."
+        raise Refusal("reports_behind", message, status=503)
+
+
+def sums_refresh() -> None:
+    """For a reader. Support writes nothing, and reads the sums as the worker left them."""
+    if not is_restricted():
         _catch_up(READER_AGE_S, lambda: True)
 
 

@@ -1,22 +1,30 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from billing.accrual import metering_catch_up
+from billing.credits import credit_post
+from billing.models import LedgerLine
+from catalogue.models import Service
 from common.errors import Refusal
 from portal.runtime.retention import expire
 from scheduling.models import GpuUse, Node, OpenRun, OrderEvent, Quota
+from scheduling.orders.actions import order_cancel
+from scheduling.orders.steering import order_change
 from scheduling.reports import charges
 from scheduling.reports import report as reporting
 from scheduling.reports.chart import chart_of
+from scheduling.reports.questions import question_of
 from scheduling.reports.summing import sums_catch_up
 from scheduling.reports.table import cells_of, report_csv
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.request import ReservationRequest
 from scheduling.telemetry.retention import use_roll_up
-from tests.billing.books import HOUR, later, run, sell_bundle, set_terms, utc
+from tests.billing.books import HOUR, later, run, sell_bundle, set_terms, start, utc
 from tests.builders import make_user, set_price, settle
+from tests.scheduling.limits.shop import Shop
 from tests.scheduling.reports.asking import amounts, figures, job, measure, report
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -233,3 +241,46 @@ def test_too_much_is_refused_and_never_shown_in_part(halls, clock, monkeypatch):
     assert report(halls.finance).total.amount == 17 * 60_000
     with pytest.raises(Refusal, match="over 16 rows"):
         figures(halls.finance, by="order")
+
+
+def test_an_upgrade_sums_the_history_before_anyone_asks(halls, clock, monkeypatch):
+    for _ in range(17):
+        run(halls, clock, 60)
+    monkeypatch.setattr(charges, "BATCH", 1)
+    call_command("migrate", plan=True, verbosity=0)
+    with pytest.raises(Refusal, match="still adding up"):
+        report(halls.finance)
+    call_command("migrate", verbosity=0)
+    assert report(halls.finance).total.amount == 17 * 60_000
+
+
+def test_a_report_is_not_refused_for_the_lines_that_it_has_just_charged(halls, clock, monkeypatch):
+    for _ in range(17):
+        start(halls)
+    monkeypatch.setattr(charges, "BATCH", 1)
+    clock.shift(60)
+    answer = reporting.Report(halls.vision_dev, question_of(), to_the_minute=True)
+    assert answer.total.amount == 17 * 60_000
+
+
+def test_a_credit_for_a_line_comes_off_its_user_and_its_tag(halls, clock):
+    cause = LedgerLine.objects.get(order_id=job(halls, clock, HOUR, cost_tags={"grant": "a"}).pk)
+    credit_post(actor="test", key="k", owner=halls.research, amount=600_000, reason="Outage", cause=cause)
+    assert amounts(halls.vision_dev, by="user,tag:grant") == {"vision-dev,a": 3_000_000}
+
+
+def test_a_scaled_service_stays_its_orderers_with_the_hours_that_it_paid_for(db, clock):
+    shop = Shop(clock)
+    Service.objects.update(max_replicas=8)
+    (service,) = settle(shop.order("serve", gpus=1, replicas=3, cost_tags={"grant": "a"}))
+    for replicas in (5, 2, 1, 2):
+        order_change(actor=shop.operator, order=service, replicas=replicas)
+        settle(service)
+        shop.wait(HOUR, service)
+        sums_catch_up()
+    order_cancel(actor=shop.admin, order=service)
+    for _ in range(2):
+        shop.wait(2)
+    ((key, each),) = figures(shop.admin, by="user,tag:grant").items()
+    assert (key, each.failures, each.amount) == ("ada,a", 0, shop.billed() * 10**6)
+    assert each.allocated_gpu_hours == each.gpu_hours == pytest.approx(10**7, rel=1e-3)
