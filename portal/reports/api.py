@@ -36,17 +36,22 @@ from scheduling.reports.table import COLUMNS, cells_of, money_cell
 TAGS = ["money"]
 BY_HELP = f"Up to {MAX_GROUPINGS} of {', '.join(NAMES)} and {TAG}KEY, with commas between them."
 PERIOD_HELP = f"A month as YYYY-MM, days as YYYY-MM-DD..YYYY-MM-DD, or one of {', '.join(NAMED)}."
+FROM_HELP = (
+    "In place of period: the first day, as 2027-03-01, in the billing zone. An ISO 8601 time stands for its"
+    " whole day. By default, the first of the last day's month."
+)
+TO_HELP = (
+    "A date is the last day, and is included: 2027-03-31 ends March. An ISO 8601 time is excluded:"
+    " 2027-04-01T00:00 ends March too. Any time but the billing zone's midnight takes in its whole day."
+    " By default, today."
+)
 OWNER_HELP = "An organisation, or a project as research/vision, with all that is below it."
 WHERE_HELP = "A grouping and one of its keys, as user=ann or tag:grant=g-17. Rows must meet them all."
 QUESTION = [
     OpenApiParameter("by", str, default=DEFAULT_BY, description=BY_HELP),
     OpenApiParameter("period", str, default=DEFAULT_PERIOD, description=PERIOD_HELP),
-    OpenApiParameter(
-        "from", OpenApiTypes.DATE, description="In place of period: the first day, in the billing zone."
-    ),
-    OpenApiParameter(
-        "to", OpenApiTypes.DATE, description="The last day, which is included. By default, today."
-    ),
+    OpenApiParameter("from", str, description=FROM_HELP),
+    OpenApiParameter("to", str, description=TO_HELP),
     OpenApiParameter("owner", str, description=OWNER_HELP),
     OpenApiParameter("where", str, many=True, explode=True, description=WHERE_HELP),
     OpenApiParameter(
@@ -75,8 +80,8 @@ COSTS = inline_serializer(
     "CostsOutput",
     {
         "period": serializers.CharField(),
-        "from": serializers.DateField(),
-        "to": serializers.DateField(),
+        "from": serializers.DateField(help_text="The first day that was counted."),
+        "to": serializers.DateField(help_text="The last day that was counted."),
         "currency": serializers.CharField(),
         "total": MoneyField(help_text="For whole months, the sum of their statements."),
         "totals": inline_serializer("CostFiguresOutput", _figure_fields()),

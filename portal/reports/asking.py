@@ -18,17 +18,18 @@ from scheduling.reports.table import file_name, report_csv
 
 
 def _day(query: QueryDict, name: str) -> date | None:
-    """A time stands for the day that it is in, and a `to` at midnight for the day that ends there."""
+    """A date is included. A time stands for its day, but as `to` is excluded: midnight ends the day before."""
     if not (text := query.get(name)):
         return None
-    with suppress(ValueError):
-        return date.fromisoformat(text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise invalid(name, f"{text[:40]!r} is not a date such as 2027-03-15.") from None
+        forms = "a date such as 2027-03-15, or a time such as 2027-03-15T00:00:00Z (in an address, + is %2B)"
+        raise invalid(name, f"{text[:40]!r} is not {forms}.") from None
     if moment.year not in YEARS:
         raise invalid(name, OUT_OF_RANGE)
+    with suppress(ValueError):
+        return date.fromisoformat(text)
     local = moment.astimezone(BillingSettings.current().zone) if moment.tzinfo else moment
     return (local - timedelta(microseconds=name == "to")).date()
 

@@ -90,7 +90,8 @@ class ByService(Grouping):
 
 class ByPlan(Grouping):
     def label(self, key: str) -> str:
-        return key.capitalize()
+        """A credit or a one-off charge has none, and is named for what it is."""
+        return str(dict(Charge.choices).get(key, key)).capitalize()
 
 
 class ByTag(Grouping):

@@ -68,7 +68,8 @@ def question_of(
 
 def _condition(text: str) -> tuple[str, str]:
     name, equals, key = text.partition("=")
-    if not equals or not text.isprintable() or len(text) > MAX_CONDITION_LENGTH:
+    # Not `isprintable`: a cost centre that was pasted in can hold a no-break space.
+    if not equals or storable(text) != text or "\n" in text or len(text) > MAX_CONDITION_LENGTH:
         raise invalid("where", "Write a condition as user=ann or tag:grant=g-17. With user= it is nobody's.")
     name = grouping_name(name, "where")
     if name in ("department", "order"):

@@ -2,17 +2,22 @@ import csv
 import html
 import io
 import re
+from collections import Counter
+from itertools import product
 
 import pytest
 import yaml
 
 from accounts.tokens import token_create
+from billing.accrual import metering_catch_up
+from billing.summary import Books, plan_of
+from catalogue.money import money_text
 from common.errors import Refusal
 from portal.estate.apply import estate_apply
 from portal.estate.export import estate_export
 from scheduling.models import SavedReport
 from scheduling.reports.summing import sums_catch_up
-from tests.billing.books import HOUR
+from tests.billing.books import APRIL, HOUR, MARCH, charge_every_kind, set_terms
 from tests.builders import make_user, settle
 from tests.portal.callers import rest, signed_in
 from tests.portal.forms import confirmed
@@ -66,6 +71,8 @@ def test_rest_groups_by_several_things_over_any_days(halls, orders):
         ("from=2027-03-02&to=2027-03-01", "to"),
         ("from=yesterday", "from"),
         ("to=0001-01-01T00:00:00Z", "to"),
+        ("from=1900-01-01", "from"),
+        ("from=2027-03-01T00:00:00+00:00", "from"),
         ("where=ann", "where"),
         ("where=user=%00", "where"),
         ("where=order=1", "where"),
@@ -75,6 +82,62 @@ def test_rest_groups_by_several_things_over_any_days(halls, orders):
 def test_a_bad_question_names_its_fault(clock, halls, query, field):
     answer = rest(halls.vision_dev).get(f"{COSTS}?{query}")
     assert (answer.status_code, answer.json()["field"]) == (400, field)
+
+
+@pytest.mark.parametrize(
+    ("asked", "counted"),
+    [
+        (("2027-03-01", "2027-03-31"), ("2027-03-01", "2027-03-31")),
+        (("2027-03-01T00:00", "2027-04-01T00:00"), ("2027-03-01", "2027-03-31")),
+        (("2027-02-28T23:00:00Z", "2027-04-01T00:00:00+02:00"), ("2027-03-01", "2027-03-31")),
+        (("2027-03-01T09:00", "2027-03-01T10:00:00.5"), ("2027-03-01", "2027-03-01")),
+    ],
+)
+def test_a_last_date_is_included_and_a_last_time_is_not(clock, halls, asked, counted):
+    set_terms(time_zone="Europe/Berlin")
+    answer = rest(halls.vision_dev).get(COSTS, dict(zip(("from", "to"), asked, strict=True))).json()
+    assert (answer["from"], answer["to"]) == counted
+
+
+def test_a_months_answer_has_the_names_and_figures_of_the_statement(clock, halls):
+    """Programs of the release read these three fields, by these three groupings."""
+    charge_every_kind(halls, clock)
+    metering_catch_up()
+    names = {
+        "project": lambda item: item.project_path or item.organisation_slug,
+        "service": lambda item: item.service_name,
+        "plan": lambda item: (plan_of(item) or item.service_name).capitalize(),
+    }
+    for month, (by, name) in product((MARCH, APRIL), names.items()):
+        amounts, hours = Counter(), Counter()
+        for row in Books(month).rows:
+            amounts[name(row.item)] += row.amount
+            hours[name(row.item)] += row.quantity if row.key.unit == "GPU-Hours" else 0
+        results = rest(halls.finance).get(COSTS, {"period": month.label, "by": by}).json()["results"]
+        assert [(row["name"], row["amount"]) for row in results] == [
+            (key, money_text(amount)) for key, amount in amounts.most_common() if amount or hours[key]
+        ]
+        for row in results:  # the statement rounds each of its rows to millionths
+            assert float(row["gpu_hours"]) == pytest.approx(hours[row["name"]] / 10**6, abs=1e-5)
+
+
+def test_nobody_reads_a_siblings_rows(halls, orders):
+    sibling = make_user("sibling", halls.language, "admin")
+    client = signed_in(sibling)
+    for address in ("/costs/", "/costs/report.csv"):
+        for query in ("by=user,tag:grant", "by=order&owner=research", "by=department,cost_centre"):
+            answer = client.get(f"{address}?{query}")
+            assert answer.status_code == 200
+            assert not re.search(r"vision|detect|\bann\b|CC-100|1\+1|first&lt;", answer.text)
+        assert client.get(f"{address}?owner=research/vision").status_code == 404
+
+
+def test_a_row_leads_down_whatever_its_key_holds(halls, clock):
+    halls.vision.cost_centre = "CC\N{NO-BREAK SPACE}7=x"
+    halls.vision.save()
+    order, client = job(halls, clock, HOUR), signed_in(halls.vision_dev)
+    page = client.get("/costs/?by=cost_centre").text
+    assert f"Order {order.pk}<" in follow(client, page, halls.vision.cost_centre)
 
 
 def test_the_page_shows_a_bad_question_beside_its_form(clock, halls):

@@ -8,6 +8,10 @@ from django.test import Client
 from accounts.mail import notifications_mail
 from accounts.models import Notification, User
 from accounts.notifications import notify
+from scheduling.models import SavedReport
+from scheduling.reports.mailing import reports_mail
+from scheduling.reports.saved import report_save
+from tests.billing.books import HOUR, run, utc
 from tests.builders import make_user, settle
 from tests.portal.callers import rest, signed_in
 from tests.portal.signin.mailbox import reset, smtp_server
@@ -122,3 +126,17 @@ def test_the_url_chooses_port_and_encryption(configure, settings, url, port, tls
     configure(BERTH_EMAIL_URL=f"{url}me%40example.org:p%2Fw@mail.invalid")
     assert (port, tls, ssl) == (settings.EMAIL_PORT, settings.EMAIL_USE_TLS, settings.EMAIL_USE_SSL)
     assert (settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD) == ("me@example.org", "p/w")
+
+
+def test_a_saved_report_arrives_once_with_its_table(ada, halls, mailbox, clock):
+    run(halls, clock, HOUR, cost_tags={"grant": "é, =1"})
+    saved = SavedReport(user=ada, slug="grants", by="tag:grant", period="last-week", mail="weekly")
+    report_save(actor=ada, report=saved)
+    for minute, refused in ((0, {ADA}), (20, set()), (40, set())):
+        mailbox.refused = refused
+        clock.move_to(utc(2027, 3, 8, 6, minute), tick=False)
+        reports_mail()
+    (mail,) = mailbox.to(ADA)
+    (table,) = mail.iter_attachments()
+    assert "é, =1: 3.60 USD" in mail.get_body().get_content()
+    assert table.get_content().splitlines()[1].startswith('2027-03-01,2027-03-07,"é, =1",3.60,')
