@@ -11,11 +11,11 @@ from accounts.models import Project, User
 from billing.accrual import metering_catch_up
 from catalogue.models import GpuModel, Site
 from portal.demo.stage import Stage
-from scheduling import operations
 from scheduling.chains.templates import chain_template_save
 from scheduling.inventory.reports import nodes_record
 from scheduling.limits.quota_requests import request_create
 from scheduling.models import Node, Quota, Reservation
+from scheduling.operations import equipment
 from scheduling.orders.actions import order_cancel, order_pause
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.contracts import commitment_request
@@ -229,13 +229,13 @@ def _for_the_operator(stage: Stage) -> None:
         ends_at=morning + 12 * DAY + 4 * HOUR,
         reason="Driver upgrade",
     )
-    operations.equipment_operate(
-        actor=operator, operation=operations.DRAIN, targets=Node.objects.filter(name="c-14")
+    equipment.equipment_operate(
+        actor=operator, operation=equipment.DRAIN, targets=Node.objects.filter(name="c-14")
     )
 
 
 def _fail_an_idle_card(name: str, fault: str) -> None:
     node = Node.objects.get(name=name)
-    report = operations.node_report(node)
+    report = equipment.node_report(node)
     cards = (*report.cards[:-1], replace(report.cards[-1], fault=fault))
     nodes_record(pool=node.pool, reports=[replace(report, cards=cards)])

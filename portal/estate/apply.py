@@ -28,7 +28,7 @@ from portal.estate.problems import EstateError, Place, refused
 from portal.estate.sign_in import sign_in_apply
 from portal.estate.validation import validated
 from scheduling.models import Policy
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 
 
 def estate_apply(

@@ -30,7 +30,7 @@ from scheduling.inventory.impact import work_on
 from scheduling.inventory.reports import CardReport, NodeReport, nodes_record
 from scheduling.models import Lifecycle, Node, Pool
 from scheduling.models.capabilities import CAPABILITIES
-from scheduling.operations import equipment_set, node_report, pool_save, require_free_cards
+from scheduling.operations.equipment import equipment_set, node_report, pool_save, require_free_cards
 from scheduling.planning.replay.table import TraceError
 from scheduling.planning.replay.trace import parse_nodes
 from scheduling.reservations.promises import promises_kept

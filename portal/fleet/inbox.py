@@ -1,4 +1,4 @@
-"""Words and links each row of the operators' inbox. `scheduling.inbox` finds the rows."""
+"""Words and links each row of the operators' inbox. `scheduling.operations.inbox` finds the rows."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -12,10 +12,10 @@ from catalogue.models import GpuModel
 from catalogue.money import money_text
 from common.times import time_text
 from portal.web.tags.orders import sentence, size
-from scheduling.inbox import inbox_rows
 from scheduling.inventory.merged import Merged
 from scheduling.models import Device, Lifecycle, Node, Order, Placement, Pool, QuotaRequest, Reservation
-from scheduling.operations import DRAIN, MAINTAIN, RELEASE, RETIRE, Operation
+from scheduling.operations.equipment import DRAIN, MAINTAIN, RELEASE, RETIRE, Operation
+from scheduling.operations.inbox import inbox_rows
 
 
 class Item(NamedTuple):

@@ -11,7 +11,7 @@ from common.errors import invalid
 from scheduling.inventory.impact import Equipment
 from scheduling.limits.quota_splits import person_named, quota_at
 from scheduling.models import Device, Node, Pool, Quota
-from scheduling.operations import Operation
+from scheduling.operations.equipment import Operation
 
 MAX_TARGETS = 2000
 

@@ -23,7 +23,7 @@ from scheduling.backends.registry import options_of
 from scheduling.inventory.impact import Equipment, impact_of
 from scheduling.models import Allocation, BackendName, Device, Health, Lifecycle, Node, Pool
 from scheduling.models.capabilities import pools_with
-from scheduling.operations import (
+from scheduling.operations.equipment import (
     OPERATIONS,
     Operation,
     equipment_operate,

@@ -13,7 +13,7 @@ from catalogue.fields import MillionthsField
 from catalogue.models import Price
 from catalogue.money import money_text
 from catalogue.pricing import price_withdraw
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 
 SCOPE = ("meter", "gpu_model", "mig_profile", "plan", "site", "organisation", "burst_pool")
 

@@ -9,7 +9,7 @@ from billing.exports import FILES
 from billing.verify import mismatches
 from catalogue.models import Price
 from common.errors import Refusal
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 from tests.billing.books import (
     APRIL,
     HOUR,

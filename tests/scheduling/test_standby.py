@@ -16,9 +16,9 @@ from billing.months import Month
 from portal.webhooks import sending
 from scheduling.autoscaling import nodes
 from scheduling.models import NodeGroup, Pool, StoredObject
+from scheduling.operations.takeover import take_over
 from scheduling.storage.objects import object_write, objects_delete, storage
 from scheduling.storage.tasks import sweep
-from scheduling.takeover import take_over
 from tests.builders import settle
 from tests.copies import Copy
 from tests.portal.callers import rest, signed_in

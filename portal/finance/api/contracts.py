@@ -23,7 +23,7 @@ from portal.web.api.base import OWNED, Scoped, project_at, summaries
 from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, integers, validated
 from portal.web.api.previews import PreviewOutput, preview_of
 from scheduling.limits.budgets import budget_figures
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 from scheduling.reservations.contracts import (
     commitment_approve,
     commitment_reject,

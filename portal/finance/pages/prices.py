@@ -18,7 +18,7 @@ from catalogue.pricing import price_withdraw
 from common.previews import previewed
 from portal.web.forms import refusals_on, refusals_told, time_field
 from portal.web.guards import PageRequest, finance_required
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 
 
 class PriceForm(forms.Form):

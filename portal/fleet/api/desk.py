@@ -21,10 +21,10 @@ from portal.web.api.base import OperatorView
 from portal.web.api.fields import StrictSerializer, ThousandthsField, integers, validated
 from portal.web.api.paging import OnePage
 from portal.web.setup import setup_steps
-from scheduling.inbox import DECISION, FAULT, NOTICE, SHOWN
 from scheduling.limits.quota_changes import MAX_GPUS, quota_impact, quota_set
 from scheduling.limits.quotas import LIMITS
 from scheduling.models import Order
+from scheduling.operations.inbox import DECISION, FAULT, NOTICE, SHOWN
 from scheduling.quotes.queue import Waiting, queue, waiting
 from scheduling.wording import sentence
 

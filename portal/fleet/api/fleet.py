@@ -21,7 +21,7 @@ from portal.web.api.paging import OnePage
 from scheduling.inventory.impact import impact_of
 from scheduling.inventory.use import cards_of, fleet_pools, node_uses, pool_uses
 from scheduling.models import Node
-from scheduling.operations import OPERATIONS, equipment_operate
+from scheduling.operations.equipment import OPERATIONS, equipment_operate
 
 TAGS = ["operators"]
 

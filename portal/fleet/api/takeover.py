@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from portal.web.api.access import IsOperator, caller
 from portal.web.api.fields import texts
-from scheduling.takeover import differences_survey, take_over
+from scheduling.operations.takeover import differences_survey, take_over
 
 
 class OrderId(serializers.IntegerField):

@@ -19,8 +19,8 @@ from portal.web.forms import refusals_told
 from portal.web.guards import PageRequest, operator_required
 from portal.web.paging import paginate
 from portal.web.setup import setup_steps
-from scheduling.inbox import DECISION, FAULT, NOTICE
 from scheduling.models import Order, Pool, Reservation
+from scheduling.operations.inbox import DECISION, FAULT, NOTICE
 from scheduling.orders.actions import order_approve, order_reject
 from scheduling.quotes.queue import causes, queue, waiting
 from scheduling.reservations.booking import reservation_approve, reservation_reject

@@ -13,10 +13,10 @@ from catalogue.models import GpuModel
 from portal.fleet.filters import SHOW_CHOICES, NodeFilter
 from portal.web.guards import PageRequest, operator_required
 from portal.web.paging import paginate
-from scheduling import operations
 from scheduling.inventory.impact import volumes_on, work_on
 from scheduling.inventory.use import Totals, cards_of, fleet_pools, node_uses, pool_uses
 from scheduling.models import Device, Lifecycle, Node, Pool, Reservation, TelemetrySource
+from scheduling.operations import equipment
 
 RECENT = 10
 NODES_A_PAGE = 32
@@ -46,12 +46,12 @@ def _node_list(request: PageRequest, scope: Q) -> dict[str, object]:
         "show_choices": SHOW_CHOICES,
         "gpu_models": GpuModel.objects.filter(pk__in=Node.objects.filter(scope).values("gpu_model")),
         "is_narrowed": any(request.GET.get(name) for name in narrowed.filters),
-        "node_operations": operations.operations_for(Node),
+        "node_operations": equipment.operations_for(Node),
     }
 
 
-def _offered(target: Pool | Node | Device) -> list[operations.Operation]:
-    return [one for one in operations.operations_for(type(target)) if one.would_change(target)]
+def _offered(target: Pool | Node | Device) -> list[equipment.Operation]:
+    return [one for one in equipment.operations_for(type(target)) if one.would_change(target)]
 
 
 @operator_required

@@ -16,7 +16,7 @@ from portal.web.forms import refusals_told
 from portal.web.guards import PageRequest, operator_required
 from scheduling.inventory.impact import Equipment, impact_of
 from scheduling.models import Device, Node, Pool
-from scheduling.operations import OPERATIONS, RETIRE, equipment_operate, operation_preview
+from scheduling.operations.equipment import OPERATIONS, RETIRE, equipment_operate, operation_preview
 
 CHANGED = "Nothing was done: it would now affect other work than the page showed. If work keeps arriving, cordon first."
 

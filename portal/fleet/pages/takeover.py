@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods
 
 from portal.web.forms import refusals_told
 from portal.web.guards import PageRequest, operator_required
-from scheduling.takeover import EFFECTS, differences_survey, take_over
+from scheduling.operations.takeover import EFFECTS, differences_survey, take_over
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

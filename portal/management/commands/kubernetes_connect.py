@@ -20,7 +20,7 @@ from scheduling.backends.kubernetes.kubeconfigs import NO_CREDENTIALS, kubeconfi
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.rbac import FEATURES
 from scheduling.models import BackendName, Pool
-from scheduling.operations import pool_save
+from scheduling.operations.equipment import pool_save
 
 
 class Command(BaseCommand):

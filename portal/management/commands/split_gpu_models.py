@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from common.errors import Refusal
 from common.previews import previewed
 from portal.runtime.database import require_migrated
-from scheduling.model_split import gpu_models_split
+from scheduling.operations.model_split import gpu_models_split
 
 
 class Command(BaseCommand):

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from common.errors import Refusal
 from portal.runtime.database import require_migrated
 from scheduling.models import Order
-from scheduling.takeover import EFFECTS, Differences, differences_survey, take_over
+from scheduling.operations.takeover import EFFECTS, Differences, differences_survey, take_over
 
 ACTOR = "berth takeover"
 

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from billing.models import Commitment
 from catalogue.models import Price, Service
-from scheduling.inbox import SHOWN
 from scheduling.limits.quota_requests import request_create
 from scheduling.models import Device, Node, Order, Placement, Policy, Pool, Reservation
+from scheduling.operations.inbox import SHOWN
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import sweep_submit
 from scheduling.reservations.contracts import commitment_request

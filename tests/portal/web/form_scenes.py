@@ -23,7 +23,7 @@ from scheduling.models import (
     Schedule,
     WhatIf,
 )
-from scheduling.operations import OPERATIONS, equipment_operate
+from scheduling.operations.equipment import OPERATIONS, equipment_operate
 from scheduling.orders.actions import order_cancel, order_pause
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.steering import waiting_pause

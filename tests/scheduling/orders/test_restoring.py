@@ -9,16 +9,16 @@ from accounts.models import Notification, Standby
 from billing.metering import order_costs
 from common.errors import Refusal
 from scheduling.autoscaling.members import occupied_nodes
-from scheduling.inbox import inbox_rows
 from scheduling.inventory.impact import impact_of
 from scheduling.models import Node, Order, Quota
-from scheduling.operations import DRAIN, MAINTAIN, RETIRE, equipment_operate
+from scheduling.operations.equipment import DRAIN, MAINTAIN, RETIRE, equipment_operate
+from scheduling.operations.inbox import inbox_rows
+from scheduling.operations.takeover import take_over
 from scheduling.orders.actions import order_cancel, order_pause
 from scheduling.orders.restoring import volume_purge, volume_restore
 from scheduling.orders.volumes import volume_pin
 from scheduling.reservations.maintenance import maintenance_schedule
 from scheduling.standby import standby_enter
-from scheduling.takeover import take_over
 from scheduling.verify import mismatches
 from scheduling.wording import sentence
 from tests.builders import make_user, settle

@@ -11,7 +11,7 @@ from common.errors import Refusal
 from scheduling.cycle import deadlines
 from scheduling.cycle.run import cycle_run
 from scheduling.models import Placement
-from scheduling.operations import DRAIN, equipment_operate
+from scheduling.operations.equipment import DRAIN, equipment_operate
 from scheduling.orders import steering, time_limits
 from scheduling.orders.actions import order_approve, order_cancel
 from scheduling.orders.explaining import order_explanation

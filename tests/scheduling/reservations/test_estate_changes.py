@@ -12,7 +12,7 @@ from common.previews import previewed
 from portal.estate.apply import estate_apply
 from scheduling.inventory.reports import nodes_record
 from scheduling.models import MaintenanceWindow, Node, Pool
-from scheduling.operations import (
+from scheduling.operations.equipment import (
     CORDON,
     MAINTAIN,
     MARK_UNHEALTHY,

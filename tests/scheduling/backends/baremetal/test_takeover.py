@@ -10,8 +10,8 @@ from scheduling.backends.baremetal import machines
 from scheduling.backends.baremetal.leases import UNPROVEN, machine_clean
 from scheduling.backends.baremetal.logs import lines_record
 from scheduling.models import Agent, Machine
+from scheduling.operations.takeover import differences_survey, take_over
 from scheduling.orders.actions import order_cancel
-from scheduling.takeover import differences_survey, take_over
 from tests.copies import Copy
 from tests.portal.kinds import SSH_KEY
 

@@ -4,7 +4,7 @@ from billing.metering import order_costs
 from common.errors import Refusal
 from scheduling.backends.baremetal.leases import machine_clean
 from scheduling.models import HostVolume, Machine
-from scheduling.operations import RETIRE, equipment_operate
+from scheduling.operations.equipment import RETIRE, equipment_operate
 from scheduling.orders.actions import order_cancel, order_pause, order_resume
 from scheduling.orders.restoring import volume_purge, volume_restore
 from tests.agent.estate import estate

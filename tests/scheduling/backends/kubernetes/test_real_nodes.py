@@ -2,9 +2,9 @@
 
 import httpx
 
-from scheduling.inbox import inbox_rows
 from scheduling.logs.reading import log_tail
-from scheduling.operations import ACTIVATE, DRAIN, MAINTAIN, equipment_operate
+from scheduling.operations.equipment import ACTIVATE, DRAIN, MAINTAIN, equipment_operate
+from scheduling.operations.inbox import inbox_rows
 from scheduling.orders.restoring import volume_restore
 from scheduling.orders.secrets import secret_set
 from tests.scheduling.backends.kubernetes.rig import nodes_of

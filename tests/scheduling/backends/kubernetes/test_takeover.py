@@ -11,8 +11,8 @@ from billing.months import to_seconds
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.claims import ANOTHERS, HOLDER
 from scheduling.models import ClusterClaim, Order
+from scheduling.operations.takeover import take_over
 from scheduling.orders.actions import order_cancel
-from scheduling.takeover import take_over
 from tests.copies import Copy
 from tests.scheduling.backends.kubernetes.rig import told
 

@@ -6,7 +6,7 @@ from catalogue.models import Price
 from common.errors import Refusal
 from common.previews import previewed
 from portal.estate.apply import estate_apply
-from scheduling.prices import price_publish
+from scheduling.operations.prices import price_publish
 from tests.billing.books import HOUR, billed, close_march, later, run, sell_bundle, utc
 from tests.builders import make_pool, make_user
 from tests.portal.callers import rest

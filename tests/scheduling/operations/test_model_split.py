@@ -17,7 +17,7 @@ from portal.estate.export import estate_export
 from scheduling import verify as fleet
 from scheduling.inventory.reports import nodes_record
 from scheduling.models import Node, OrderTemplate, Quota
-from scheduling.operations import node_report
+from scheduling.operations.equipment import node_report
 from tests.builders import make_pool, settle
 from tests.portal.callers import rest, signed_in
 from tests.scheduling.reservations.holds import HOUR, assignments, at, book, cards, charged, refused

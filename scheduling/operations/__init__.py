@@ -1,0 +1,1 @@
+"""What operators do to the fleet, and what waits for them."""
