@@ -182,11 +182,19 @@ paths:
                 - id: 1
                   limit: '14.40'
                   owner: owner
+                  set_by_parent: false
                   set_by_tenant: false
                   slug: nightly
+                  top_ups:
+                  - added_at: '2030-01-31T09:00:00Z'
+                    amount: '14.40'
+                    id: 1
+                    reference: reference
+                  total: '14.40'
                   use:
                     forecast: '14.40'
                     promised: '14.40'
+                    runs_out_at: null
                     since: since
                     used: '14.40'
                 next: null
@@ -224,11 +232,19 @@ paths:
                 id: 1
                 limit: '14.40'
                 owner: owner
+                set_by_parent: false
                 set_by_tenant: false
                 slug: nightly
+                top_ups:
+                - added_at: '2030-01-31T09:00:00Z'
+                  amount: '14.40'
+                  id: 1
+                  reference: reference
+                total: '14.40'
                 use:
                   forecast: '14.40'
                   promised: '14.40'
+                  runs_out_at: null
                   since: since
                   used: '14.40'
           description: ''
@@ -270,11 +286,19 @@ paths:
                 id: 1
                 limit: '14.40'
                 owner: owner
+                set_by_parent: false
                 set_by_tenant: false
                 slug: nightly
+                top_ups:
+                - added_at: '2030-01-31T09:00:00Z'
+                  amount: '14.40'
+                  id: 1
+                  reference: reference
+                total: '14.40'
                 use:
                   forecast: '14.40'
                   promised: '14.40'
+                  runs_out_at: null
                   since: since
                   used: '14.40'
           description: ''
@@ -315,11 +339,19 @@ paths:
                 id: 1
                 limit: '14.40'
                 owner: owner
+                set_by_parent: false
                 set_by_tenant: false
                 slug: nightly
+                top_ups:
+                - added_at: '2030-01-31T09:00:00Z'
+                  amount: '14.40'
+                  id: 1
+                  reference: reference
+                total: '14.40'
                 use:
                   forecast: '14.40'
                   promised: '14.40'
+                  runs_out_at: null
                   since: since
                   used: '14.40'
           description: ''
@@ -338,6 +370,97 @@ paths:
         schema:
           type: string
           pattern: ^[0-9]{1,18}$
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/budgets/{id}/top-ups/:
+    post:
+      operationId: budgets_top_ups_create
+      summary: Top up a budget for a term
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopUpFieldsRequest'
+            example:
+              amount: '14.40'
+              reference: reference
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetFields'
+              example:
+                id: 1
+                limit: '14.40'
+                owner: owner
+                set_by_parent: false
+                set_by_tenant: false
+                slug: nightly
+                top_ups:
+                - added_at: '2030-01-31T09:00:00Z'
+                  amount: '14.40'
+                  id: 1
+                  reference: reference
+                total: '14.40'
+                use:
+                  forecast: '14.40'
+                  promised: '14.40'
+                  runs_out_at: null
+                  since: since
+                  used: '14.40'
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/budgets/{id}/top-ups/{top_up}/:
+    delete:
+      operationId: budgets_top_ups_destroy
+      summary: Take a top-up back
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}$
+        required: true
+      - in: path
+        name: top_up
+        schema:
+          type: integer
         required: true
       tags:
       - money
@@ -547,6 +670,356 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/chains/:
+    get:
+      operationId: chains_list
+      summary: List chains, newest first
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      - in: query
+        name: state
+        schema:
+          type: string
+          x-spec-enum-id: 42091c48e3238e9b
+          enum:
+          - active
+          - cancelled
+          - failed
+          - succeeded
+      tags:
+      - chains
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedChainList'
+              example:
+                results:
+                - created_by: null
+                  id: 1
+                  project: research/vision
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: chains_create
+      summary: Order a chain, whole or not at all
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - chains
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChainInputRequest'
+            examples:
+              Prepare,ThenTrain:
+                value:
+                  service: gpu-job
+                  project: research/vision
+                  time_limit_s: 3600
+                  steps:
+                  - name: prepare
+                    gpus: 0
+                    command:
+                    - sleep
+                    - '5'
+                    outputs:
+                    - data
+                  - name: train
+                    gpus: 4
+                    command:
+                    - sleep
+                    - '5'
+                summary: Prepare, then train
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChainDetail'
+              example:
+                body: {}
+                cost: '14.40'
+                created_by: null
+                failed_step: null
+                id: 1
+                project: research/vision
+                steps:
+                - after:
+                  - text
+                  ended_at: null
+                  name: nightly
+                  orders:
+                  - 1
+                  reason: null
+                  started_at: null
+                  state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chains/{id}/:
+    get:
+      operationId: chains_retrieve
+      summary: Read a chain, with its steps
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - chains
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChainDetail'
+              example:
+                body: {}
+                cost: '14.40'
+                created_by: null
+                failed_step: null
+                id: 1
+                project: research/vision
+                steps:
+                - after:
+                  - text
+                  ended_at: null
+                  name: nightly
+                  orders:
+                  - 1
+                  reason: null
+                  started_at: null
+                  state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chains/{id}/cancel/:
+    post:
+      operationId: chains_cancel_create
+      summary: Cancel every step that has not ended
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - chains
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChainDetail'
+              example:
+                body: {}
+                cost: '14.40'
+                created_by: null
+                failed_step: null
+                id: 1
+                project: research/vision
+                steps:
+                - after:
+                  - text
+                  ended_at: null
+                  name: nightly
+                  orders:
+                  - 1
+                  reason: null
+                  started_at: null
+                  state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chains/{id}/rerun/:
+    post:
+      operationId: chains_rerun_create
+      summary: Run a chain again from the step that failed
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - chains
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RerunInputRequest'
+            example:
+              from_step: null
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChainDetail'
+              example:
+                body: {}
+                cost: '14.40'
+                created_by: null
+                failed_step: null
+                id: 1
+                project: research/vision
+                steps:
+                - after:
+                  - text
+                  ended_at: null
+                  name: nightly
+                  orders:
+                  - 1
+                  reason: null
+                  started_at: null
+                  state: state
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/chains/quote/:
+    post:
+      operationId: chains_quote_create
+      description: It changes nothing. A chain that would be refused gets the same
+        refusal here.
+      summary: Price a chain, and estimate its end
+      tags:
+      - chains
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChainInputRequest'
+            examples:
+              Prepare,ThenTrain:
+                value:
+                  service: gpu-job
+                  project: research/vision
+                  time_limit_s: 3600
+                  steps:
+                  - name: prepare
+                    gpus: 0
+                    command:
+                    - sleep
+                    - '5'
+                    outputs:
+                    - data
+                  - name: train
+                    gpus: 4
+                    command:
+                    - sleep
+                    - '5'
+                summary: Prepare, then train
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChainQuoteOutput'
+              example:
+                estimated_end: null
+                estimated_start: null
+                max_cost: '14.40'
+                needs_approval: false
+                reason: null
+                steps:
+                - estimated_end: null
+                  estimated_start: null
+                  gpu_model: H100-80GB
+                  gpus: 4
+                  hourly_price: '14.40'
+                  jobs: 1
+                  max_cost: '14.40'
+                  name: nightly
+                  plan: plan
+                  replicas: 1
+                  site: hall-b
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
   /api/v1/chargeback/{period}/{name}.csv:
     get:
       operationId: chargeback_.csv_retrieve
@@ -648,6 +1121,190 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/charges/:
+    get:
+      operationId: charges_list
+      summary: List one-off charges
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedChargeOutputList'
+              example:
+                results:
+                - amount: '14.40'
+                  line: 1
+                  owner: owner
+                  period: 2030-01
+                  posted_at: '2030-01-31T09:00:00Z'
+                  reason: reason
+                  reversal: null
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: charges_create
+      summary: Post a one-off charge
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChargeInputRequest'
+            example:
+              amount: '14.40'
+              key: key
+              owner: owner
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/charges/{id}/reverse/:
+    post:
+      operationId: charges_reverse_create
+      summary: Reverse a one-off charge
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReversalInputRequest'
+            example:
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PostingOutput'
+              example:
+                amount: '14.40'
+                line: 1
+                period: 2030-01
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/charges/preview/:
+    post:
+      operationId: charges_preview_create
+      summary: Preview a one-off charge
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChargeInputRequest'
+            example:
+              amount: '14.40'
+              key: key
+              owner: owner
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PreviewOutput'
+              example:
+                effects:
+                - text
+                notices: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
   /api/v1/commitments/:
     get:
       operationId: commitments_list
@@ -986,31 +1643,65 @@ paths:
   /api/v1/costs/:
     get:
       operationId: costs_retrieve
-      summary: Read a month's costs, by project, service or plan
+      summary: Report cost, use and waste over any days
       parameters:
       - in: query
         name: by
         schema:
-          enum:
-          - project
-          - service
-          - plan
           type: string
-          x-spec-enum-id: 8e97ce598930417c
           default: project
-          minLength: 1
+        description: Up to 4 of organisation, department, project, user, cost_centre,
+          service, site, model, plan, order and tag:KEY, with commas between them.
+      - in: query
+        name: from
+        schema:
+          type: string
+        description: 'In place of period: the first day, as 2027-03-01, in the billing
+          zone. An ISO 8601 time stands for its whole day. By default, the first of
+          the last day''s month.'
       - in: query
         name: owner
         schema:
           type: string
-          minLength: 1
-        description: An organisation, or a project as research/vision.
+        description: An organisation, or a project as research/vision, with all that
+          is below it.
       - in: query
         name: period
         schema:
           type: string
-          minLength: 1
-        description: A month, as YYYY-MM. By default, this one.
+          default: this-month
+        description: A month as YYYY-MM, days as YYYY-MM-DD..YYYY-MM-DD, or one of
+          this-week, last-week, this-month, last-month, last-30-days, this-year, last-year.
+      - in: query
+        name: sort
+        schema:
+          type: string
+          enum:
+          - allocated
+          - cost
+          - energy
+          - failures
+          - idle
+          - idle-cost
+          - preemptions
+          default: cost
+        description: The largest comes first.
+      - in: query
+        name: to
+        schema:
+          type: string
+        description: 'A date is the last day, and is included: 2027-03-31 ends March.
+          An ISO 8601 time is excluded: 2027-04-01T00:00 ends March too. Any time
+          but the billing zone''s midnight takes in its whole day. By default, today.'
+      - in: query
+        name: where
+        schema:
+          type: array
+          items:
+            type: string
+        description: A grouping and one of its keys, as user=ann or tag:grant=g-17.
+          Rows must meet them all.
+        explode: true
       tags:
       - money
       security:
@@ -1023,13 +1714,138 @@ paths:
                 $ref: '#/components/schemas/CostsOutput'
               example:
                 currency: USD
+                from: '2030-01-31'
                 next: null
                 period: 2030-01
                 results:
-                - amount: '14.40'
+                - allocated_gpu_hours: allocated_gpu_hours
+                  amount: '14.40'
+                  completed: 1
+                  cost_per_completed_job: '14.40'
+                  energy_kwh: null
+                  failures: 1
                   gpu_hours: gpu_hours
+                  idle_cost: '14.40'
+                  idle_gpu_hours: null
+                  keys: {}
                   name: nightly
+                  preemptions: 1
+                  runs: 1
+                  unfinished_cost: '14.40'
+                  unmeasured_gpu_hours: unmeasured_gpu_hours
+                  unused_cost: '14.40'
+                  unused_gpu_hours: unused_gpu_hours
+                  used_gpu_hours: null
+                  wait_median_s: null
+                  wait_p95_s: null
+                to: '2030-01-31'
                 total: '14.40'
+                totals:
+                  allocated_gpu_hours: allocated_gpu_hours
+                  amount: '14.40'
+                  completed: 1
+                  cost_per_completed_job: '14.40'
+                  energy_kwh: null
+                  failures: 1
+                  gpu_hours: gpu_hours
+                  idle_cost: '14.40'
+                  idle_gpu_hours: null
+                  preemptions: 1
+                  runs: 1
+                  unfinished_cost: '14.40'
+                  unmeasured_gpu_hours: unmeasured_gpu_hours
+                  unused_cost: '14.40'
+                  unused_gpu_hours: unused_gpu_hours
+                  used_gpu_hours: null
+                  wait_median_s: null
+                  wait_p95_s: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/costs/report.csv:
+    get:
+      operationId: costs_report.csv_retrieve
+      summary: Download a report as CSV
+      parameters:
+      - in: query
+        name: by
+        schema:
+          type: string
+          default: project
+        description: Up to 4 of organisation, department, project, user, cost_centre,
+          service, site, model, plan, order and tag:KEY, with commas between them.
+      - in: query
+        name: dialect
+        schema:
+          type: string
+          enum:
+          - excel
+          - excel-semicolon
+          - plain
+      - in: query
+        name: from
+        schema:
+          type: string
+        description: 'In place of period: the first day, as 2027-03-01, in the billing
+          zone. An ISO 8601 time stands for its whole day. By default, the first of
+          the last day''s month.'
+      - in: query
+        name: owner
+        schema:
+          type: string
+        description: An organisation, or a project as research/vision, with all that
+          is below it.
+      - in: query
+        name: period
+        schema:
+          type: string
+          default: this-month
+        description: A month as YYYY-MM, days as YYYY-MM-DD..YYYY-MM-DD, or one of
+          this-week, last-week, this-month, last-month, last-30-days, this-year, last-year.
+      - in: query
+        name: sort
+        schema:
+          type: string
+          enum:
+          - allocated
+          - cost
+          - energy
+          - failures
+          - idle
+          - idle-cost
+          - preemptions
+          default: cost
+        description: The largest comes first.
+      - in: query
+        name: to
+        schema:
+          type: string
+        description: 'A date is the last day, and is included: 2027-03-31 ends March.
+          An ISO 8601 time is excluded: 2027-04-01T00:00 ends March too. Any time
+          but the billing zone''s midnight takes in its whole day. By default, today.'
+      - in: query
+        name: where
+        schema:
+          type: array
+          items:
+            type: string
+        description: A grouping and one of its keys, as user=ann or tag:grant=g-17.
+          Rows must meet them all.
+        explode: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            text/csv:
+              schema:
+                type: string
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -1367,7 +2183,7 @@ paths:
   /api/v1/gpu-models/:
     get:
       operationId: gpu_models_list
-      summary: GPU models and their memory
+      summary: GPU models, with their vendor and memory
       parameters:
       - name: cursor
         required: false
@@ -1394,6 +2210,8 @@ paths:
               example:
                 results:
                 - memory_gib: 1
+                  mig_profiles:
+                  - text
                   name: nightly
                 next: null
           description: ''
@@ -2289,7 +3107,7 @@ paths:
         name: q
         schema:
           type: string
-        description: Part of a name, or a rack or fabric.
+        description: Part of a name, or a rack, fabric or clique.
       - in: query
         name: show
         schema:
@@ -2319,10 +3137,14 @@ paths:
                 $ref: '#/components/schemas/PaginatedNodeList'
               example:
                 results:
-                - cordoned: false
+                - architecture: architecture
+                  clique: clique
+                  cordoned: false
                   cpus: 1
+                  dra: false
                   fabric: fabric
                   gpu_model: H100-80GB
+                  gpu_product: gpu_product
                   gpus: 4
                   gpus_in_use: 1
                   gpus_unhealthy: 1
@@ -2366,6 +3188,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/NodeDetail'
               example:
+                architecture: architecture
+                clique: clique
                 cordoned: false
                 cpus: 1
                 devices:
@@ -2382,8 +3206,10 @@ paths:
                   reservation: null
                   state: idle
                   uuid: uuid
+                dra: false
                 fabric: fabric
                 gpu_model: H100-80GB
+                gpu_product: gpu_product
                 gpus: 4
                 gpus_in_use: 1
                 gpus_unhealthy: 1
@@ -2605,6 +3431,10 @@ paths:
       summary: List orders, newest first
       parameters:
       - in: query
+        name: chain
+        schema:
+          type: integer
+      - in: query
         name: created_after
         schema:
           type: string
@@ -2731,7 +3561,9 @@ paths:
                 $ref: '#/components/schemas/PaginatedOrderList'
               example:
                 results:
-                - args:
+                - after:
+                  - 1
+                  args:
                   - text
                   command:
                   - sleep
@@ -2740,8 +3572,11 @@ paths:
                   cost_tags: {}
                   cpus: 1
                   created_by: null
+                  due_at: null
                   env: {}
                   gpu_model: H100-80GB
+                  gpu_models:
+                  - text
                   gpus: 4
                   id: 1
                   inputs: {}
@@ -2758,6 +3593,7 @@ paths:
                   - 1
                   project: research/vision
                   reason: null
+                  replicas: 1
                   restorable_until: null
                   results: null
                   secrets:
@@ -2813,6 +3649,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -2822,8 +3660,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -2840,6 +3681,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -2875,6 +3717,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -2884,8 +3728,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -2902,6 +3749,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -2918,7 +3766,9 @@ paths:
           $ref: '#/components/responses/Later'
     patch:
       operationId: orders_partial_update
-      summary: Roll an inference service to a new revision
+      description: All or nothing. An extension that does not fit is a 409 with `most_time_limit_s`.
+      summary: Change its time limit, priority or replicas, or roll a service to a
+        new revision
       parameters:
       - in: path
         name: id
@@ -2931,9 +3781,12 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/PatchedProgramInputRequest'
-            example:
-              image: busybox
+              $ref: '#/components/schemas/PatchedOrderChangeInputRequest'
+            examples:
+              TwoHoursInAll:
+                value:
+                  time_limit_s: 7200
+                summary: Two hours in all
       security:
       - token: []
       responses:
@@ -2943,6 +3796,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -2952,8 +3807,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -2970,6 +3828,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3011,6 +3870,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3020,8 +3881,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3038,6 +3902,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3178,6 +4043,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3187,8 +4054,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3205,6 +4075,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3329,6 +4200,118 @@ paths:
                   - text
                   step: step
                   title: title
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/extension/:
+    get:
+      operationId: orders_extension_retrieve
+      summary: The longest time limit that it can have now
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Extension'
+              example:
+                most_time_limit_s: 1
+                reason: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/front/:
+    post:
+      operationId: orders_front_create
+      summary: Move a waiting order to the front of its tier; for operators
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FrontInputRequest'
+            example:
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                after:
+                - 1
+                args:
+                - text
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                due_at: null
+                env: {}
+                gpu_model: H100-80GB
+                gpu_models:
+                - text
+                gpus: 4
+                id: 1
+                inputs: {}
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                mounts: {}
+                network: null
+                outputs:
+                - text
+                placement: null
+                pool: b-h100
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                replicas: 1
+                restorable_until: null
+                results: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -3560,6 +4543,127 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/pause/:
+    post:
+      operationId: orders_pause_create
+      summary: Keep a waiting order out of the queue
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                after:
+                - 1
+                args:
+                - text
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                due_at: null
+                env: {}
+                gpu_model: H100-80GB
+                gpu_models:
+                - text
+                gpus: 4
+                id: 1
+                inputs: {}
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                mounts: {}
+                network: null
+                outputs:
+                - text
+                placement: null
+                pool: b-h100
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                replicas: 1
+                restorable_until: null
+                results: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/preview/:
+    post:
+      operationId: orders_preview_create
+      summary: Say what a change would do and cost
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OrderChangeInputRequest'
+            examples:
+              TwoHoursInAll:
+                value:
+                  time_limit_s: 7200
+                summary: Two hours in all
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PreviewOutput'
+              example:
+                effects:
+                - text
+                notices: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/orders/{id}/purge/:
     post:
       operationId: orders_purge_create
@@ -3587,6 +4691,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3596,8 +4702,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3614,6 +4723,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3662,6 +4772,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3671,8 +4783,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3689,6 +4804,81 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
+                restorable_until: null
+                results: null
+                secrets:
+                - text
+                service: gpu-job
+                site: hall-b
+                volumes: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/orders/{id}/release/:
+    post:
+      operationId: orders_release_create
+      summary: Let a paused order join the queue
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - orders
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Order'
+              example:
+                after:
+                - 1
+                args:
+                - text
+                command:
+                - sleep
+                - '5'
+                cost: '14.40'
+                cost_tags: {}
+                cpus: 1
+                created_by: null
+                due_at: null
+                env: {}
+                gpu_model: H100-80GB
+                gpu_models:
+                - text
+                gpus: 4
+                id: 1
+                inputs: {}
+                kind: job
+                memory_gib: 1
+                min_gpu_memory_gib: 1
+                mounts: {}
+                network: null
+                outputs:
+                - text
+                placement: null
+                pool: b-h100
+                ports:
+                - 1
+                project: research/vision
+                reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3759,6 +4949,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3768,8 +4960,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3786,6 +4981,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3880,6 +5076,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -3889,8 +5087,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -3907,6 +5108,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -3999,6 +5201,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -4008,8 +5212,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -4026,6 +5233,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -4105,6 +5313,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Order'
               example:
+                after:
+                - 1
                 args:
                 - text
                 command:
@@ -4114,8 +5324,11 @@ paths:
                 cost_tags: {}
                 cpus: 1
                 created_by: null
+                due_at: null
                 env: {}
                 gpu_model: H100-80GB
+                gpu_models:
+                - text
                 gpus: 4
                 id: 1
                 inputs: {}
@@ -4132,6 +5345,7 @@ paths:
                 - 1
                 project: research/vision
                 reason: null
+                replicas: 1
                 restorable_until: null
                 results: null
                 secrets:
@@ -4183,6 +5397,148 @@ paths:
                   slug: nightly
                 next: null
           description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/organisations/{organisation}/quota/:
+    patch:
+      operationId: organisations_quota_partial_update
+      description: A limit that is left out stays as it is, and null removes one.
+      summary: Set an organisation's per-user quota, or an exception to it
+      parameters:
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedProjectQuotaInputRequest'
+            example:
+              gpu_model: H100-80GB
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Quota'
+              example:
+                cpus: null
+                gpu_model: H100-80GB
+                gpus: 4
+                gpus_set_aside: 1
+                gpus_used: 1
+                networks: null
+                organisation: research
+                per_user: false
+                project: research/vision
+                storage_gib: null
+                user: vision-dev
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/organisations/{slug}/suspension/:
+    get:
+      operationId: organisations_suspension_retrieve
+      summary: Read whether an organisation is suspended
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuspensionFields'
+              example:
+                is_suspended: false
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: organisations_suspension_create
+      summary: Suspend an organisation
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SuspensionFieldsRequest'
+            example:
+              reason: reason
+        required: true
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuspensionFields'
+              example:
+                is_suspended: false
+                reason: reason
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: organisations_suspension_destroy
+      summary: Lift a suspension
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
         '429':
           $ref: '#/components/responses/Later'
         4XX:
@@ -4324,17 +5680,16 @@ paths:
           $ref: '#/components/responses/Later'
     post:
       operationId: prices_create
-      summary: Set a price
+      summary: Set a price or a discount
       tags:
       - money
       requestBody:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/PriceFieldsRequest'
+              $ref: '#/components/schemas/PriceInputRequest'
             example:
-              rate: '14.40'
-        required: true
+              meter: gpu
       security:
       - token: []
       responses:
@@ -4433,10 +5788,9 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/PriceFieldsRequest'
+              $ref: '#/components/schemas/PriceInputRequest'
             example:
-              rate: '14.40'
-        required: true
+              meter: gpu
       security:
       - token: []
       responses:
@@ -4493,6 +5847,7 @@ paths:
               example:
                 results:
                 - organisation: research
+                  parent: null
                   path: path
                   required_tags:
                   - text
@@ -4529,6 +5884,7 @@ paths:
                 $ref: '#/components/schemas/Project'
               example:
                 organisation: research
+                parent: null
                 path: path
                 required_tags:
                 - text
@@ -4627,6 +5983,7 @@ paths:
                 $ref: '#/components/schemas/Project'
               example:
                 organisation: research
+                parent: null
                 path: path
                 required_tags:
                 - text
@@ -4640,7 +5997,7 @@ paths:
           $ref: '#/components/responses/Later'
     patch:
       operationId: projects_partial_update
-      summary: Change or archive a project
+      summary: Change, move or archive a project
       parameters:
       - in: path
         name: organisation
@@ -4671,6 +6028,7 @@ paths:
                 $ref: '#/components/schemas/Project'
               example:
                 organisation: research
+                parent: null
                 path: path
                 required_tags:
                 - text
@@ -4682,11 +6040,60 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/projects/{organisation}/{slug}/preview/:
+    post:
+      operationId: projects_preview_create
+      summary: What moving, ending or archiving a project would do
+      parameters:
+      - in: path
+        name: organisation
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - projects
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ProjectChangeRequest'
+            example:
+              name: nightly
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PreviewOutput'
+              example:
+                effects:
+                - text
+                notices: {}
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/projects/{organisation}/{slug}/quota/:
     patch:
       operationId: projects_quota_partial_update
       description: A limit that is left out stays as it is, and null removes one.
-      summary: Give a project its part of the organisation's quota
+      summary: Give a project, or each person in it, a part of the quota
       parameters:
       - in: path
         name: organisation
@@ -4723,8 +6130,10 @@ paths:
                 gpus_used: 1
                 networks: null
                 organisation: research
+                per_user: false
                 project: research/vision
                 storage_gib: null
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -4894,6 +6303,7 @@ paths:
         name: gpu_model
         schema:
           type: string
+        description: Also orders that list it among several.
       - name: limit
         required: false
         in: query
@@ -4938,6 +6348,8 @@ paths:
                 - estimated_start: null
                   fair_share: null
                   gpu_model: H100-80GB
+                  gpu_models:
+                  - text
                   gpus: 4
                   name: nightly
                   order: 1
@@ -5051,6 +6463,7 @@ paths:
                   organisation: research
                   project: research/vision
                   reason: reason
+                  user: vision-dev
                 next: null
           description: ''
         '429':
@@ -5091,6 +6504,7 @@ paths:
                 organisation: research
                 project: research/vision
                 reason: reason
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -5134,6 +6548,7 @@ paths:
                 organisation: research
                 project: research/vision
                 reason: reason
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -5183,6 +6598,7 @@ paths:
                 organisation: research
                 project: research/vision
                 reason: reason
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -5232,6 +6648,7 @@ paths:
                 organisation: research
                 project: research/vision
                 reason: reason
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -5274,6 +6691,7 @@ paths:
                 organisation: research
                 project: research/vision
                 reason: reason
+                user: vision-dev
           description: ''
         '429':
           $ref: '#/components/responses/Later'
@@ -5317,8 +6735,10 @@ paths:
                   gpus_used: 1
                   networks: null
                   organisation: research
+                  per_user: false
                   project: research/vision
                   storage_gib: null
+                  user: vision-dev
                 next: null
           description: ''
         '429':
@@ -5383,6 +6803,14 @@ paths:
                 expected_plan: expected_plan
                 fallback_price: '14.40'
                 gpu_model: H100-80GB
+                gpu_models:
+                - estimated_start: null
+                  gpu_model: H100-80GB
+                  hourly_price: '14.40'
+                  max_cost: '14.40'
+                  reason: null
+                  refusal: null
+                  site: hall-b
                 gpus: 4
                 hourly_price: '14.40'
                 max_cost: '14.40'
@@ -5406,6 +6834,187 @@ paths:
           type: string
         description: Repeating a request with the same key returns what the first
           one made.
+  /api/v1/reports/:
+    get:
+      operationId: reports_list
+      summary: List your saved reports
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSavedReportOutputList'
+              example:
+                results:
+                - id: 1
+                  mail: mail
+                  slug: nightly
+                  url: url
+                  where:
+                  - text
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: reports_create
+      summary: Save a report
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SavedReportInputRequest'
+            example:
+              slug: nightly
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SavedReportOutput'
+              example:
+                id: 1
+                mail: mail
+                slug: nightly
+                url: url
+                where:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/reports/{id}/:
+    get:
+      operationId: reports_retrieve
+      summary: Read a saved report
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SavedReportOutput'
+              example:
+                id: 1
+                mail: mail
+                slug: nightly
+                url: url
+                where:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: reports_partial_update
+      summary: Change a saved report
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - money
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedSavedReportInputRequest'
+            example:
+              slug: nightly
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SavedReportOutput'
+              example:
+                id: 1
+                mail: mail
+                slug: nightly
+                url: url
+                where:
+                - text
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: reports_destroy
+      summary: Delete a saved report
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - money
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/reservations/:
     get:
       operationId: reservations_list
@@ -6085,6 +7694,346 @@ paths:
           $ref: '#/components/responses/Refused'
         '503':
           $ref: '#/components/responses/Later'
+  /api/v1/schedules/:
+    get:
+      operationId: schedules_list
+      summary: List schedules
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      - in: query
+        name: project
+        schema:
+          type: string
+        description: As organisation/project.
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedScheduleList'
+              example:
+                results:
+                - cron: cron
+                  description: description
+                  id: 1
+                  name: nightly
+                  owner: null
+                  paused: null
+                  project: research/vision
+                  template: 1
+                  time_zone: time_zone
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    post:
+      operationId: schedules_create
+      summary: Create a schedule
+      tags:
+      - schedules
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ScheduleInputRequest'
+            examples:
+              EveryWeekdayNight:
+                value:
+                  template: 1
+                  cron: 30 2 * * MON-FRI
+                  time_zone: Europe/Berlin
+                summary: Every weekday night
+        required: true
+      security:
+      - token: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+              example:
+                cron: cron
+                description: description
+                id: 1
+                name: nightly
+                owner: null
+                paused: null
+                project: research/vision
+                template: 1
+                time_zone: time_zone
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+  /api/v1/schedules/{id}/:
+    get:
+      operationId: schedules_retrieve
+      summary: Read a schedule
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+              example:
+                cron: cron
+                description: description
+                id: 1
+                name: nightly
+                owner: null
+                paused: null
+                project: research/vision
+                template: 1
+                time_zone: time_zone
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    patch:
+      operationId: schedules_partial_update
+      summary: Change a schedule, and become its owner
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - schedules
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedScheduleInputRequest'
+            examples:
+              EveryWeekdayNight:
+                value:
+                  template: 1
+                  cron: 30 2 * * MON-FRI
+                  time_zone: Europe/Berlin
+                summary: Every weekday night
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+              example:
+                cron: cron
+                description: description
+                id: 1
+                name: nightly
+                owner: null
+                paused: null
+                project: research/vision
+                template: 1
+                time_zone: time_zone
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+    delete:
+      operationId: schedules_destroy
+      summary: Delete a schedule
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '204':
+          description: No response body
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/schedules/{id}/pause/:
+    post:
+      operationId: schedules_pause_create
+      summary: Pause a schedule
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+              example:
+                cron: cron
+                description: description
+                id: 1
+                name: nightly
+                owner: null
+                paused: null
+                project: research/vision
+                template: 1
+                time_zone: time_zone
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/schedules/{id}/resume/:
+    post:
+      operationId: schedules_resume_create
+      summary: Resume a schedule, and become its owner
+      parameters:
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+        description: Repeating a request with the same key returns what the first
+          one made.
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+              example:
+                cron: cron
+                description: description
+                id: 1
+                name: nightly
+                owner: null
+                paused: null
+                project: research/vision
+                template: 1
+                time_zone: time_zone
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
+  /api/v1/schedules/{id}/runs/:
+    get:
+      operationId: schedules_runs_list
+      summary: What became of its due times, newest first
+      parameters:
+      - name: cursor
+        required: false
+        in: query
+        description: The pagination cursor value.
+        schema:
+          type: string
+      - in: path
+        name: id
+        schema:
+          type: integer
+        required: true
+      - name: limit
+        required: false
+        in: query
+        description: Number of results to return per page.
+        schema:
+          type: integer
+      tags:
+      - schedules
+      security:
+      - token: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedScheduleRunList'
+              example:
+                results:
+                - due_at: '2030-01-31T09:00:00Z'
+                  id: 1
+                  outcome: ordered
+                  reason: null
+                next: null
+          description: ''
+        '429':
+          $ref: '#/components/responses/Later'
+        4XX:
+          $ref: '#/components/responses/Refused'
+        '503':
+          $ref: '#/components/responses/Later'
   /api/v1/secrets/:
     get:
       operationId: secrets_list
@@ -6624,6 +8573,22 @@ paths:
       operationId: services_offers_list
       summary: Where a project may order it, and at what price
       parameters:
+      - in: query
+        name: gpu_vendor
+        schema:
+          type: string
+          minLength: 1
+          default: ''
+          maxLength: 30
+        description: As in an order.
+      - in: query
+        name: image
+        schema:
+          type: string
+          minLength: 1
+          default: ''
+          maxLength: 500
+        description: If it is not the service's.
       - name: limit
         required: false
         in: query
@@ -7018,7 +8983,9 @@ paths:
                 $ref: '#/components/schemas/Sweep'
               example:
                 results:
-                - args:
+                - after:
+                  - 1
+                  args:
                   - text
                   command:
                   - sleep
@@ -7027,8 +8994,11 @@ paths:
                   cost_tags: {}
                   cpus: 1
                   created_by: null
+                  due_at: null
                   env: {}
                   gpu_model: H100-80GB
+                  gpu_models:
+                  - text
                   gpus: 4
                   id: 1
                   inputs: {}
@@ -7045,6 +9015,7 @@ paths:
                   - 1
                   project: research/vision
                   reason: null
+                  replicas: 1
                   restorable_until: null
                   results: null
                   secrets:
@@ -9055,8 +11026,19 @@ components:
           - month
           - quarter
           - year
+          - term
           type: string
-          x-spec-enum-id: df0985230f19eef0
+          x-spec-enum-id: 7ce9bd1cbf9bf2a8
+        starts_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: Of the window `term`.
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: The first moment outside the term.
         thresholds:
           type: array
           items:
@@ -9073,6 +11055,22 @@ components:
         set_by_tenant:
           type: boolean
           readOnly: true
+        set_by_parent:
+          type: boolean
+          readOnly: true
+          description: Of the tenant's admins, only those above its project may change
+            it.
+        top_ups:
+          type: array
+          items:
+            $ref: '#/components/schemas/TopUpFields'
+          readOnly: true
+        total:
+          type: string
+          format: decimal
+          example: '14.40'
+          readOnly: true
+          description: The limit and its top-ups.
         use:
           allOf:
           - $ref: '#/components/schemas/BudgetUseOutput'
@@ -9081,8 +11079,11 @@ components:
       - id
       - limit
       - owner
+      - set_by_parent
       - set_by_tenant
       - slug
+      - top_ups
+      - total
       - use
     BudgetFieldsRequest:
       type: object
@@ -9108,8 +11109,19 @@ components:
           - month
           - quarter
           - year
+          - term
           type: string
-          x-spec-enum-id: df0985230f19eef0
+          x-spec-enum-id: 7ce9bd1cbf9bf2a8
+        starts_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: Of the window `term`.
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: The first moment outside the term.
         thresholds:
           type: array
           items:
@@ -9145,9 +11157,16 @@ components:
           nullable: true
         since:
           type: string
+        runs_out_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: At the pace so far. Null if it lasts its window, or has run
+            out.
       required:
       - forecast
       - promised
+      - runs_out_at
       - since
       - used
     BundleFields:
@@ -9360,6 +11379,510 @@ components:
       - plan
       - project
       - share
+    Chain:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 100
+        project:
+          type: string
+        state:
+          enum:
+          - active
+          - succeeded
+          - failed
+          - cancelled
+          type: string
+          x-spec-enum-id: 42091c48e3238e9b
+        attempt:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          description: Rises each time it is run again.
+        created_by:
+          type: string
+          nullable: true
+        created_at:
+          type: string
+          format: date-time
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - created_by
+      - id
+      - project
+    ChainDetail:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        name:
+          type: string
+          maxLength: 100
+        project:
+          type: string
+        state:
+          enum:
+          - active
+          - succeeded
+          - failed
+          - cancelled
+          type: string
+          x-spec-enum-id: 42091c48e3238e9b
+        attempt:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          description: Rises each time it is run again.
+        created_by:
+          type: string
+          nullable: true
+        created_at:
+          type: string
+          format: date-time
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+        cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: So far, of every attempt.
+        failed_step:
+          type: string
+          nullable: true
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChainStep'
+          description: Each after those that it follows.
+        body:
+          type: object
+          additionalProperties: {}
+          description: As `POST chains/` takes it.
+      required:
+      - body
+      - cost
+      - created_by
+      - failed_step
+      - id
+      - project
+      - steps
+    ChainInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell. It replaces the image's
+            entry point.
+          maxItems: 1000
+        args:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: Arguments for the image's entry point, or for `command`.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        name:
+          type: string
+          nullable: true
+          description: A label for people.
+          maxLength: 100
+        service:
+          type: string
+          minLength: 1
+          description: A service's slug.
+          maxLength: 200
+        project:
+          type: string
+          minLength: 1
+          description: As organisation/project.
+          maxLength: 200
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - null
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+          nullable: true
+          description: By default, on-demand.
+        beyond_commitment:
+          enum:
+          - wait
+          - preemptible
+          - on-demand
+          - null
+          type: string
+          x-spec-enum-id: eaf0ae99d0439af0
+          nullable: true
+          description: What a committed order does when its commitment is full.
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site that can start it.
+          maxLength: 200
+        pool:
+          type: string
+          nullable: true
+          description: Of a volume or a network. The orders that use it can run only
+            there.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model that can start it.
+          maxLength: 200
+        gpu_models:
+          type: array
+          items:
+            type: string
+            minLength: 1
+            maxLength: 200
+          nullable: true
+          description: In place of `gpu_model`. It takes the cheapest of these that
+            can start it.
+          maxItems: 10
+        reservation:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a reservation to run in.
+        burst:
+          type: boolean
+          nullable: true
+          description: It may run on rented capacity.
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: All start together, or none does.
+        gpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica. Below 1 is a time-sliced share of a card.
+          maximum: 1000000
+        cpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        rdma:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: RDMA devices per replica.
+        mig_profile:
+          type: string
+          nullable: true
+          description: A MIG slice, such as 1g.10gb, in place of `gpus`.
+          maxLength: 30
+        gpu_vendor:
+          type: string
+          nullable: true
+          description: 'Whose GPUs the image is built for: `nvidia`, `amd`, or `any`.
+            By default that follows from the model, the service or the image''s name.'
+          maxLength: 30
+        cuda_version:
+          type: string
+          nullable: true
+          description: What the image needs, such as 12.8. Nodes with an older driver
+            are avoided.
+          maxLength: 10
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - null
+          type: string
+          x-spec-enum-id: e2b7924438298d7a
+          nullable: true
+          description: The CPUs that the image is built for, or for a volume those
+            of the work that will mount it. By default the service's, or else amd64
+            where there is a choice.
+        min_gpu_memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Only cards or slices with at least this much memory.
+          maximum: 1000000
+        whole_node:
+          type: boolean
+          nullable: true
+          description: Each replica has a node to itself.
+        topology:
+          enum:
+          - preferred
+          - required
+          - null
+          type: string
+          x-spec-enum-id: f03f5d5fc4ee78f1
+          nullable: true
+          description: Whether one NVLink domain, and one clique or fabric, are a
+            must.
+        size:
+          type: string
+          nullable: true
+          description: One of the service's named sizes.
+          maxLength: 63
+        storage_gib:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: Of a volume, or of a notebook's home.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: It expires after running for this long.
+        signal:
+          type: string
+          nullable: true
+          description: 'Sent to a job ahead of its limit: USR1, USR2, HUP, INT, TERM.
+            By default, USR1.'
+          maxLength: 10
+        signal_before_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: How long ahead the signal is sent. By default, 5 minutes.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
+        max_retries:
+          type: integer
+          maximum: 1000
+          minimum: 0
+          nullable: true
+          description: How often a job that exits with an error is run again.
+        after:
+          type: array
+          items:
+            oneOf:
+            - type: integer
+            - type: string
+          nullable: true
+          description: Ids of orders and sweeps that must succeed first. If one does
+            not, it is cancelled.
+          maxItems: 1000
+        not_before:
+          type: string
+          format: date-time
+          nullable: true
+          description: Its earliest start.
+        cost_tags:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Labels for the chargeback files.
+        secrets:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Project secrets, by name.
+          maxItems: 1000
+        registry_credential:
+          type: string
+          nullable: true
+          description: The name of one of the project's registry credentials.
+          maxLength: 100
+        ports:
+          type: array
+          items:
+            type: integer
+            maximum: 65535
+            minimum: 1
+          nullable: true
+          description: The TCP ports that it serves.
+          maxItems: 100
+        ssh_key:
+          type: string
+          nullable: true
+          description: A public key, for a machine or a virtual machine.
+          maxLength: 16384
+        volumes:
+          type: object
+          additionalProperties:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          nullable: true
+          description: For each mount path, the id of a volume's order.
+        mounts:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+            maxLength: 63
+          nullable: true
+          description: For each mount path, the name of a file system that a pool
+            offers.
+        upload:
+          type: string
+          nullable: true
+          description: The id of one of the project's uploads. The command starts
+            in a copy of it.
+          maxLength: 64
+        inputs:
+          type: object
+          additionalProperties:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          nullable: true
+          description: For each path, the id of an order whose results are put there.
+            It has ended, or is in `after`.
+        outputs:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: Files and folders to keep when a job ends.
+          maxItems: 100
+        network:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a private network's order.
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepInputRequest'
+          description: What each changes in the rest of the body.
+      required:
+      - project
+      - service
+      - steps
+    ChainQuoteOutput:
+      type: object
+      properties:
+        max_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: If every step runs to its time limit.
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null if no start is in sight.
+        estimated_end:
+          type: string
+          format: date-time
+          nullable: true
+          description: Null if no end is in sight.
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it may not get to its end, or else why it would not start
+            at once.
+        needs_approval:
+          type: boolean
+          description: The times assume that it is approved at once.
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepQuoteOutput'
+      required:
+      - estimated_end
+      - estimated_start
+      - max_cost
+      - needs_approval
+      - reason
+      - steps
+    ChainStep:
+      type: object
+      properties:
+        name:
+          type: string
+        after:
+          type: array
+          items:
+            type: string
+          description: The steps that it follows.
+        state:
+          type: string
+          description: Of a sweep, its most telling job's.
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+        orders:
+          type: array
+          items:
+            type: integer
+          readOnly: true
+          description: 'Its latest: one, or one for each variant.'
+        started_at:
+          type: string
+          format: date-time
+          nullable: true
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - after
+      - ended_at
+      - name
+      - orders
+      - reason
+      - started_at
+      - state
     ChangesInput:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -9418,6 +11941,65 @@ components:
           minimum: 0
           nullable: true
           description: The share of a pool that can be held at once.
+    ChargeInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        key:
+          type: string
+          minLength: 1
+          description: A request that repeats it posts nothing.
+          maxLength: 100
+        owner:
+          type: string
+          minLength: 1
+          description: An organisation, as research, or one of its projects, as research/vision.
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+        reason:
+          type: string
+          minLength: 1
+          description: The statement shows it.
+          maxLength: 300
+      required:
+      - amount
+      - key
+      - owner
+      - reason
+    ChargeOutput:
+      type: object
+      properties:
+        line:
+          type: integer
+        period:
+          type: string
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+        owner:
+          type: string
+          readOnly: true
+        reason:
+          type: string
+        posted_at:
+          type: string
+          format: date-time
+        reversal:
+          type: integer
+          nullable: true
+          description: The line that reverses it.
+      required:
+      - amount
+      - line
+      - owner
+      - period
+      - posted_at
+      - reason
+      - reversal
     Closing:
       type: object
       properties:
@@ -9617,33 +12199,224 @@ components:
       - endpoints
       - note
       - token
+    CostFiguresOutput:
+      type: object
+      properties:
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: What is billed.
+        gpu_hours:
+          type: string
+          description: 'Those on statements: run, reserved or committed.'
+        allocated_gpu_hours:
+          type: string
+          description: Held by runs. It is used plus idle plus unmeasured.
+        used_gpu_hours:
+          type: string
+          nullable: true
+          description: Measured as busy.
+        idle_gpu_hours:
+          type: string
+          nullable: true
+          description: Measured as not busy.
+        unmeasured_gpu_hours:
+          type: string
+          description: Held by runs for which there is no telemetry.
+        idle_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: What the idle hours cost.
+        unused_gpu_hours:
+          type: string
+          description: Reserved or committed, with no order on them.
+        unused_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: What the unused hours cost.
+        energy_kwh:
+          type: string
+          nullable: true
+          description: Drawn by the GPUs, where their power was measured.
+        runs:
+          type: integer
+          description: Runs that were placed.
+        wait_median_s:
+          type: integer
+          nullable: true
+          description: From joining the queue to being placed.
+        wait_p95_s:
+          type: integer
+          nullable: true
+          description: The same, at the 95th percentile.
+        failures:
+          type: integer
+          description: Runs that failed, whether or not they were tried again.
+        preemptions:
+          type: integer
+          description: Runs that were stopped for other work.
+        completed:
+          type: integer
+          description: Jobs that succeeded.
+        cost_per_completed_job:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: The cost of all jobs' runs that ended, over those.
+        unfinished_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: The cost of jobs' runs that ended without success.
+      required:
+      - allocated_gpu_hours
+      - amount
+      - completed
+      - cost_per_completed_job
+      - energy_kwh
+      - failures
+      - gpu_hours
+      - idle_cost
+      - idle_gpu_hours
+      - preemptions
+      - runs
+      - unfinished_cost
+      - unmeasured_gpu_hours
+      - unused_cost
+      - unused_gpu_hours
+      - used_gpu_hours
+      - wait_median_s
+      - wait_p95_s
     CostGroupOutput:
       type: object
       properties:
         name:
           type: string
-        gpu_hours:
-          type: string
-          readOnly: true
+          description: Empty for what has none, such as the user of a commitment.
+        keys:
+          type: object
+          additionalProperties:
+            type: string
+          description: By grouping, as `where` takes them.
         amount:
           type: string
           format: decimal
           example: '14.40'
+          description: What is billed.
+        gpu_hours:
+          type: string
+          description: 'Those on statements: run, reserved or committed.'
+        allocated_gpu_hours:
+          type: string
+          description: Held by runs. It is used plus idle plus unmeasured.
+        used_gpu_hours:
+          type: string
+          nullable: true
+          description: Measured as busy.
+        idle_gpu_hours:
+          type: string
+          nullable: true
+          description: Measured as not busy.
+        unmeasured_gpu_hours:
+          type: string
+          description: Held by runs for which there is no telemetry.
+        idle_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: What the idle hours cost.
+        unused_gpu_hours:
+          type: string
+          description: Reserved or committed, with no order on them.
+        unused_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: What the unused hours cost.
+        energy_kwh:
+          type: string
+          nullable: true
+          description: Drawn by the GPUs, where their power was measured.
+        runs:
+          type: integer
+          description: Runs that were placed.
+        wait_median_s:
+          type: integer
+          nullable: true
+          description: From joining the queue to being placed.
+        wait_p95_s:
+          type: integer
+          nullable: true
+          description: The same, at the 95th percentile.
+        failures:
+          type: integer
+          description: Runs that failed, whether or not they were tried again.
+        preemptions:
+          type: integer
+          description: Runs that were stopped for other work.
+        completed:
+          type: integer
+          description: Jobs that succeeded.
+        cost_per_completed_job:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: The cost of all jobs' runs that ended, over those.
+        unfinished_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: The cost of jobs' runs that ended without success.
       required:
+      - allocated_gpu_hours
       - amount
+      - completed
+      - cost_per_completed_job
+      - energy_kwh
+      - failures
       - gpu_hours
+      - idle_cost
+      - idle_gpu_hours
+      - keys
       - name
+      - preemptions
+      - runs
+      - unfinished_cost
+      - unmeasured_gpu_hours
+      - unused_cost
+      - unused_gpu_hours
+      - used_gpu_hours
+      - wait_median_s
+      - wait_p95_s
     CostsOutput:
       type: object
       properties:
         period:
           type: string
+        from:
+          type: string
+          format: date
+          description: The first day that was counted.
+        to:
+          type: string
+          format: date
+          description: The last day that was counted.
         currency:
           type: string
         total:
           type: string
           format: decimal
           example: '14.40'
+          description: For whole months, the sum of their statements.
+        totals:
+          $ref: '#/components/schemas/CostFiguresOutput'
         results:
           type: array
           items:
@@ -9654,10 +12427,13 @@ components:
           nullable: true
       required:
       - currency
+      - from
       - next
       - period
       - results
+      - to
       - total
+      - totals
     CreditInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -9934,6 +12710,19 @@ components:
       - reason
       - state
       - steps
+    Extension:
+      type: object
+      properties:
+        most_time_limit_s:
+          type: integer
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/WordedReason'
+          nullable: true
+          description: Why no longer.
+      required:
+      - most_time_limit_s
+      - reason
     FidelityOutput:
       type: object
       properties:
@@ -9991,17 +12780,38 @@ components:
       - site
       - slug
       - unhealthy_nodes
+    FrontInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        reason:
+          type: string
+          minLength: 1
+          description: It is audited, and the order's explanation shows it.
+          maxLength: 500
+      required:
+      - reason
     GpuModel:
       type: object
       properties:
         name:
           type: string
           maxLength: 100
+        vendor:
+          type: string
+          maxLength: 30
         memory_gib:
           type: integer
           readOnly: true
+        mig_profiles:
+          type: array
+          items:
+            type: string
+          description: What it can be cut into. A pool may offer fewer.
       required:
       - memory_gib
+      - mig_profiles
       - name
     GpuUseOutput:
       type: object
@@ -10102,8 +12912,9 @@ components:
           - admin
           - operator
           - finance
+          - support
           type: string
-          x-spec-enum-id: c9107053c7e0f66e
+          x-spec-enum-id: 5f1d5809040e11e0
         organisation:
           type: string
           nullable: true
@@ -10133,8 +12944,9 @@ components:
           - admin
           - operator
           - finance
+          - support
           type: string
-          x-spec-enum-id: f8c676b40bc9850e
+          x-spec-enum-id: a06c40db90cf8a54
         tenant:
           type: string
           minLength: 1
@@ -10579,6 +13391,11 @@ components:
           type: boolean
           title: Finance
           description: Reads and closes every tenant's books.
+        is_support:
+          type: boolean
+          title: Support
+          description: Reads what every tenant can, and views the portal as a user.
+            Changes nothing, and gets no secret.
         time_zone:
           type: string
           description: Empty follows the browser.
@@ -10641,6 +13458,48 @@ components:
           x-spec-enum-id: fa244e44851b970d
       required:
       - role
+    ModelQuoteOutput:
+      type: object
+      properties:
+        gpu_model:
+          type: string
+        hourly_price:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: For the whole order.
+        max_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+        site:
+          type: string
+          nullable: true
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it would not start at once.
+        refusal:
+          allOf:
+          - $ref: '#/components/schemas/WordedReason'
+          nullable: true
+          description: Why it could never run on this model. The figures are then
+            null.
+      required:
+      - estimated_start
+      - gpu_model
+      - hourly_price
+      - max_cost
+      - reason
+      - refusal
+      - site
     NamedService:
       type: object
       properties:
@@ -10783,9 +13642,21 @@ components:
           type: string
         fabric:
           type: string
+        clique:
+          type: string
+          description: Its NVLink clique, if it is in one.
+        architecture:
+          type: string
+          description: Of its CPUs.
+        dra:
+          type: boolean
+          description: Its cards are claimed through DRA.
         gpu_model:
           type: string
           description: Empty if it has no GPUs.
+        gpu_product:
+          type: string
+          description: What it calls its GPUs.
         gpus:
           type: integer
         gpus_in_use:
@@ -10800,10 +13671,14 @@ components:
           type: number
           readOnly: true
       required:
+      - architecture
+      - clique
       - cordoned
       - cpus
+      - dra
       - fabric
       - gpu_model
+      - gpu_product
       - gpus
       - gpus_in_use
       - gpus_unhealthy
@@ -10847,9 +13722,21 @@ components:
           type: string
         fabric:
           type: string
+        clique:
+          type: string
+          description: Its NVLink clique, if it is in one.
+        architecture:
+          type: string
+          description: Of its CPUs.
+        dra:
+          type: boolean
+          description: Its cards are claimed through DRA.
         gpu_model:
           type: string
           description: Empty if it has no GPUs.
+        gpu_product:
+          type: string
+          description: What it calls its GPUs.
         gpus:
           type: integer
         gpus_in_use:
@@ -10869,11 +13756,15 @@ components:
             $ref: '#/components/schemas/Card'
           readOnly: true
       required:
+      - architecture
+      - clique
       - cordoned
       - cpus
       - devices
+      - dra
       - fabric
       - gpu_model
+      - gpu_product
       - gpus
       - gpus_in_use
       - gpus_unhealthy
@@ -10974,8 +13865,10 @@ components:
             enum:
             - started
             - ended
+            - time_limit
             - preempted
             - results
+            - schedule
             - idle
             - entered
             - scaling
@@ -10987,22 +13880,25 @@ components:
             - commitment
             - bundle
             - statement
+            - report
             - access
             - webhook
             - health
             - teardown
             - accounting
             type: string
-            x-spec-enum-id: f4a3a11ec4dcec49
-          maxItems: 20
+            x-spec-enum-id: c7f5a97b5645bb35
+          maxItems: 23
         muted_by_email:
           type: array
           items:
             enum:
             - started
             - ended
+            - time_limit
             - preempted
             - results
+            - schedule
             - idle
             - entered
             - scaling
@@ -11014,14 +13910,15 @@ components:
             - commitment
             - bundle
             - statement
+            - report
             - access
             - webhook
             - health
             - teardown
             - accounting
             type: string
-            x-spec-enum-id: f4a3a11ec4dcec49
-          maxItems: 20
+            x-spec-enum-id: c7f5a97b5645bb35
+          maxItems: 23
       required:
       - muted_by_email
       - muted_in_portal
@@ -11036,8 +13933,10 @@ components:
             enum:
             - started
             - ended
+            - time_limit
             - preempted
             - results
+            - schedule
             - idle
             - entered
             - scaling
@@ -11049,22 +13948,25 @@ components:
             - commitment
             - bundle
             - statement
+            - report
             - access
             - webhook
             - health
             - teardown
             - accounting
             type: string
-            x-spec-enum-id: f4a3a11ec4dcec49
-          maxItems: 20
+            x-spec-enum-id: c7f5a97b5645bb35
+          maxItems: 23
         muted_by_email:
           type: array
           items:
             enum:
             - started
             - ended
+            - time_limit
             - preempted
             - results
+            - schedule
             - idle
             - entered
             - scaling
@@ -11076,14 +13978,15 @@ components:
             - commitment
             - bundle
             - statement
+            - report
             - access
             - webhook
             - health
             - teardown
             - accounting
             type: string
-            x-spec-enum-id: f4a3a11ec4dcec49
-          maxItems: 20
+            x-spec-enum-id: c7f5a97b5645bb35
+          maxItems: 23
       required:
       - muted_by_email
       - muted_in_portal
@@ -11354,8 +14257,7 @@ components:
           type: boolean
         replicas:
           type: integer
-          maximum: 2147483647
-          minimum: 0
+          description: As it was ordered, or last scaled.
         gpus:
           type: number
           readOnly: true
@@ -11427,6 +14329,20 @@ components:
         registry_credential:
           type: string
           maxLength: 100
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - ''
+          type: string
+          x-spec-enum-id: cd2b473b3978ac7e
+          title: CPU architecture
+          description: Empty is its service's.
+        gpu_vendor:
+          type: string
+          description: What its image needs.
+          maxLength: 30
         cuda_version:
           type: string
           description: What its image needs.
@@ -11476,15 +14392,68 @@ components:
           format: date-time
           nullable: true
           description: Of a volume that has ended.
+        gpu_models:
+          type: array
+          items:
+            type: string
+          description: If it takes any of several. `placement` says which it got.
+        after:
+          type: array
+          items:
+            oneOf:
+            - type: integer
+            - type: string
+          description: The ids of the orders and sweeps that it follows.
+        not_before:
+          type: string
+          format: date-time
+          nullable: true
+          description: Its earliest start.
+        chain:
+          type: integer
+          nullable: true
+        priority:
+          type: integer
+          maximum: 32767
+          minimum: -32768
+          description: Among its project's waiting orders.
+        paused:
+          type: boolean
+          description: It waits until it is released.
+        signal:
+          enum:
+          - USR1
+          - USR2
+          - HUP
+          - INT
+          - TERM
+          - ''
+          type: string
+          x-spec-enum-id: 462ae26276ca6dbf
+          description: Sent ahead of its limit.
+        signal_before_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+        due_at:
+          type: string
+          format: date-time
+          nullable: true
+          readOnly: true
+          description: While it runs, when it reaches its time limit.
       required:
+      - after
       - args
       - command
       - cost
       - cost_tags
       - cpus
       - created_by
+      - due_at
       - env
       - gpu_model
+      - gpu_models
       - gpus
       - id
       - inputs
@@ -11499,12 +14468,62 @@ components:
       - ports
       - project
       - reason
+      - replicas
       - restorable_until
       - results
       - secrets
       - service
       - site
       - volumes
+    OrderChangeInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell. It replaces the image's
+            entry point.
+          maxItems: 1000
+        args:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: Arguments for the image's entry point, or for `command`.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: The whole limit, counted from its start.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: Of an inference service. Those that stay are not touched.
     OrderInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -11587,6 +14606,16 @@ components:
           nullable: true
           description: By default, the cheapest eligible model that can start it.
           maxLength: 200
+        gpu_models:
+          type: array
+          items:
+            type: string
+            minLength: 1
+            maxLength: 200
+          nullable: true
+          description: In place of `gpu_model`. It takes the cheapest of these that
+            can start it.
+          maxItems: 10
         reservation:
           type: integer
           maximum: 9223372036854775807
@@ -11633,12 +14662,30 @@ components:
           nullable: true
           description: A MIG slice, such as 1g.10gb, in place of `gpus`.
           maxLength: 30
+        gpu_vendor:
+          type: string
+          nullable: true
+          description: 'Whose GPUs the image is built for: `nvidia`, `amd`, or `any`.
+            By default that follows from the model, the service or the image''s name.'
+          maxLength: 30
         cuda_version:
           type: string
           nullable: true
           description: What the image needs, such as 12.8. Nodes with an older driver
             are avoided.
           maxLength: 10
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - null
+          type: string
+          x-spec-enum-id: e2b7924438298d7a
+          nullable: true
+          description: The CPUs that the image is built for, or for a volume those
+            of the work that will mount it. By default the service's, or else amd64
+            where there is a choice.
         min_gpu_memory_gib:
           type: number
           minimum: 0
@@ -11657,7 +14704,8 @@ components:
           type: string
           x-spec-enum-id: f03f5d5fc4ee78f1
           nullable: true
-          description: Whether one NVLink domain and one fabric are a must.
+          description: Whether one NVLink domain, and one clique or fabric, are a
+            must.
         size:
           type: string
           nullable: true
@@ -11675,12 +14723,45 @@ components:
           minimum: 1
           nullable: true
           description: It expires after running for this long.
+        signal:
+          type: string
+          nullable: true
+          description: 'Sent to a job ahead of its limit: USR1, USR2, HUP, INT, TERM.
+            By default, USR1.'
+          maxLength: 10
+        signal_before_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: How long ahead the signal is sent. By default, 5 minutes.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
         max_retries:
           type: integer
           maximum: 1000
           minimum: 0
           nullable: true
           description: How often a job that exits with an error is run again.
+        after:
+          type: array
+          items:
+            oneOf:
+            - type: integer
+            - type: string
+          nullable: true
+          description: Ids of orders and sweeps that must succeed first. If one does
+            not, it is cancelled.
+          maxItems: 1000
+        not_before:
+          type: string
+          format: date-time
+          nullable: true
+          description: Its earliest start.
         cost_tags:
           type: object
           additionalProperties:
@@ -11747,8 +14828,8 @@ components:
             minimum: 1
             format: int64
           nullable: true
-          description: For each path, the id of an ended order whose results are put
-            there.
+          description: For each path, the id of an order whose results are put there.
+            It has ended, or is in `after`.
         outputs:
           type: array
           items:
@@ -11792,6 +14873,11 @@ components:
           type: array
           items:
             type: string
+        is_suspended:
+          type: boolean
+          title: Suspended
+          description: Nothing new of its starts, and nothing is deleted. What runs
+            goes on, and is charged.
       required:
       - name
       - required_tags
@@ -11883,6 +14969,34 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/BundleFields'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedChainList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Chain'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedChargeOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChargeOutput'
         next:
           type: string
           format: uri
@@ -12265,6 +15379,20 @@ components:
           type: string
           format: uri
           nullable: true
+    PaginatedSavedReportOutputList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/SavedReportOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
     PaginatedScaleUpOutputList:
       type: object
       required:
@@ -12275,6 +15403,34 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/ScaleUpOutput'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedScheduleList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Schedule'
+        next:
+          type: string
+          format: uri
+          nullable: true
+    PaginatedScheduleRunList:
+      type: object
+      required:
+      - results
+      - next
+      properties:
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScheduleRun'
         next:
           type: string
           format: uri
@@ -12529,8 +15685,19 @@ components:
           - month
           - quarter
           - year
+          - term
           type: string
-          x-spec-enum-id: df0985230f19eef0
+          x-spec-enum-id: 7ce9bd1cbf9bf2a8
+        starts_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: Of the window `term`.
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: The first moment outside the term.
         thresholds:
           type: array
           items:
@@ -12538,7 +15705,7 @@ components:
           maxItems: 20
         hard:
           type: boolean
-    PatchedProgramInputRequest:
+    PatchedOrderChangeInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
         silently become a default.'
@@ -12569,6 +15736,24 @@ components:
             type: string
           nullable: true
           description: Environment variables.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: The whole limit, counted from its start.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: Of an inference service. Those that stay are not touched.
     PatchedProjectChangeRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -12589,6 +15774,19 @@ components:
           description: An archived project takes no new orders. Its waiting orders
             and its reservations are cancelled; work that runs, and volumes, go on
             and are charged.
+        parent:
+          type: string
+          nullable: true
+          minLength: 1
+          description: As `vision` or `research/vision`. Null is none.
+          maxLength: 127
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: From its end it takes no orders, nor do the projects below
+            it. Jobs run to their time limits, open-ended work stops with its lease,
+            and volumes stay and are charged.
     PatchedProjectQuotaInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -12599,6 +15797,16 @@ components:
           nullable: true
           minLength: 1
           description: Null counts all models.
+        per_user:
+          type: boolean
+          default: false
+          description: It limits each person there, not their sum.
+        user:
+          type: string
+          nullable: true
+          minLength: 1
+          description: Whose exception to the per-user quota it is.
+          maxLength: 150
         gpus:
           type: number
           format: double
@@ -12664,6 +15872,82 @@ components:
           nullable: true
           description: A label that only the project sees.
           maxLength: 100
+    PatchedSavedReportInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+          description: Its name, such as idle-gpus.
+        by:
+          type: string
+          minLength: 1
+          description: Up to 4 of organisation, department, project, user, cost_centre,
+            service, site, model, plan, order and tag:KEY, with commas between them.
+        period:
+          type: string
+          minLength: 1
+          description: A month as YYYY-MM, days as YYYY-MM-DD..YYYY-MM-DD, or one
+            of this-week, last-week, this-month, last-month, last-30-days, this-year,
+            last-year.
+        owner:
+          type: string
+          description: An organisation, or a project as research/vision, with all
+            that is below it.
+        where:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          description: A grouping and one of its keys, as user=ann or tag:grant=g-17.
+            Rows must meet them all.
+          maxItems: 10
+        sort:
+          type: string
+          minLength: 1
+          description: One of cost, allocated, idle, idle-cost, energy, failures,
+            preemptions.
+        mail:
+          enum:
+          - never
+          - weekly
+          - monthly
+          type: string
+          x-spec-enum-id: 269f389af5a76880
+    PatchedScheduleInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        template:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          description: The id of what it orders.
+        cron:
+          type: string
+          minLength: 1
+          description: Minute, hour, day of month, month and day of week.
+          maxLength: 200
+        time_zone:
+          type: string
+          minLength: 1
+          description: By default, UTC.
+          maxLength: 64
+        name:
+          type: string
+          minLength: 1
+          description: By default, its template's.
+          maxLength: 100
+        overlap:
+          type: boolean
+          description: Run while the run before has not ended.
+        catch_up:
+          type: boolean
+          description: Run the times that were missed, late.
     PatchedStorageChangeRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -12699,6 +15983,8 @@ components:
           items:
             enum:
             - order
+            - chain
+            - schedule
             - reservation
             - budget
             - period
@@ -12713,6 +15999,16 @@ components:
             - order.cancelled
             - order.rejected
             - order.expired
+            - chain.active
+            - chain.succeeded
+            - chain.failed
+            - chain.cancelled
+            - schedule.ordered
+            - schedule.skipped
+            - schedule.missed
+            - schedule.refused
+            - schedule.paused
+            - schedule.resumed
             - reservation.awaiting_approval
             - reservation.booked
             - reservation.active
@@ -12725,7 +16021,7 @@ components:
             - budget.forecast
             - period.closed
             type: string
-            x-spec-enum-id: 18afd57628fd4e4b
+            x-spec-enum-id: fa13c8521360c3d0
           maxItems: 100
         format:
           enum:
@@ -12996,9 +16292,10 @@ components:
           - storage
           - network
           - egress
+          - ''
           type: string
           x-spec-enum-id: 625a09ff43159297
-          default: gpu
+          description: By default `gpu`. A discount has none.
         gpu_model:
           type: string
           nullable: true
@@ -13025,14 +16322,21 @@ components:
           format: decimal
           example: '14.40'
           nullable: true
-          description: Null ends a negotiated rate.
+          description: Null in a discount, and where a negotiated rate ends.
+        discount:
+          type: string
+          format: decimal
+          pattern: ^-?\d{0,3}(?:\.\d{0,2})?$
+          nullable: true
+          description: 'In place of `rate`: an organisation''s percentage off the
+            list price. Null ends it.'
         valid_from:
           type: string
           format: date-time
       required:
       - id
       - rate
-    PriceFieldsRequest:
+    PriceInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
         silently become a default.'
@@ -13047,9 +16351,10 @@ components:
           - storage
           - network
           - egress
+          - ''
           type: string
           x-spec-enum-id: 625a09ff43159297
-          default: gpu
+          description: By default `gpu`. A discount has none.
         gpu_model:
           type: string
           minLength: 1
@@ -13080,11 +16385,16 @@ components:
           example: '14.40'
           nullable: true
           description: Null ends a negotiated rate.
+        discount:
+          type: string
+          format: decimal
+          pattern: ^-?\d{0,3}(?:\.\d{0,2})?$
+          nullable: true
+          description: 'In place of `rate`: an organisation''s percentage off the
+            list price. Null ends it.'
         valid_from:
           type: string
           format: date-time
-      required:
-      - rate
     Project:
       type: object
       properties:
@@ -13118,11 +16428,55 @@ components:
           description: An archived project takes no new orders. Its waiting orders
             and its reservations are cancelled; work that runs, and volumes, go on
             and are charged.
+        parent:
+          type: string
+          nullable: true
+          description: Its path.
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          title: Ends
+          description: It is archived then, with the projects below it.
       required:
       - organisation
+      - parent
       - path
       - required_tags
       - slug
+    ProjectChangeRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        name:
+          type: string
+          maxLength: 200
+        cost_centre:
+          type: string
+          maxLength: 100
+        share_weight:
+          type: integer
+          maximum: 10000000
+          minimum: 0
+        is_active:
+          type: boolean
+          description: An archived project takes no new orders. Its waiting orders
+            and its reservations are cancelled; work that runs, and volumes, go on
+            and are charged.
+        parent:
+          type: string
+          nullable: true
+          minLength: 1
+          description: As `vision` or `research/vision`. Null is none.
+          maxLength: 127
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: From its end it takes no orders, nor do the projects below
+            it. Jobs run to their time limits, open-ended work stops with its lease,
+            and volumes stay and are charged.
     ProjectInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -13143,6 +16497,19 @@ components:
           description: An archived project takes no new orders. Its waiting orders
             and its reservations are cancelled; work that runs, and volumes, go on
             and are charged.
+        parent:
+          type: string
+          nullable: true
+          minLength: 1
+          description: As `vision` or `research/vision`. Null is none.
+          maxLength: 127
+        ends_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: From its end it takes no orders, nor do the projects below
+            it. Jobs run to their time limits, open-ended work stops with its lease,
+            and volumes stay and are charged.
         organisation:
           type: string
           minLength: 1
@@ -13164,6 +16531,14 @@ components:
         gpu_model:
           type: string
           nullable: true
+        per_user:
+          type: boolean
+          description: It limits each person. Without a `user`, the list shows your
+            own use.
+        user:
+          type: string
+          nullable: true
+          description: Whose exception it is.
         gpus:
           type: number
           readOnly: true
@@ -13195,8 +16570,10 @@ components:
       - gpus_used
       - networks
       - organisation
+      - per_user
       - project
       - storage_gib
+      - user
     QuotaChange:
       type: object
       properties:
@@ -13247,6 +16624,16 @@ components:
           minLength: 1
           description: Null is all models.
           maxLength: 100
+        per_user:
+          type: boolean
+          default: false
+          description: It limits each person there, not their sum.
+        user:
+          type: string
+          nullable: true
+          minLength: 1
+          description: Whose exception to the per-user quota it is.
+          maxLength: 150
         gpus:
           type: number
           format: double
@@ -13315,6 +16702,10 @@ components:
         gpu_model:
           type: string
           nullable: true
+        user:
+          type: string
+          nullable: true
+          description: Whose per-user quota it is for.
         amount:
           type: number
           format: double
@@ -13376,6 +16767,7 @@ components:
       - organisation
       - project
       - reason
+      - user
     QuotaRequestInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -13391,6 +16783,10 @@ components:
           nullable: true
           minLength: 1
           description: Of a quota on one model.
+        per_user:
+          type: boolean
+          default: false
+          description: It is for your own per-user quota there.
         resource:
           enum:
           - gpus
@@ -13484,6 +16880,11 @@ components:
           items:
             $ref: '#/components/schemas/AlternativeOutput'
           description: Up to three that are sooner or cheaper.
+        gpu_models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelQuoteOutput'
+          description: Each of the order's `gpu_models` by itself, the cheapest first.
       required:
       - alternatives
       - commitment_ends_at
@@ -13491,6 +16892,7 @@ components:
       - expected_plan
       - fallback_price
       - gpu_model
+      - gpu_models
       - gpus
       - hourly_price
       - max_cost
@@ -13672,6 +17074,23 @@ components:
       - polled_at
       - queue
       - replicas
+    RerunInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        from_step:
+          type: string
+          nullable: true
+          minLength: 1
+          description: It is run again though it succeeded, with all that follows
+            it.
+          maxLength: 63
+        body:
+          allOf:
+          - $ref: '#/components/schemas/ChainInputRequest'
+          nullable: true
+          description: It replaces the chain's. Steps are matched by name.
     ReservationInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -13948,6 +17367,98 @@ components:
           type: integer
           minimum: 1
           description: By default, the one before.
+    SavedReportInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        slug:
+          type: string
+          minLength: 1
+          description: Its name, such as idle-gpus.
+        by:
+          type: string
+          minLength: 1
+          description: Up to 4 of organisation, department, project, user, cost_centre,
+            service, site, model, plan, order and tag:KEY, with commas between them.
+        period:
+          type: string
+          minLength: 1
+          description: A month as YYYY-MM, days as YYYY-MM-DD..YYYY-MM-DD, or one
+            of this-week, last-week, this-month, last-month, last-30-days, this-year,
+            last-year.
+        owner:
+          type: string
+          description: An organisation, or a project as research/vision, with all
+            that is below it.
+        where:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          description: A grouping and one of its keys, as user=ann or tag:grant=g-17.
+            Rows must meet them all.
+          maxItems: 10
+        sort:
+          type: string
+          minLength: 1
+          description: One of cost, allocated, idle, idle-cost, energy, failures,
+            preemptions.
+        mail:
+          enum:
+          - never
+          - weekly
+          - monthly
+          type: string
+          x-spec-enum-id: 269f389af5a76880
+      required:
+      - slug
+    SavedReportOutput:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        slug:
+          type: string
+          title: Name
+          description: Such as idle-gpus.
+          pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+          maxLength: 63
+        by:
+          type: string
+          description: Groupings, with commas between them.
+          maxLength: 300
+        period:
+          type: string
+          description: Such as last-week, this-year, 2027-03 or 2027-03-01..2027-03-15.
+          maxLength: 30
+        owner:
+          type: string
+          description: An organisation or project. Empty is all that its user may
+            see.
+          maxLength: 127
+        where:
+          type: array
+          items:
+            type: string
+        sort:
+          type: string
+          description: The figure that orders it, such as idle.
+          maxLength: 20
+        mail:
+          type: string
+          description: never, weekly or monthly.
+        url:
+          type: string
+          readOnly: true
+          description: The route that gives its figures.
+      required:
+      - id
+      - mail
+      - slug
+      - url
+      - where
     ScaleUpOutput:
       type: object
       properties:
@@ -13991,6 +17502,131 @@ components:
       - orders
       - pool
       - state
+    Schedule:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        project:
+          type: string
+        name:
+          type: string
+          maxLength: 100
+        template:
+          type: integer
+        owner:
+          type: string
+          nullable: true
+          description: Whoever last changed it. It orders in their name.
+        cron:
+          type: string
+          maxLength: 200
+        description:
+          type: string
+          readOnly: true
+          description: Its `cron` in words.
+        time_zone:
+          type: string
+          maxLength: 64
+        overlap:
+          type: boolean
+          description: It runs while an earlier run has not ended.
+        catch_up:
+          type: boolean
+          description: Times that were missed are run late.
+        paused:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why it is paused. Null if it is not.
+        next_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: The first due time that has no run. Empty while it is paused.
+        created_at:
+          type: string
+          format: date-time
+      required:
+      - cron
+      - description
+      - id
+      - name
+      - owner
+      - paused
+      - project
+      - template
+      - time_zone
+    ScheduleInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        template:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          description: The id of what it orders.
+        cron:
+          type: string
+          minLength: 1
+          description: Minute, hour, day of month, month and day of week.
+          maxLength: 200
+        time_zone:
+          type: string
+          minLength: 1
+          description: By default, UTC.
+          maxLength: 64
+        name:
+          type: string
+          minLength: 1
+          description: By default, its template's.
+          maxLength: 100
+        overlap:
+          type: boolean
+          description: Run while the run before has not ended.
+        catch_up:
+          type: boolean
+          description: Run the times that were missed, late.
+      required:
+      - cron
+      - template
+    ScheduleRun:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        due_at:
+          type: string
+          format: date-time
+        outcome:
+          enum:
+          - ordered
+          - skipped
+          - missed
+          - refused
+          type: string
+          x-spec-enum-id: 53b26acd48fba149
+        reason:
+          allOf:
+          - $ref: '#/components/schemas/Reason'
+          nullable: true
+          description: Why nothing was ordered.
+        order:
+          type: integer
+          nullable: true
+          description: Of a sweep, the first.
+        chain:
+          type: integer
+          nullable: true
+      required:
+      - due_at
+      - id
+      - outcome
+      - reason
     Secret:
       type: object
       properties:
@@ -14170,6 +17806,11 @@ components:
           - general
           type: string
           x-spec-enum-id: df0f429e63cce044
+        gpu_vendor:
+          type: string
+          description: Its images run only on this vendor's GPUs. Empty leaves that
+            to each order.
+          maxLength: 30
         sizes:
           description: Named sizes; an order picks one.
         max_replicas:
@@ -14180,6 +17821,17 @@ components:
           type: string
           description: The default image.
           maxLength: 500
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - ''
+          type: string
+          x-spec-enum-id: cd2b473b3978ac7e
+          title: CPU architecture
+          description: Of orders that name none. Empty is amd64 where there is a choice.
+            `any` is for the default image.
         requires_approval:
           type: boolean
       required:
@@ -14540,6 +18192,380 @@ components:
       - details
       - step
       - title
+    StepInputRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        image:
+          type: string
+          nullable: true
+          description: A container image; by default, the service's.
+          maxLength: 500
+        command:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: A program and its arguments; no shell. It replaces the image's
+            entry point.
+          maxItems: 1000
+        args:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: Arguments for the image's entry point, or for `command`.
+          maxItems: 1000
+        env:
+          type: object
+          additionalProperties:
+            type: string
+          nullable: true
+          description: Environment variables.
+        name:
+          type: string
+          nullable: true
+          description: A label for people.
+          maxLength: 100
+        service:
+          type: string
+          nullable: true
+          minLength: 1
+          description: By default, the chain's.
+          maxLength: 200
+        plan:
+          enum:
+          - on-demand
+          - committed
+          - preemptible
+          - null
+          type: string
+          x-spec-enum-id: 546a413de373b7d4
+          nullable: true
+          description: By default, on-demand.
+        beyond_commitment:
+          enum:
+          - wait
+          - preemptible
+          - on-demand
+          - null
+          type: string
+          x-spec-enum-id: eaf0ae99d0439af0
+          nullable: true
+          description: What a committed order does when its commitment is full.
+        site:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible site that can start it.
+          maxLength: 200
+        pool:
+          type: string
+          nullable: true
+          description: Of a volume or a network. The orders that use it can run only
+            there.
+          maxLength: 200
+        gpu_model:
+          type: string
+          nullable: true
+          description: By default, the cheapest eligible model that can start it.
+          maxLength: 200
+        gpu_models:
+          type: array
+          items:
+            type: string
+            minLength: 1
+            maxLength: 200
+          nullable: true
+          description: In place of `gpu_model`. It takes the cheapest of these that
+            can start it.
+          maxItems: 10
+        reservation:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a reservation to run in.
+        burst:
+          type: boolean
+          nullable: true
+          description: It may run on rented capacity.
+        replicas:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: All start together, or none does.
+        gpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica. Below 1 is a time-sliced share of a card.
+          maximum: 1000000
+        cpus:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Per replica.
+          maximum: 1000000
+        rdma:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: RDMA devices per replica.
+        mig_profile:
+          type: string
+          nullable: true
+          description: A MIG slice, such as 1g.10gb, in place of `gpus`.
+          maxLength: 30
+        gpu_vendor:
+          type: string
+          nullable: true
+          description: 'Whose GPUs the image is built for: `nvidia`, `amd`, or `any`.
+            By default that follows from the model, the service or the image''s name.'
+          maxLength: 30
+        cuda_version:
+          type: string
+          nullable: true
+          description: What the image needs, such as 12.8. Nodes with an older driver
+            are avoided.
+          maxLength: 10
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - null
+          type: string
+          x-spec-enum-id: e2b7924438298d7a
+          nullable: true
+          description: The CPUs that the image is built for, or for a volume those
+            of the work that will mount it. By default the service's, or else amd64
+            where there is a choice.
+        min_gpu_memory_gib:
+          type: number
+          minimum: 0
+          nullable: true
+          description: Only cards or slices with at least this much memory.
+          maximum: 1000000
+        whole_node:
+          type: boolean
+          nullable: true
+          description: Each replica has a node to itself.
+        topology:
+          enum:
+          - preferred
+          - required
+          - null
+          type: string
+          x-spec-enum-id: f03f5d5fc4ee78f1
+          nullable: true
+          description: Whether one NVLink domain, and one clique or fabric, are a
+            must.
+        size:
+          type: string
+          nullable: true
+          description: One of the service's named sizes.
+          maxLength: 63
+        storage_gib:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          nullable: true
+          description: Of a volume, or of a notebook's home.
+        time_limit_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: It expires after running for this long.
+        signal:
+          type: string
+          nullable: true
+          description: 'Sent to a job ahead of its limit: USR1, USR2, HUP, INT, TERM.
+            By default, USR1.'
+          maxLength: 10
+        signal_before_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: How long ahead the signal is sent. By default, 5 minutes.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
+        max_retries:
+          type: integer
+          maximum: 1000
+          minimum: 0
+          nullable: true
+          description: How often a job that exits with an error is run again.
+        after:
+          type: array
+          items:
+            oneOf:
+            - type: integer
+            - type: string
+          nullable: true
+          description: Steps by name, and ids of orders and sweeps. By default, the
+            step above; with `[]`, none.
+          maxItems: 1000
+        not_before:
+          type: string
+          format: date-time
+          nullable: true
+          description: Its earliest start.
+        cost_tags:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Labels for the chargeback files.
+        secrets:
+          type: array
+          items:
+            type: string
+            minLength: 1
+          nullable: true
+          description: Project secrets, by name.
+          maxItems: 1000
+        registry_credential:
+          type: string
+          nullable: true
+          description: The name of one of the project's registry credentials.
+          maxLength: 100
+        ports:
+          type: array
+          items:
+            type: integer
+            maximum: 65535
+            minimum: 1
+          nullable: true
+          description: The TCP ports that it serves.
+          maxItems: 100
+        ssh_key:
+          type: string
+          nullable: true
+          description: A public key, for a machine or a virtual machine.
+          maxLength: 16384
+        volumes:
+          type: object
+          additionalProperties:
+            type: integer
+            maximum: 9223372036854775807
+            minimum: 1
+            format: int64
+          nullable: true
+          description: For each mount path, the id of a volume's order.
+        mounts:
+          type: object
+          additionalProperties:
+            type: string
+            minLength: 1
+            maxLength: 63
+          nullable: true
+          description: For each mount path, the name of a file system that a pool
+            offers.
+        upload:
+          type: string
+          nullable: true
+          description: The id of one of the project's uploads. The command starts
+            in a copy of it.
+          maxLength: 64
+        inputs:
+          type: object
+          additionalProperties:
+            oneOf:
+            - type: integer
+            - type: string
+          nullable: true
+          description: For each path, the step or order whose results are put there.
+            By default, those that it follows.
+        outputs:
+          type: array
+          items:
+            type: string
+          nullable: true
+          description: Files and folders to keep when a job ends.
+          maxItems: 100
+        network:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: 1
+          format: int64
+          nullable: true
+          description: The id of a private network's order.
+        variants:
+          type: array
+          items:
+            $ref: '#/components/schemas/VariantInputRequest'
+          nullable: true
+          description: They make it a sweep.
+    StepQuoteOutput:
+      type: object
+      properties:
+        name:
+          type: string
+        jobs:
+          type: integer
+          description: More than one for a sweep.
+        site:
+          type: string
+          description: Where it is expected to run.
+        gpu_model:
+          type: string
+          nullable: true
+        plan:
+          type: string
+        gpus:
+          type: number
+          readOnly: true
+          description: Per replica.
+        replicas:
+          type: integer
+        hourly_price:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: Of one job.
+        max_cost:
+          type: string
+          format: decimal
+          example: '14.40'
+          nullable: true
+          description: Of all its jobs.
+        estimated_start:
+          type: string
+          format: date-time
+          nullable: true
+        estimated_end:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - estimated_end
+      - estimated_start
+      - gpu_model
+      - gpus
+      - hourly_price
+      - jobs
+      - max_cost
+      - name
+      - plan
+      - replicas
+      - site
     Storage:
       type: object
       properties:
@@ -14613,6 +18639,33 @@ components:
       - autoscaling
       - burst
       - pool
+    SuspensionFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        is_suspended:
+          type: boolean
+          readOnly: true
+        reason:
+          type: string
+          description: Its members see it.
+          maxLength: 300
+      required:
+      - is_suspended
+      - reason
+    SuspensionFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        reason:
+          type: string
+          minLength: 1
+          description: Its members see it.
+          maxLength: 300
+      required:
+      - reason
     Sweep:
       type: object
       properties:
@@ -14708,6 +18761,16 @@ components:
           nullable: true
           description: By default, the cheapest eligible model that can start it.
           maxLength: 200
+        gpu_models:
+          type: array
+          items:
+            type: string
+            minLength: 1
+            maxLength: 200
+          nullable: true
+          description: In place of `gpu_model`. It takes the cheapest of these that
+            can start it.
+          maxItems: 10
         reservation:
           type: integer
           maximum: 9223372036854775807
@@ -14754,12 +18817,30 @@ components:
           nullable: true
           description: A MIG slice, such as 1g.10gb, in place of `gpus`.
           maxLength: 30
+        gpu_vendor:
+          type: string
+          nullable: true
+          description: 'Whose GPUs the image is built for: `nvidia`, `amd`, or `any`.
+            By default that follows from the model, the service or the image''s name.'
+          maxLength: 30
         cuda_version:
           type: string
           nullable: true
           description: What the image needs, such as 12.8. Nodes with an older driver
             are avoided.
           maxLength: 10
+        architecture:
+          enum:
+          - amd64
+          - arm64
+          - any
+          - null
+          type: string
+          x-spec-enum-id: e2b7924438298d7a
+          nullable: true
+          description: The CPUs that the image is built for, or for a volume those
+            of the work that will mount it. By default the service's, or else amd64
+            where there is a choice.
         min_gpu_memory_gib:
           type: number
           minimum: 0
@@ -14778,7 +18859,8 @@ components:
           type: string
           x-spec-enum-id: f03f5d5fc4ee78f1
           nullable: true
-          description: Whether one NVLink domain and one fabric are a must.
+          description: Whether one NVLink domain, and one clique or fabric, are a
+            must.
         size:
           type: string
           nullable: true
@@ -14796,12 +18878,45 @@ components:
           minimum: 1
           nullable: true
           description: It expires after running for this long.
+        signal:
+          type: string
+          nullable: true
+          description: 'Sent to a job ahead of its limit: USR1, USR2, HUP, INT, TERM.
+            By default, USR1.'
+          maxLength: 10
+        signal_before_s:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          nullable: true
+          description: How long ahead the signal is sent. By default, 5 minutes.
+        priority:
+          type: integer
+          maximum: 100
+          minimum: -100
+          nullable: true
+          description: 'Among its project''s own waiting orders: higher goes first.'
         max_retries:
           type: integer
           maximum: 1000
           minimum: 0
           nullable: true
           description: How often a job that exits with an error is run again.
+        after:
+          type: array
+          items:
+            oneOf:
+            - type: integer
+            - type: string
+          nullable: true
+          description: Ids of orders and sweeps that must succeed first. If one does
+            not, it is cancelled.
+          maxItems: 1000
+        not_before:
+          type: string
+          format: date-time
+          nullable: true
+          description: Its earliest start.
         cost_tags:
           type: object
           additionalProperties:
@@ -14868,8 +18983,8 @@ components:
             minimum: 1
             format: int64
           nullable: true
-          description: For each path, the id of an ended order whose results are put
-            there.
+          description: For each path, the id of an order whose results are put there.
+            It has ended, or is in `after`.
         outputs:
           type: array
           items:
@@ -14908,8 +19023,8 @@ components:
         body:
           type: object
           additionalProperties: {}
-          description: As `POST orders/` takes it; with `variants`, as `POST sweeps/`
-            does.
+          description: As `POST orders/` takes it; with `variants` or `steps`, as
+            `sweeps/` or `chains/` does.
         updated_at:
           type: string
           format: date-time
@@ -14934,6 +19049,11 @@ components:
           items:
             $ref: '#/components/schemas/VariantInputRequest'
           description: They make it a sweep.
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepInputRequest'
+          description: What each changes in the rest of the body.
         replace:
           type: boolean
           default: false
@@ -15012,6 +19132,50 @@ components:
           description: As organisation/project.
       required:
       - name
+    TopUpFields:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        reference:
+          type: string
+          description: Unique in its budget.
+          maxLength: 100
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: In the budget's unit.
+        added_at:
+          type: string
+          format: date-time
+          readOnly: true
+      required:
+      - added_at
+      - amount
+      - id
+      - reference
+    TopUpFieldsRequest:
+      type: object
+      description: 'Refuses fields that it does not know: a mistyped one must not
+        silently become a default.'
+      properties:
+        reference:
+          type: string
+          minLength: 1
+          description: Unique in its budget.
+          maxLength: 100
+        amount:
+          type: string
+          format: decimal
+          example: '14.40'
+          description: In the budget's unit.
+      required:
+      - amount
+      - reference
     TraceInputRequest:
       type: object
       description: 'Refuses fields that it does not know: a mistyped one must not
@@ -15231,6 +19395,10 @@ components:
         gpu_model:
           type: string
           nullable: true
+        gpu_models:
+          type: array
+          items:
+            type: string
         gpus:
           type: number
           readOnly: true
@@ -15263,6 +19431,7 @@ components:
       - estimated_start
       - fair_share
       - gpu_model
+      - gpu_models
       - gpus
       - name
       - order
@@ -15376,6 +19545,8 @@ components:
           items:
             enum:
             - order
+            - chain
+            - schedule
             - reservation
             - budget
             - period
@@ -15390,6 +19561,16 @@ components:
             - order.cancelled
             - order.rejected
             - order.expired
+            - chain.active
+            - chain.succeeded
+            - chain.failed
+            - chain.cancelled
+            - schedule.ordered
+            - schedule.skipped
+            - schedule.missed
+            - schedule.refused
+            - schedule.paused
+            - schedule.resumed
             - reservation.awaiting_approval
             - reservation.booked
             - reservation.active
@@ -15402,7 +19583,7 @@ components:
             - budget.forecast
             - period.closed
             type: string
-            x-spec-enum-id: 18afd57628fd4e4b
+            x-spec-enum-id: fa13c8521360c3d0
           maxItems: 100
         format:
           enum:
