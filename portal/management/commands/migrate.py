@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.core.management.commands import migrate
+from django.db import connection
 
 from portal.runtime.database import is_migrated
 from scheduling.reports.summing import sums_are_behind, sums_catch_up
@@ -18,3 +19,9 @@ class Command(migrate.Command):
                 self.stdout.write("Adding up the history for reports: about two minutes a million lines...")
                 self.stdout.flush()
             sums_catch_up()
+
+    def migration_progress_callback(self, action: str, migration: Any = None, fake: bool = False) -> None:
+        # In a restore all migrations share a transaction, and PostgreSQL alters no table that has checks pending.
+        if action == "apply_success" and connection.vendor == "postgresql" and connection.in_atomic_block:
+            connection.check_constraints()
+        super().migration_progress_callback(action, migration, fake)
