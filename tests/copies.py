@@ -13,6 +13,7 @@ from scheduling.standby import standby_enter
 
 
 class Copy:
+    @transaction.atomic  # or a log's reader could write between one table and the next
     def __init__(self):
         self.taken_at = timezone.now()
         self._tables = {
