@@ -80,14 +80,10 @@ def _advance(schedule: Schedule, now: datetime) -> None:
 
 
 def _still_running(schedule: Schedule) -> ScheduleRun | None:
-    run = schedule.runs.filter(outcome=Outcome.ORDERED).select_related("order").first()
-    if run is None:
-        return None
-    if run.order:
-        its_own = Q(sweep=run.order.sweep) if run.order.sweep else Q(pk=run.order.pk)
-    else:
-        its_own = Q(chain=run.chain_id)
-    return run if Order.objects.live().filter(its_own).exists() else None
+    """Not only the latest: an older chain may have been run again."""
+    live = Order.objects.live().filter(project=schedule.project_id).order_by()
+    of_sweep = Q(order__sweep__in=live.values("sweep"))
+    return schedule.runs.filter(Q(order__in=live) | of_sweep | Q(chain__in=live.values("chain"))).first()
 
 
 def _order(schedule: Schedule, due: datetime) -> None:

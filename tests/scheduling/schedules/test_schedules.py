@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts.models import Delivery, Installation, Membership, Notification, Standby, Webhook
 from common.errors import Refusal
+from scheduling.chains.submitting import chain_rerun
 from scheduling.chains.templates import chain_template_save
 from scheduling.models import Chain, Order, Quota
 from scheduling.orders.templates import template_delete, template_save
@@ -138,6 +139,15 @@ def test_a_time_is_skipped_while_the_run_before_goes_on_unless_overlap_is_allowe
     schedule_update(user=halls.vision_dev, schedule=schedule, overlap=True, cron="5 * * * *")
     later(clock, 300)
     assert (runs(schedule)[2:], Chain.objects.count()) == (["10:05 ordered"], 2 * ("steps" in work))
+
+
+def test_an_older_chain_that_is_run_again_counts_as_a_run_that_goes_on(halls, clock):
+    schedule = schedule_of(halls, body=JOB | {"steps": [{"name": "only"}]})
+    for seconds in (HOUR, 60, HOUR - 60, 60, HOUR - 65):
+        later(clock, seconds)
+    chain_rerun(user=halls.vision_dev, chain=Chain.objects.earliest("pk"), from_step="only")
+    later(clock, 5)
+    assert runs(schedule) == ["09:00 ordered", "10:00 ordered", "11:00 skipped"]
 
 
 def test_a_run_that_is_refused_is_recorded_and_the_next_is_tried(halls, clock):
