@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from accounts.audit import audit_record, audit_state
@@ -43,7 +44,10 @@ def project_create(
     project = Project(organisation=organisation, slug=slug, parent=parent, **values)
     if parent:
         project.cost_centre = project.cost_centre or parent.cost_centre
-        project.storage_limit_gib, project.retention_days = parent.storage_limit_gib, parent.retention_days
+        project.retention_days = parent.retention_days
+        # Only an operator gives more than the default, and each new project would have it again.
+        if (parent.storage_limit_gib or 0) < settings.BERTH_STORAGE_LIMIT_GIB:
+            project.storage_limit_gib = parent.storage_limit_gib
     project.full_clean()
     project.save()
     audit_record(actor=actor, action="create", target=project)

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from accounts.models import Action, Membership, Organisation, Project, User
 from accounts.models.tree import MAX_DEPTH
 from accounts.notifications import admins_of
+from accounts.projects import project_create
 
 pytestmark = pytest.mark.django_db
 
@@ -79,3 +80,14 @@ def test_a_role_holds_below_its_project_and_nowhere_else():
 
     head.only_project = made["vision"]
     assert slugs(Project.objects.for_user(head, Action.MANAGE)) == ["detect", "vision"]
+
+
+@pytest.mark.parametrize(("of_parent", "of_child"), [(None, None), (0, 0), (5, 5), (5000, None)])
+def test_a_new_project_does_not_multiply_the_storage_that_an_operator_gave(of_parent, of_child):
+    parent = tree(science=None)["science"]
+    parent.storage_limit_gib = of_parent
+    head = holder(parent, "admin")
+
+    child = project_create(actor=head, organisation=parent.organisation, slug="team", parent=parent)
+
+    assert child.storage_limit_gib == of_child
