@@ -9,17 +9,13 @@ from django.urls import reverse
 
 from accounts.admin.base import AuditedAdmin, SingletonAdmin, operator
 from accounts.admin.units import thousandths_field
-from catalogue.saving import require_valid
-from common.errors import Refusal, invalid
+from common.errors import Refusal
 from common.units import from_thousandths
 from scheduling.limits.quota_changes import (
-    is_cut,
     quota_check_without,
     quota_delete,
-    quota_impact,
     quota_save,
 )
-from scheduling.limits.quotas import quota_check
 from scheduling.models import Policy, Quota
 
 # A policy field goes under the first heading that lists the start of its name.
@@ -35,11 +31,6 @@ POLICY_SECTIONS = {
 
 class QuotaForm(forms.ModelForm[Quota]):
     gpus = thousandths_field("GPUs", required=False, help_text="Empty does not limit, here and below.")
-    even_so = forms.BooleanField(
-        label="Lower it even so",
-        required=False,
-        help_text="Needed for a quota that affects someone's work.",
-    )
 
 
 @admin.register(Quota)
@@ -54,10 +45,6 @@ class QuotaAdmin(AuditedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Quota, form: Any, change: bool) -> None:
         obj.set_by_tenant = obj.set_by_tenant and "set_by_tenant" in form.changed_data
-        require_valid(obj)
-        quota_check(obj)
-        if is_cut(obj) and not form.cleaned_data["even_so"] and (effects := quota_impact(obj).summary()):
-            raise invalid("even_so", f"{effects} Tick this to go ahead.")
         quota_save(actor=operator(request), quota=obj)
 
     def delete_model(self, request: HttpRequest, obj: Quota) -> None:

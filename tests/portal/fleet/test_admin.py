@@ -7,7 +7,7 @@ from catalogue.models import Service
 from scheduling.models import Node, Order, Policy, Pool, Quota
 from tests.builders import settle
 from tests.portal.callers import signed_in
-from tests.portal.forms import submit
+from tests.portal.forms import press, submit
 
 H100 = {"gpu_model": "H100-80GB"}
 
@@ -83,14 +83,14 @@ def test_orders_are_approved_rejected_and_cancelled_one_by_one(halls, pages, run
     assert halls.vision_dev.notifications.filter(body="Use the small model").exists()
 
 
-def test_a_quota_cut_that_affects_work_needs_a_tick(halls, pages, running):
-    form = address(halls.vision_quota)
+def test_a_quota_cut_that_affects_work_is_previewed(halls, pages, running):
+    preview = submit(pages, address(halls.vision_quota), gpus="4")
 
-    assert str(running) in submit(pages, form, gpus="4").text
+    assert str(running) in preview.text
     assert Quota.objects.get(project=halls.vision).gpus == 16_000
-    submit(pages, form, gpus="4", even_so="on")
+    press(pages, preview, "Confirm")
     assert Quota.objects.get(project=halls.vision).gpus == 4_000
-    assert "below the 8" in submit(pages, address(halls.research_quota), gpus="4", even_so="on").text
+    assert "below the 8" in submit(pages, address(halls.research_quota), gpus="4").text
 
 
 def test_a_refusal_shows_on_the_form_and_undoes_all(halls, pages, running):
