@@ -26,7 +26,8 @@ def test_the_catalogue_holds_only_what_is_the_callers(api, halls):
     assert api.get("/api/v1/services/private/").status_code == 404
     assert [row["slug"] for row in listed(api, "pools/")] == ["a-l40s", "b-h100"]
     assert [row["slug"] for row in listed(api, "sites/")] == ["hall-a", "hall-b"]
-    assert {"name": "H100-80GB", "memory_gib": 80} in listed(api, "gpu-models/")
+    models = [(row["name"], row["vendor"], row["memory_gib"]) for row in listed(api, "gpu-models/")]
+    assert ("H100-80GB", "nvidia", 80) in models
     assert [row["path"] for row in listed(api, "projects/")] == ["research/vision"]
     assert api.get("/api/v1/me/").json()["memberships"] == [
         {"organisation": "research", "project": "research/vision", "role": "member"}
