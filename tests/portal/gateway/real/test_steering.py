@@ -7,7 +7,7 @@ from tests.services.processes import wait_until
 PATIENCE_S = 120
 
 
-def test_a_job_is_signalled_ahead_of_each_limit_and_a_service_loses_only_its_last_replica(real_pool):
+def test_a_job_is_signalled_ahead_of_each_limit_and_a_service_scales_around_its_first_replica(real_pool):
     loop = "trap exit TERM; while :; do sleep 1 & wait $!; done"
     with real_pool.client() as client:
         model = real_pool.order(f"date +%s > /tmp/born; httpd -p 8000; echo up; {loop}", "model", replicas=2)[
@@ -27,6 +27,11 @@ def test_a_job_is_signalled_ahead_of_each_limit_and_a_service_loses_only_its_las
         assert real_pool.berthctl("exec", model, "--", "cat", "/tmp/born").stdout == born != b""
         assert (client.logs(model, replica=1), client.get(model).state) == ("up\n", "running")
         assert client.get(job).state == "running"
+
+        client.update(model, replicas=2)
+        [extra] = [order for order in client.orders(state="live") if order.raw["parent"] == model]
+        wait_until(lambda: client.logs(extra) == "up\n", "a new replica", PATIENCE_S, 1)
+        assert real_pool.berthctl("exec", model, "--", "cat", "/tmp/born").stdout == born
         for order in (job, model):
             client.cancel(order)
         assert client.wait(job, timeout_s=PATIENCE_S).state == "cancelled"
