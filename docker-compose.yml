@@ -1,4 +1,4 @@
-# Berth on PostgreSQL and Redis, at http://127.0.0.1:8000/. It makes its own secrets. See docs/deployment.md.
+# Berth on PostgreSQL and Redis, at http://127.0.0.1:8000/. It makes its own secrets. See docs/deployment/README.md.
 name: berth
 
 x-berth: &berth

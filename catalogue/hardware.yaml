@@ -1,4 +1,4 @@
-# The GPU models that Berth knows. An estate adds more under `gpu_models`; docs/hardware.md explains the keys.
+# The GPU models that Berth knows. An estate adds more under `gpu_models`; docs/operators/hardware.md explains the keys.
 #
 # matches:     the words of a product name that identify a model. The most words win, and then the memory decides.
 # device_ids:  PCI device ids, which win over the name.

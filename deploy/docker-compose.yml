@@ -1,4 +1,4 @@
-# Berth on one production host, behind HTTPS. Its settings are in deploy/.env: see docs/deployment.md.
+# Berth on one production host, behind HTTPS. Its settings are in deploy/.env: see docs/deployment/README.md.
 name: berth-production
 
 x-service: &service

@@ -1,4 +1,4 @@
-# A small estate to start from. docs/estate.md explains each key.
+# A small estate to start from. docs/operators/estate.md explains each key.
 currency: EUR
 time_zone: Europe/Oslo
 

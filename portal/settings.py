@@ -1,4 +1,4 @@
-"""Django's settings: embedded by default, and environment variables select the rest. docs/settings.md lists them."""
+"""Django's settings, read from the environment variables that docs/deployment/settings.md lists."""
 
 import re
 from ipaddress import ip_network

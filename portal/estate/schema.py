@@ -1,4 +1,4 @@
-"""The schema of estate files. docs/estate.md is its manual."""
+"""The schema of estate files. docs/operators/estate.md is its manual."""
 
 import shlex
 from decimal import Decimal

@@ -1,6 +1,6 @@
 """The frames in which a command or a connection travels over a link: to clients, other gateways and agents.
 
-A frame's first byte says what follows. docs/access.md describes them for other clients.
+A frame's first byte says what follows. docs/customers/access.md describes them for other clients.
 """
 
 import asyncio

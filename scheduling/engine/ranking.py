@@ -14,7 +14,7 @@ from scheduling.engine.fairshare import FairShare, Tenant
 from scheduling.engine.snapshot import DAY, FOREVER, HOUR, WHOLE, Plan, Policy, Queueing, Request
 from scheduling.engine.state import Queue
 
-# docs/scheduling.md has the formula that these belong to.
+# docs/concepts/scheduling.md has the formula that these belong to.
 HEAD_START_S = 2 * HOUR
 QUICKENING_S = 4 * HOUR
 MIN_COUNTED_LIMIT_S = 60

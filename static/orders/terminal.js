@@ -1,4 +1,4 @@
-// The Terminal on an order's page. docs/access.md describes the frames that it exchanges with the gateway.
+// The Terminal on an order's page. docs/customers/access.md describes the frames that it exchanges with the gateway.
 const [INPUT, STDOUT, STDERR, END, RESIZE, , OPEN, OPENED] = Array(8).keys();
 const SHELL = ["sh", "-c", "export TERM=xterm-256color; if command -v bash >/dev/null; then exec bash; else exec sh; fi"];
 const PIECE = 64 * 1024;

@@ -47,7 +47,8 @@ def test_a_file_with_steps_is_quoted_run_and_run_again_once_it_is_repaired(berth
 
 def test_the_manuals_files_are_quoted(berthctl, meanwhile, tmp_path):
     set_price("0.05", meter="cpu")
-    files = re.findall(r"^```yaml\n(.*?)^```", (CHECKOUT / "docs/chains.md").read_text(), re.M | re.S)
+    manual = (CHECKOUT / "docs/customers/chains.md").read_text()
+    files = re.findall(r"^```yaml\n(.*?)^```", manual, re.M | re.S)
     assert files
     for text in files:
         (tmp_path / "chain.yaml").write_text(text)

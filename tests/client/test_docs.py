@@ -1,4 +1,4 @@
-"""Runs every block of docs/client.md against `berth demo`, with the client installed alone."""
+"""Runs every block of docs/customers/client.md against `berth demo`, with the client installed alone."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from tests.services.programs import CHECKOUT
 
 pytestmark = pytest.mark.slow
 
-BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (CHECKOUT / "docs/client.md").read_text(), re.M | re.S)
+BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (CHECKOUT / "docs/customers/client.md").read_text(), re.M | re.S)
 INSTALLS = {"git" if "git+" in text else "wheel": text for _, text in BLOCKS if text.startswith("pip ")}
 
 

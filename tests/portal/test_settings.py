@@ -9,4 +9,5 @@ def test_the_manual_lists_the_variables_that_are_read_and_no_others():
     packages = ("accounts", "agent", "billing", "catalogue", "client", "portal", "scheduling")
     sources = [path for package in packages for path in (CHECKOUT / package).rglob("*.py")]
     read = {name for path in sources for name in READING.findall(path.read_text())}
-    assert read == set(re.findall(r"`(BERTH_\w+|\w+_URL)`", (CHECKOUT / "docs" / "settings.md").read_text()))
+    manual = (CHECKOUT / "docs/deployment/settings.md").read_text()
+    assert read == set(re.findall(r"`(BERTH_\w+|\w+_URL)`", manual))

@@ -1,7 +1,7 @@
 # Required: the address at which people reach the portal, such as https://berth.example.com.
 publicUrl: ""
 
-# Orders' URLs are subdomains of this, such as berth-work.example. Empty gives them none. See docs/access.md.
+# Orders' URLs are subdomains of this, such as berth-work.example. Empty gives them none. See docs/customers/access.md.
 gatewayDomain: ""
 
 # Required: a Secret with DATABASE_URL, REDIS_URL and BERTH_SECRET_KEY. Its other keys become settings too.
@@ -21,7 +21,7 @@ storage:
   # Or the name of a ReadWriteMany claim.
   existingClaim: ""
 
-# Further settings, such as BERTH_OIDC_ISSUER. docs/settings.md lists them.
+# Further settings, such as BERTH_OIDC_ISSUER. docs/deployment/settings.md lists them.
 settings:
   BERTH_LOG_FORMAT: json
 

@@ -147,7 +147,8 @@ def test_alerts_the_dashboard_and_the_manual_name_the_metrics_that_exist(halls):
     def named(text):
         return {re.sub("_(total|bucket|count)$", "", name) for name in re.findall(r"berth_\w+", text)}
 
-    assert named(" ".join(queries())) <= served == named((CHECKOUT / "docs" / "monitoring.md").read_text())
+    manual = (CHECKOUT / "docs/deployment/monitoring.md").read_text()
+    assert named(" ".join(queries())) <= served == named(manual)
 
 
 def promtool(*arguments, **options):

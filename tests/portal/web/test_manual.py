@@ -1,4 +1,4 @@
-"""Runs every snippet of docs/api.md, in order, against a server."""
+"""Runs every snippet of docs/customers/api.md, in order, against a server."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from tests.services.programs import CHECKOUT, find_program
 @pytest.mark.slow
 def test_every_snippet_runs(live_server, halls, settings, tmp_path):
     find_program("curl")
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (CHECKOUT / "docs/api.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (CHECKOUT / "docs/customers/api.md").read_text(), re.DOTALL)
     assert {language for language, _ in blocks} == {"sh", "python", "json"}
     script = "\n".join(
         text if language == "sh" else f"python3 -c {shlex.quote(text)}"

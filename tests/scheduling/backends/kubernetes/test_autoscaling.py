@@ -1,4 +1,4 @@
-"""Node autoscaling on the real control plane, with only the rights that docs/supply.md gives."""
+"""Node autoscaling on the real control plane, with only the rights that docs/operators/supply.md gives."""
 
 import re
 from dataclasses import replace
@@ -20,7 +20,7 @@ from tests.services.programs import CHECKOUT
 def installed(control_plane, kubeconfig):
     providers.install(control_plane)
     (rights,) = re.findall(
-        r"```yaml\n(apiVersion.*?)```", (CHECKOUT / "docs/supply.md").read_text(), re.DOTALL
+        r"```yaml\n(apiVersion.*?)```", (CHECKOUT / "docs/operators/supply.md").read_text(), re.DOTALL
     )
     control_plane.apply(*yaml.safe_load_all(rights))
 
