@@ -10,7 +10,7 @@ from scheduling.engine.usage import Usage
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """docs/concepts/scheduling.md lists the codes and their details. GPUs and CPUs are in thousandths."""
+    """docs/concepts/reasons.md lists the codes and their details. GPUs and CPUs are in thousandths."""
 
     code: str
     details: Mapping[str, Any] = field(default_factory=dict)

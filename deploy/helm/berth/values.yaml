@@ -1,7 +1,7 @@
 # Required: the address at which people reach the portal, such as https://berth.example.com.
 publicUrl: ""
 
-# Orders' URLs are subdomains of this, such as berth-work.example. Empty gives them none. See docs/customers/access.md.
+# Orders' URLs are subdomains of this, such as berth-work.example. Empty gives them none. See docs/deployment/gateway.md.
 gatewayDomain: ""
 
 # Required: a Secret with DATABASE_URL, REDIS_URL and BERTH_SECRET_KEY. Its other keys become settings too.
