@@ -229,7 +229,8 @@ def test_open_leads_a_member_into_jupyterlab_and_nobody_else(rig, science_image,
         [leaver] = [each for each in members if each["user"] == "leaver"]
         rig.portal.api("head").delete(f"members/{leaver['id']}/").raise_for_status()
         lab.wait_for_function("() => window.held.readyState === WebSocket.CLOSED", polling=500)
-        assert lab.evaluate("fetch('/api/contents').then(answer => answer.status)") == 401
+        status = "fetch('/api/contents').then(answer => answer.status)"
+        wait_until(lambda: lab.evaluate(status) == 401, "the gateway to forget the leaver", PATIENCE_S, 0.5)
         page.goto(url)
         assert page.url.startswith(f"{rig.portal.url}/login/")
     rig.act(order, "cancel", "cancelled")
