@@ -156,7 +156,10 @@ def places_commit(places: Mapping[int, Place]) -> None:
 
 
 def waits_commit(
-    waits: Sequence[engine.Wait], held_back: Mapping[int, StoredReason], orders: Mapping[int, Order]
+    waits: Sequence[engine.Wait],
+    held_back: Mapping[int, StoredReason],
+    orders: Mapping[int, Order],
+    now: datetime,
 ) -> None:
     """Writes only what has changed, and what is alike in one statement."""
     worded: dict[tuple[int, int], tuple[StoredReason, dict[str, Any]]] = {}
@@ -173,10 +176,10 @@ def waits_commit(
         if order.rank != wait.rank:
             ranks.append((wait.rank, order.pk, State.QUEUED.value))
     for key, alike in changed.items():
-        _explain(alike, *worded[key])
+        _explain(alike, *worded[key], now)
     for order_id, reason in held_back.items():
         if orders[order_id].reason != reason:
-            _explain([orders[order_id]], reason, {"boundaries": [reason], "passed_over": []}, rank=None)
+            _explain([orders[order_id]], reason, {"boundaries": [reason], "passed_over": []}, now, rank=None)
     if ranks:
         with connection.cursor() as cursor:
             cursor.executemany(
@@ -184,13 +187,15 @@ def waits_commit(
             )
 
 
-def _explain(orders: list[Order], reason: StoredReason, explanation: dict[str, Any], **more: None) -> None:
+def _explain(
+    orders: list[Order], reason: StoredReason, explanation: dict[str, Any], now: datetime, **more: None
+) -> None:
     for first in range(0, len(orders), BATCH):
         batch = orders[first : first + BATCH]
         queued = Order.objects.in_queue().filter(pk__in=[order.pk for order in batch])
         queued.update(reason=reason, explanation=explanation, **more)
         OrderEvent.objects.bulk_create(
-            OrderEvent(order_id=order.pk, to_state=State.QUEUED, actor=SYSTEM, reason=reason)
+            OrderEvent(order_id=order.pk, at=now, to_state=State.QUEUED, actor=SYSTEM, reason=reason)
             for order in batch
             if order.explanation is None
         )

@@ -50,7 +50,7 @@ def cycle_run() -> engine.Decisions:
         evictions_commit(decisions.evictions)
         starts_commit(starts, orders, offerings, decisions.earned_limits)
         places_commit(decisions.places)
-        waits_commit(decisions.waits, budgets.held_back, orders)
+        waits_commit(decisions.waits, budgets.held_back, orders, now)
         memory_commit(decisions.usage, starts, orders, now)
         if len(starts) < len(decisions.starts):
             wake("scheduling.tasks.cycle")

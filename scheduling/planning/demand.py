@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from accounts.models import Project
 from catalogue.models import Service
@@ -79,9 +79,22 @@ class Record:
         )
         for order_id, at, state in moves.values_list("order", "at", "to_state"):
             self._moves[order_id].append((at, state))
+        explained = OrderEvent.objects.filter(
+            order__in=chosen, from_state="", to_state=State.QUEUED, reason__isnull=False
+        )
+        self._first_explained = dict(explained.order_by().values_list("order").annotate(Min("at")))
 
     def noticed_at(self, moment: datetime) -> float:
         return noticed_at(self.cycles, max(moment, self._start).timestamp())
+
+    def _arrival(self, recorded: RecordedRun) -> float:
+        """An order is dated before it is saved, so a cycle that ran a moment after its date may have missed it."""
+        queued_at = recorded.queued_at
+        seen = [self._first_explained.get(recorded.order.pk), *(run.placed_at for run in recorded.runs[:1])]
+        soon = (at for at in seen if at and 0 <= (at - queued_at).total_seconds() <= MAX_LAG_S)
+        return self.noticed_at(
+            min(soon, default=queued_at) if queued_at == recorded.order.created_at else queued_at
+        )
 
     def freed_at(self, run: Placement) -> datetime | None:
         moment = run.ended_at if run.abandoned else run.released_at
@@ -181,7 +194,7 @@ class Record:
             arrival = engine.Arrival(order.gpus, order.cpus, order.memory_mib, models)
             yield Demand(
                 request,
-                self.noticed_at(recorded.queued_at),
+                self._arrival(recorded),
                 self._duration(recorded, request, guesses),
                 self.noticed_at(recorded.left_at) if recorded.left_at else None,
                 tuple(self._stops_s(runs)),

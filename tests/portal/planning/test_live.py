@@ -40,15 +40,13 @@ def test_a_sacct_file_is_uploaded_and_compared_with_more_nodes(page, live_server
 def test_the_worker_reproduces_the_history_that_the_running_portal_made(portal):
     portal.apply(CHECKOUT / "docs" / "estate.example.yaml")
     portal.serve("--web-workers", 1)
-    job = {"service": "gpu-job", "project": "lab/models"}
-    orders = [
-        portal.order("models-dev", **job, gpus=gpus, time_limit_s=limit_s, command=["sleep", str(seconds)])
-        for gpus, limit_s, seconds in [(8, 600, 6), (4, 3600, 4), (8, 60, 3), (2, 600, 5), (4, 60, 3)] * 3
-    ]
+    # Each takes all that the quota leaves, so no start depends on which of two processes came first.
+    job = {"service": "gpu-job", "project": "lab/models", "gpus": 8, "replicas": 2, "time_limit_s": 600}
+    orders = [portal.order("models-dev", **job, command=["sleep", str(seconds)]) for seconds in (5, 3, 4, 1)]
     ended = [portal.wait_for("models-dev", order, "succeeded", timeout=300) for order in orders]
     assert max(order["started_at"] for order in ended) > min(order["ended_at"] for order in ended)
 
     api = portal.api("operator")
     address = f"what-ifs/{api.post('what-ifs/', json={}).raise_for_status().json()['id']}/"
     wait_until(lambda: api.get(address).json()["ended_at"], "the what-if", 120, every=0.5)
-    assert api.get(address).json()["result"]["fidelity"] == {"starts": 15, "reproduced": 15}
+    assert api.get(address).json()["result"]["fidelity"] == {"starts": 4, "reproduced": 4}

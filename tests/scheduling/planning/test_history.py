@@ -83,6 +83,19 @@ def test_without_changes_every_start_of_a_live_history_is_reproduced(clock, hall
     assert misses() == ([], Order.objects.count())
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_an_order_that_was_saved_just_after_a_cycle_arrives_after_it(clock, halls, replicas):
+    l40s = {"gpu_model": "L40S", "gpus": 4}
+    sleeping(halls, 20, **l40s, time_limit_s=DAY)
+    dated = timezone.now()
+    live(halls, clock, 0)
+    late = sleeping(halls, 20, **l40s, replicas=replicas, time_limit_s=60)
+    Order.objects.filter(pk=late.pk).update(created_at=dated)
+    for seconds in (4, 20, 20, 20):
+        live(halls, clock, seconds)
+    assert misses() == ([], 2)
+
+
 def test_a_period_starts_with_the_work_and_the_shares_that_it_found(clock, halls):
     sleeping(halls, DAY, gpu_model="L40S", gpus=4, replicas=2, time_limit_s=DAY)
     live(halls, clock, 0)
