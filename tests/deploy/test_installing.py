@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from decimal import Decimal
 
 import httpx
 import pytest
@@ -55,7 +56,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_installed_demo_serves_styled_pages(tmp_path, source):
+def test_the_installed_demo_serves_styled_pages_and_takes_an_order_to_its_end(tmp_path, source):
     uv, programs, home = find_uv_bin(), tmp_path / "environment" / "bin", tmp_path / "home"
     run(uv, "venv", "--python", sys.executable, programs.parent, cwd=tmp_path)
     pinned = ["--constraint", CHECKOUT / "requirements" / "base.txt"]
@@ -82,5 +83,10 @@ def test_the_installed_demo_serves_styled_pages(tmp_path, source):
             assert any(name.endswith(".css") for name in linked)
             assets |= linked
         assert all(browser.get(asset).raise_for_status().content for asset in assets)
+
+        job = {"service": "gpu-job", "project": "research/vision", "command": ["sleep", "2"]}
+        order = portal.wait_for("vision-dev", portal.order("vision-dev", **job), "succeeded")
+        assert Decimal(order["cost"]) > 0
+        assert "agree" in portal.run("verify").stdout
         assert server.stop() == 0
         assert "Traceback" not in server.output()
