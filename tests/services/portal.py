@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ import httpx
 import yaml
 
 from tests.services.control_plane import ControlPlane
+from tests.services.postgres import postgres_server, program_beside
 from tests.services.processes import Process, free_port, wait_until
 from tests.services.programs import CHECKOUT, tools_folder
 
@@ -141,26 +142,48 @@ def scratch_portal(*, migrate: bool = True, **settings: str) -> Iterator[Portal]
     with tempfile.TemporaryDirectory(prefix="berth-home-") as home, ExitStack() as cleanup:
         portal = Portal(Path(home), settings, cleanup)
         if migrate and "DATABASE_URL" in settings:
-            portal.run("migrate")
+            psql = [program_beside("psql"), "-qX1", "-v", "ON_ERROR_STOP=1", settings["DATABASE_URL"]]
+            subprocess.run(psql, input=_empty_postgres(), stdout=subprocess.DEVNULL, check=True)
         elif migrate:
             (portal.home / "berth.sqlite3").write_bytes(empty_database())
         yield portal
 
 
 def empty_database() -> bytes:
-    """A migrated SQLite file. Migrating takes longer than most runs of the tests, so it is kept until they change."""
+    """A migrated SQLite file."""
+
+    def migrate() -> bytes:
+        with scratch_portal(migrate=False) as portal:
+            portal.run("migrate")
+            with closing(sqlite3.connect(portal.home / "berth.sqlite3")) as database:
+                return database.serialize()
+
+    return _kept(".sqlite3", migrate)
+
+
+def _empty_postgres() -> bytes:
+    """The dump of a migrated PostgreSQL database."""
+
+    def migrate() -> bytes:
+        with postgres_server() as postgres:
+            with scratch_portal(migrate=False, DATABASE_URL=(url := postgres.create_database())) as portal:
+                portal.run("migrate")
+            return subprocess.check_output([program_beside("pg_dump"), "--no-owner", url])
+
+    return _kept(f"-{program_beside('psql').parents[1].name}.sql", migrate)
+
+
+def _kept(ending: str, migrate: Callable[[], bytes]) -> bytes:
+    """Migrating takes longer than most runs of the tests, so its result is kept until the migrations change."""
     patterns = ("*/migrations/*.py", "common/sqlite3/*.py", "common/triggers.py", "requirements/base.txt")
     sources = sorted(path for pattern in patterns for path in CHECKOUT.glob(pattern))
     digest = hashlib.sha256(b"".join(path.name.encode() + path.read_bytes() for path in sources)).hexdigest()
     folder = Path(f"{tools_folder()}-databases")
     folder.mkdir(parents=True, exist_ok=True)
-    kept = folder / f"{digest}.sqlite3"
+    kept = folder / f"{digest}{ending}"
     with kept.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not kept.exists():
-            with scratch_portal(migrate=False) as portal:
-                portal.run("migrate")
-                with closing(sqlite3.connect(portal.home / "berth.sqlite3")) as database:
-                    kept.with_suffix(".draft").write_bytes(database.serialize())
+            kept.with_suffix(".draft").write_bytes(migrate())
             kept.with_suffix(".draft").rename(kept)
     return kept.read_bytes()

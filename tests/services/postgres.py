@@ -45,10 +45,14 @@ class Postgres:
         return True
 
 
+def program_beside(name: str) -> Path:
+    """The one of the server's own version."""
+    return Path(find_program("initdb")).resolve().parent / name
+
+
 @contextmanager
 def postgres_server(*, durable: bool = False, address: str = "127.0.0.1") -> Iterator[Postgres]:
     """`durable` keeps fsync on, for benchmarks that should pay for their commits."""
-    programs = Path(find_program("initdb")).resolve().parent
     with tempfile.TemporaryDirectory(prefix="berth-postgres-") as name:
         folder, port, password = Path(name), free_port(), secrets.token_hex(16)
         options: dict[str, Any] = {"cwd": folder}
@@ -60,7 +64,7 @@ def postgres_server(*, durable: bool = False, address: str = "127.0.0.1") -> Ite
         (folder / "password").chmod(0o644)
         initdb = "-D data -U berth --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run(
-            [programs / "initdb", *initdb.split()], check=True, stdout=subprocess.DEVNULL, **options
+            [program_beside("initdb"), *initdb.split()], check=True, stdout=subprocess.DEVNULL, **options
         )
         (folder / "data" / "pg_hba.conf").write_text("host all all all scram-sha-256\n")
         settings = [
@@ -69,7 +73,7 @@ def postgres_server(*, durable: bool = False, address: str = "127.0.0.1") -> Ite
             "unix_socket_directories=",
             "max_connections=200",
         ]
-        command = [programs / "postgres", "-D", "data", *(f"--{setting}" for setting in settings)]
+        command = [program_beside("postgres"), "-D", "data", *(f"--{setting}" for setting in settings)]
         process = Process([*command, f"--fsync={'on' if durable else 'off'}"], folder / "log", **options)
         try:
             server = Postgres(f"postgres://berth:{password}@{address}:{port}/postgres", process)
