@@ -132,9 +132,10 @@ def _capacity(reason: Reason) -> str:
     if reason["resource"] != "gpus":
         short = {"cpus": "CPUs", "memory": "memory", "rdma": "RDMA devices"}[reason["resource"]]
         return f"No node that could take it has enough free {short}."
-    scattered = ", but not enough of them together" if reason["free"] >= reason["asked"] else ""
-    free = from_thousandths(reason["free"])
-    return f"It needs {gpus_text(reason['asked'])}; free where it may run: {free}{scattered}."
+    needs, free = f"It needs {gpus_text(reason['asked'])}", reason["free"]
+    count = f"{from_thousandths(free):,} {'is' if free == WHOLE else 'are'}" if free else "none is"
+    scattered = ", but not enough of them together" if free >= reason["asked"] else ""
+    return f"{needs}, and {count} free where it may run{scattered}."
 
 
 def _reserved(reason: Reason) -> str:
