@@ -33,7 +33,13 @@ class ControlPlane:
     """`admin` is an HTTP client with all rights, and `kubeconfig` a file with the same."""
 
     def __init__(
-        self, folder: Path, cleanup: ExitStack, address: str = "127.0.0.1", *, real_nodes: bool = False
+        self,
+        folder: Path,
+        cleanup: ExitStack,
+        address: str = "127.0.0.1",
+        *,
+        real_nodes: bool = False,
+        api_server_flags: Json | None = None,
     ) -> None:
         self.folder, self.address = folder, address
         self.port = free_port()
@@ -42,7 +48,7 @@ class ControlPlane:
         self._cleanup = cleanup
         self._prefix = DIES_WITH_PARENT if real_nodes else ()
         token = secrets.token_hex(16)
-        self.api_server = self._start_api_server(self._start_etcd(), token)
+        self.api_server = self._start_api_server(self._start_etcd(), token, api_server_flags or {})
         self.admin = self.client(token)
         self.api_server.wait_until_ready(self._is_ready)
         self.kubeconfig = self.write_kubeconfig("admin", token)
@@ -186,7 +192,7 @@ class ControlPlane:
         self._start("etcd", flags).wait_until_ready(lambda: port_is_open(port))
         return clients
 
-    def _start_api_server(self, etcd: str, token: str) -> Process:
+    def _start_api_server(self, etcd: str, token: str, more_flags: Json) -> Process:
         (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         key = self.folder / "service-accounts.key"
         key.write_bytes(
@@ -212,7 +218,7 @@ class ControlPlane:
             "service-account-key-file": key,
             "service-account-signing-key-file": key,
         }
-        process = self._start("kube-apiserver", flags)
+        process = self._start("kube-apiserver", flags | more_flags)
         process.wait_until_ready(
             lambda: port_is_open(self.port, self.address) and (self.folder / "apiserver.key").exists()
         )
@@ -253,6 +259,6 @@ def _body(response: httpx.Response) -> Json:
 
 
 @contextmanager
-def control_plane() -> Iterator[ControlPlane]:
+def control_plane(api_server_flags: Json | None = None) -> Iterator[ControlPlane]:
     with tempfile.TemporaryDirectory(prefix="berth-kubernetes-") as folder, ExitStack() as cleanup:
-        yield ControlPlane(Path(folder), cleanup)
+        yield ControlPlane(Path(folder), cleanup, api_server_flags=api_server_flags)

@@ -41,7 +41,7 @@ class Portal:
         self._clients: dict[str, httpx.Client] = {}
 
     def run(
-        self, *arguments: object, check: bool = True, stdin: str = ""
+        self, *arguments: object, check: bool = True, stdin: str = "", timeout: float = 600
     ) -> subprocess.CompletedProcess[str]:
         """Runs `berth ARGUMENTS` to its end."""
         command = [*self.program, *map(str, arguments)]
@@ -52,7 +52,7 @@ class Portal:
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=timeout,
         )
         if check and done.returncode:
             raise RuntimeError(

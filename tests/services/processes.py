@@ -56,7 +56,7 @@ class Process:
                 **self._options,
             )
 
-    def wait_until_ready(self, is_ready: Callable[[], object], timeout: float = 120) -> None:
+    def wait_until_ready(self, is_ready: Callable[[], object], timeout: float = 300) -> None:
         try:
             wait_until(lambda: self.popen.poll() is not None or is_ready(), "a server to start", timeout)
         except TimeoutError:
