@@ -48,7 +48,8 @@ class PoolDifferences:
 
     @property
     def gone(self) -> QuerySet[Order]:
-        return _orders(placements__in=self.holdings.gone)
+        runs = Placement.objects.filter(pk__in=self.holdings.gone)
+        return _orders(placements__in=runs.exclude(outcome=State.QUEUED))
 
     @property
     def due(self) -> QuerySet[Order]:
@@ -86,7 +87,10 @@ class Differences:
     def waiting(self) -> QuerySet[Order]:
         """The other portal may have run or cancelled them."""
         since = self.installation.known_until if self.installation.standby else None
-        return _orders(state=State.QUEUED, created_at__lte=since) if since else Order.objects.none()
+        if not since:
+            return Order.objects.none()
+        on_their_way_back = Q(state=State.STOPPING, placement__outcome=State.QUEUED)
+        return _orders(created_at__lte=since).filter(Q(state=State.QUEUED) | on_their_way_back)
 
 
 def _orders(**conditions: object) -> QuerySet[Order]:
@@ -145,11 +149,15 @@ def take_over(*, actor: Actor) -> Differences:
 
 @transaction.atomic
 def _gone_end(run: int, known_until: datetime) -> None:
-    """It is not run again: it may have succeeded, or been cancelled. A limit that it met on standby never struck."""
+    """It is not run again: it may have succeeded, or been cancelled. A limit that it met on standby never struck.
+
+    A run that was being stopped to wait again, as after a preemption, is like any order that was waiting.
+    """
     reason = {"code": "gone", "message": GONE}
-    kind = Placement.objects.values_list("order__kind", flat=True).get(pk=run)
+    kind, planned = Placement.objects.values_list("order__kind", "outcome").get(pk=run)
     outcome = State.STOPPED if KINDS[kind].pausable else State.FAILED
-    run_stop(placement_id=run, outcome=outcome, reason=reason)
+    if planned != State.QUEUED:
+        run_stop(placement_id=run, outcome=outcome, reason=reason)
     with runs_changing(run) as runs:
         placement = runs[run]
         if placement.outcome == State.EXPIRED and (placement.stop_requested_at or known_until) > known_until:

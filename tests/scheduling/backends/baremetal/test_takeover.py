@@ -12,8 +12,11 @@ from scheduling.backends.baremetal.logs import lines_record
 from scheduling.models import Agent, Machine
 from scheduling.operations.takeover import differences_survey, take_over
 from scheduling.orders.actions import order_cancel
+from scheduling.orders.runs import run_stop
 from tests.copies import Copy
 from tests.portal.kinds import SSH_KEY
+
+PREEMPTED = {"code": "preempted", "by": "order", "notice_s": 60}
 
 
 def key_of(order):
@@ -58,6 +61,25 @@ def test_a_restored_portal_tells_hosts_nothing_and_after_its_takeover_leaves_lat
 
     host.end(key_of(later), exit_code=0)
     assert fleet.settle(new, rounds=6, hosts=[host]).state == "running"
+
+
+def test_a_run_that_was_making_way_at_the_backup_goes_back_to_the_queue(fleet):
+    host, order = fleet.add(), fleet.run(plan="preemptible")
+    run_stop(placement_id=order.placement_id, outcome="queued", reason=PREEMPTED)
+    backup, first = Copy(), key_of(order)
+    fleet.settle(hosts=[])
+    host.end(first, exit_code=143)
+    order_cancel(actor="test", order=order)
+    fleet.settle(rounds=6)
+
+    backup.restore()
+    fleet.clock.shift(5)
+    host.send()
+    differences = differences_survey()
+    assert differences.pools[0].holdings.gone == [order.placement_id]
+    assert (list(differences.pools[0].gone), list(differences.waiting)) == ([], [order])
+    take_over(actor="test")
+    assert (fleet.settle(order, rounds=9).state, order.placements.count()) == ("running", 2)
 
 
 def test_a_host_fences_the_replaced_portal_but_cannot_make_up_a_takeover(fleet):
