@@ -131,10 +131,13 @@ def _attempt(transfer: Transfer, lost: threading.Event) -> None:
 
 
 def _may_pass(transfer: Transfer, refusal: Refusal) -> bool:
-    """A helper that has gone gets a moment, in which its back end may find the true cause, such as an eviction."""
-    return refusal.status >= 500 or (
-        refusal.code in ("not_available", "not_unpacked") and transfer.failures < 3
-    )
+    """A helper that has gone gets a moment, in which its back end may find the true cause, such as an eviction.
+
+    It is never given up at the first word of that: an API server that is just back from an outage refuses everything.
+    """
+    if refusal.status >= 500 or (refusal.code == "not_available" and refusal.message != transfer.problem):
+        return True
+    return refusal.code in ("not_available", "not_unpacked") and transfer.failures < 3
 
 
 def _unpack(transfer: Transfer, lost: threading.Event) -> None:

@@ -30,7 +30,7 @@ from scheduling.backends.kubernetes.rollouts import (
 from scheduling.backends.kubernetes.runs import Run
 from scheduling.backends.kubernetes.signals import signals_cue
 from scheduling.backends.kubernetes.teardown import StuckError, remove_companions, remove_pods
-from scheduling.backends.kubernetes.views import PodView
+from scheduling.backends.kubernetes.views import PodView, view_pod
 from scheduling.orders.blame import failure_sentence, root_cause
 from scheduling.orders.evidence import Cause, Ending, Observation
 from scheduling.orders.results import SAVING
@@ -64,6 +64,10 @@ def keep(run: Run) -> Observation:
 
 def remove(run: Run) -> Observation:
     run.snapshot.cluster.logs.follow(run.placement.pk, run.pods)
+    if _start_is_unseen(run):
+        return run.seen()
+    if started_at := files.unrecorded_start(run, _started_at(run)):
+        return run.seen(started_at=started_at)
     ending = _success(run) or _stopped(run)
     if not files.may_go(run):
         return run.seen(ending=ending, note=SAVING if ending else "")
@@ -71,6 +75,19 @@ def remove(run: Run) -> Observation:
     if gone:
         remove_companions(run, companion_kinds(run))
     return run.seen(started_at=_started_at(run), ending=ending, gone=gone)
+
+
+def _start_is_unseen(run: Run) -> bool:
+    """A mirror that is behind the one that saw it run would let its pods go with logs or results unread."""
+    placement = run.placement
+    if not placement.started_at or (placement.exit_code is None and not run.order.outputs):
+        return False
+    known = [*run.pods, *run.snapshot.deleted_pods_by_owner.get(run.owner, [])]
+    seen = {pod.uid for pod in known if pod.started_at}
+    if len(seen) >= len(run.nodes):
+        return False
+    pods = run.snapshot.api.items(path_of("Pod", run.namespace), labelSelector=run.selector)
+    return any(pod.started_at and pod.uid not in seen for pod in map(view_pod, pods))
 
 
 def _with_unsaved_logs(run: Run) -> list[PodView]:

@@ -1,5 +1,7 @@
 """Holds a run's pods until their files are in, and keeps them until their results are out."""
 
+from datetime import datetime
+
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import path_of
 from scheduling.backends.kubernetes.helpers import GO, STOP, WAIT
@@ -27,6 +29,15 @@ def stage(run: Run) -> tuple[bool, Ending | None]:
 
 def was_told_to_stop(pod: PodView) -> bool:
     return pod.deleting or pod.labels.get(names.FILES) == STOP
+
+
+def unrecorded_start(run: Run, started_at: datetime | None) -> datetime | None:
+    """Of a run with outputs that began before it was told to stop. Only once that is recorded are they saved."""
+    placement = run.placement
+    if started_at and run.order.outputs and not (placement.started_at or placement.ended_at):
+        stopped_at = placement.stop_requested_at
+        return started_at if stopped_at and max(started_at, placement.placed_at) < stopped_at else None
+    return None
 
 
 def may_go(run: Run) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 from accounts.models import Notification, Project
 from scheduling.backends import moving
-from scheduling.backends.reach import unreachable
+from scheduling.backends.reach import not_available, unreachable
 from scheduling.models import Transfer
 from scheduling.orders import results
 from scheduling.orders.results import results_snapshot
@@ -80,6 +80,16 @@ def test_a_node_that_does_not_answer_is_tried_again_but_not_for_ever(halls, repl
         assert_loud(order, "Its results could not be saved. It is silent.")
     else:
         assert order.results == {"files": 1, "bytes": 1, "missing": [], "problem": None}
+
+
+def test_a_refusal_just_after_a_long_outage_is_tried_again(halls, replicas):
+    order = halls.order(outputs=["out"])
+    folder_with(work(replicas[0]), {"out/a": "1"})
+    replicas[0].faults = [not_available("No right yet."), *[unreachable("Down.")] * 5]
+    saved(order)
+    for _ in range(6):
+        move()
+    assert contents_of(results_snapshot(order)) == {"out/a": b"1"}
 
 
 def test_another_worker_takes_over_and_the_first_can_no_longer_finish(clock, halls, replicas):

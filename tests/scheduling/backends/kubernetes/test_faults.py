@@ -9,8 +9,8 @@ from django.utils import timezone
 from accounts.models import Notification
 from billing.models import Meter
 from common.units import WHOLE
-from scheduling.backends.kubernetes import names, teardown
-from scheduling.backends.kubernetes.cluster import disconnect
+from scheduling.backends.kubernetes import logs, names, teardown
+from scheduling.backends.kubernetes.cluster import connect, disconnect
 from scheduling.backends.kubernetes.policies import admission_policy, rule
 from scheduling.backends.sync import pool_sync
 from scheduling.cycle.run import cycle_run
@@ -18,6 +18,7 @@ from scheduling.models import GRACE_S, Allocation, Order, Policy, Quota, Secret
 from scheduling.orders.actions import order_cancel
 from scheduling.orders.secrets import secret_set
 from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, path_of, plain_pod, told
+from tests.services.processes import wait_until
 
 
 def set_policy(**values):
@@ -48,6 +49,34 @@ def second_replicas_refused(rig):
     yield
     rig.plane.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/site")
     rig.until(lambda: not is_refused())
+
+
+def test_a_job_that_is_stopped_before_its_start_was_recorded_keeps_its_pod_for_its_results(rig, monkeypatch):
+    monkeypatch.setattr(logs, "PATIENCE_S", 0)  # as when its log is followed already
+    rig.add_nodes("n1")
+    order = rig.order(outputs=["out"])
+    rig.until(lambda: rig.pods(order), "its pod")
+    watched = connect(rig.pool.kubeconfig).pods
+    wait_until(lambda: any(pod.started_at for pod in watched()), "the watch to show its start")
+    order_cancel(actor="test", order=order)
+
+    def is_cued():
+        [pod] = rig.pods(order)
+        assert "deletionTimestamp" not in pod["metadata"]
+        return pod["metadata"]["labels"][names.FILES] == "stop"
+
+    rig.until(is_cued, "its command to be stopped")
+    assert order.placements.get().started_at
+
+
+def test_a_worker_whose_watch_is_behind_gives_up_no_results(rig, monkeypatch):
+    rig.add_nodes("n1")
+    order = rig.running(outputs=["out"])
+    order_cancel(actor="test", order=order)
+    monkeypatch.setattr(connect(rig.pool.kubeconfig), "pods", list)
+    rig.step()
+    assert ["deletionTimestamp" in pod["metadata"] for pod in rig.pods(order)] == [False]
+    assert not order.placement.transfers.filter(direction="out").exists()
 
 
 def test_an_order_cancelled_while_starting_leaves_nothing(rig):
