@@ -124,8 +124,9 @@ def wrongly_followed(runs: Iterable[Run], followed: Mapping[int, Logs], stored: 
         for replica in range(len(run.assignments)):
             got = followed[run.order].get((attempts[run.order], replica), [])
             kept = stored.get((run.id, replica), [])
-            if got and got[-1].endswith(NOT_SAVED_YET):
-                got, kept = got[:-1], kept[: len(got) - 1]
+            if any(line.endswith(NOT_SAVED_YET) for line in got):
+                got = [line for line in got if not line.endswith(NOT_SAVED_YET)]
+                kept = kept[: len(got)]
             if got != kept:
                 yield f"run {run.id}, replica {replica}: {len(kept)} lines kept, and followed {got}"
 
