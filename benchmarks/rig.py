@@ -40,18 +40,10 @@ class Rig:
 
 @contextmanager
 def rig_of(
-    postgres: Postgres,
-    redis: Redis,
-    plane: ControlPlane | int,
-    organisations: list[dict[str, Any]],
-    migrated: str = "",
+    postgres: Postgres, redis: Redis, plane: ControlPlane | int, organisations: list[dict[str, Any]]
 ) -> Iterator[Rig]:
-    """A number in place of a control plane gives that many simulated nodes. Nothing is serving yet.
-
-    `migrated` is the URL of a database to copy, which saves migrating one.
-    """
-    database = postgres.create_database(migrated or "template1")
-    with scratch_portal(migrate=not migrated, DATABASE_URL=database, REDIS_URL=redis.url) as portal:
+    """A number in place of a control plane gives that many simulated nodes. Nothing is serving yet."""
+    with scratch_portal(DATABASE_URL=postgres.create_database(), REDIS_URL=redis.url) as portal:
         pool: dict[str, Any] = {"slug": "cluster", "site": "site"}
         if isinstance(plane, int):
             size = {"gpus": 8, "gpu_model": MODEL, "cpus": 128, "memory_gib": 2048}

@@ -17,10 +17,10 @@ def control_plane():
 
 
 @pytest.fixture
-def run_trial(postgres, migrated_database, redis, control_plane, s3):
+def run_trial(postgres, redis, control_plane, s3):
     def run(**arguments):
         control_plane.clear()
-        findings = trial(postgres, redis, control_plane, s3, seed=1, migrated=migrated_database, **arguments)
+        findings = trial(postgres, redis, control_plane, s3, seed=1, **arguments)
         return findings, {name: found for name, found in findings.problems.items() if found}
 
     return run

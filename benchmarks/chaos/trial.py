@@ -25,8 +25,7 @@ from benchmarks.chaos.servers import FURTHEST_CLOCK_S, Servers
 from benchmarks.chaos.tripwires import tripped
 from benchmarks.rig import CUSTOMER, Rig, project_paths, rig_of, tenants
 from tests.services.control_plane import ControlPlane
-from tests.services.postgres import Postgres
-from tests.services.programs import find_program
+from tests.services.postgres import Postgres, program_beside
 from tests.services.redis import Redis
 from tests.services.s3 import S3
 
@@ -64,10 +63,9 @@ def trial(
     seed: int,
     restores: Collection[str] = RESTORES,
     guards_off: Collection[str] = (),
-    migrated: str = "",
 ) -> Findings:
-    """The control plane needs `nodes.API_SERVER_FLAGS`. `migrated` is the URL of a database to start from."""
-    with closing(Nodes(plane, NODES)) as nodes, rig_of(postgres, redis, plane, TENANTS, migrated) as rig:
+    """The control plane needs `nodes.API_SERVER_FLAGS`."""
+    with closing(Nodes(plane, NODES)) as nodes, rig_of(postgres, redis, plane, TENANTS) as rig:
         instrument(rig)
         client, tripped_before = rig.portal.api(CUSTOMER), tripped(postgres)
         with (
@@ -237,6 +235,6 @@ def _keep_evidence(rig: Rig, nodes: Nodes, plane: ControlPlane, findings: Findin
     with (folder / "pods.txt").open("w") as file:
         for pod in (pod for own in nodes.pods.values() for pod in own):
             print(vars(pod) | {"received": [*pod.received], "results": [*pod.results]}, file=file)
-    pg_dump = Path(find_program("initdb")).resolve().with_name("pg_dump")
+    pg_dump = program_beside("pg_dump")
     subprocess.run([pg_dump, "-f", folder / "database.sql", rig.portal.environment["DATABASE_URL"]])
     return folder
