@@ -1,6 +1,7 @@
 """Blanks what may hold a secret as it leaves the database in a restricted request, in every model."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.apps import apps
@@ -35,6 +36,8 @@ def _converter(name: str, parse: Callable[..., Any] | None) -> Callable[..., Any
 
 
 def _blanked(name: str, value: Any) -> Any:
+    if hasattr(value, "withheld"):  # a value that is read only later
+        return value.withheld(partial(_blanked, name))
     if value and name in BLANKS:
         return BLANKS[name](value)
     if isinstance(value, dict) and name not in FREELY_KEYED:

@@ -1,4 +1,4 @@
-"""Turns the bytes of users' files into text, and finds the characters that no database stores."""
+"""Turns the bytes of users' files into text, measures text, and finds the characters that no database stores."""
 
 import re
 
@@ -17,6 +17,11 @@ def to_text(content: bytes) -> str:
     if encoding is None:
         raise UnicodeError
     return content.decode(encoding)
+
+
+def size_of(text: str) -> int:
+    """In bytes of UTF-8, which is what a limit in KiB counts."""
+    return len(text.encode(errors="surrogatepass"))
 
 
 def storable(text: str) -> str:

@@ -17,8 +17,9 @@ from scheduling.chains.steps import Step, blamed_on, steps_of
 from scheduling.inventory.snapshot import estate_snapshot
 from scheduling.limits.consumption import allowed_seconds
 from scheduling.models import Attachment, Deferral, Order
+from scheduling.models.shared import overlaid, shared, values_share
 from scheduling.orders.admission import order_admit
-from scheduling.orders.contents import check_program
+from scheduling.orders.contents import check_variant
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import check_paths
 from scheduling.orders.offerings import Offerings
@@ -49,13 +50,16 @@ def drafts_of(user: User, body: Mapping[str, Any]) -> list[StepDraft]:
     """Each comes after those that it follows."""
     steps = {step.name: step for step in steps_of(body)}
     bases: dict[str, Draft] = {}
+    variables = None
     drafts = []
     for step in steps.values():
         with blamed_on(step):
             request, likeness = OrderRequest(**step.fields), _likeness(step)
             if likeness not in bases:
                 bases[likeness] = _base(user, request)
-            order, inputs = _order(bases[likeness].order, request), _inputs(step, steps)
+            base = bases[likeness].order
+            variables = variables or shared(body.get("env", {}), base.project_id)
+            order, inputs = _order(base, request, variables, step.own.get("env", {})), _inputs(step, steps)
             check_paths([*order.inputs, *inputs], order.outputs, [*request.volumes, *request.mounts])
             orders = variants_of(order, request, step.variants) if step.variants is not None else [order]
             drafts.append(StepDraft(step, likeness, bases[likeness].attachments, orders, inputs))
@@ -99,16 +103,18 @@ def _base(user: User, request: OrderRequest) -> Draft:
     return draft
 
 
-def _order(base: Order, request: OrderRequest) -> Order:
+def _order(base: Order, request: OrderRequest, variables: Any, own: Mapping[str, str]) -> Order:
+    """It has the chain's `variables`, and its step's `own` on top."""
     order = copy(base)
     order.name, order.image = request.name, request.image or base.service.image
     order.command = command_of(base.service, request.command, request.args)
-    order.args, order.env, order.outputs = request.args, request.env, list(dict.fromkeys(request.outputs))
-    order.cost_tags = request.cost_tags
+    order.args, order.outputs = request.args, list(dict.fromkeys(request.outputs))
+    order.env, order.cost_tags = overlaid(variables, own), request.cost_tags
     require_cost_tags(order.cost_tags)
     if request.time_limit_s != base.time_limit_s:
         size_order(order, request, is_step=True)
-    check_program(order)
+    check_variant(order, {"command": order.command, "args": order.args, "env": own})
+    values_share(order)
     return order
 
 

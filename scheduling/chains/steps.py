@@ -1,7 +1,7 @@
 """Reads a chain's body into steps: what each asks for, and which it follows. It needs no database."""
 
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,7 +15,6 @@ from scheduling.orders.prerequisites import Prerequisite, prerequisite_of, requi
 MAX_STEPS = 1000
 MAX_JOBS = 2000  # with the variants of its sweeps
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,62}")
-MERGED = ("env", "cost_tags")
 # What a step with `gpus: 0` does not take over from its chain.
 FOR_GPUS = (
     *("gpu_model", "gpu_models", "mig_profile", "min_gpu_memory_gib", "cuda_version", "reservation"),
@@ -32,6 +31,7 @@ class Step:
     variants: list[dict[str, Any]] | None
     after: list[str] = field(default_factory=list)  # steps
     inputs: dict[str, str] = field(default_factory=dict)  # for each path, a step
+    own: Mapping[str, Any] = field(default_factory=dict)  # what it changes in the chain's fields
 
     @property
     def size(self) -> int:
@@ -90,8 +90,9 @@ def _step(number: int, own: Mapping[str, Any], shared: Mapping[str, Any]) -> Ste
     if own.get("gpus") == 0:
         left_out |= {*FOR_GPUS, *(["plan"] if shared.get("plan") == "committed" else [])}
     fields = {key: value for key, value in shared.items() if key not in left_out} | dict(own) | {"name": name}
-    fields |= {key: shared.get(key, {}) | own.get(key, {}) for key in MERGED}
-    return Step(name, fields, fields.pop("variants", None))
+    fields["cost_tags"] = shared.get("cost_tags", {}) | own.get("cost_tags", {})
+    fields["env"] = ChainMap(own.get("env", {}), shared.get("env", {}))
+    return Step(name, fields, fields.pop("variants", None), own=own)
 
 
 def _link(

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-MAX_TEXT = 256 * 1024
+from common.text import size_of
+
+MAX_BYTES = 256 * 1024
 ANSI_STYLE = re.compile(r"\x1b?\[\d+m")
 DEVICE = re.compile(r"(GPU|NIC)\d+|mlx\d_\w+")
 LINK = re.compile(r"X|NV\d*|PIX|PXB|PHB|NODE|SYS|SOC")
@@ -44,8 +46,8 @@ def _groups(cards: range, joined: Callable[[int, int], bool]) -> list[list[int]]
 
 def parse(text: str) -> list[Position]:
     """The position of each GPU in the output of `nvidia-smi topo -m`, with tabs or as pasted."""
-    if len(text) > MAX_TEXT:
-        raise TopologyError(f"This is longer than {MAX_TEXT // 1024} kB, so it is not a topology matrix.")
+    if size_of(text) > MAX_BYTES:
+        raise TopologyError(f"This is longer than {MAX_BYTES // 1024} KiB, so it is not a topology matrix.")
     lines = [ANSI_STYLE.sub("", line).split() for line in text.removeprefix("\ufeff").splitlines()]
     header = next((words for words in lines if words[:1] == ["GPU0"] and "X" not in words), None)
     if header is None:

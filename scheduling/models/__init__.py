@@ -53,6 +53,7 @@ from scheduling.models.reservations import (
 )
 from scheduling.models.schedules import Schedule, ScheduleRun
 from scheduling.models.secrets import Secret
+from scheduling.models.shared import SharedValue
 from scheduling.models.storage import StorageMark, StoredKind, StoredObject
 from scheduling.models.supply import IdleCost, NodeGroup, NodeGroupStatus, ReplicaScaling, ScaleUp
 from scheduling.models.telemetry import Activity, GpuUse, IdleNotice, TelemetrySource

@@ -13,6 +13,7 @@ from accounts.encryption import EncryptedTextField
 from accounts.models import Action, Project, TenantQuerySet, User
 from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
 from scheduling.models.estate import Pool
+from scheduling.models.shared import SharedField, still_shared
 
 CYCLE_DUE = timedelta(seconds=10)
 QUEUEING_CODES = ("approved", "resumed", "restored")  # how it came to wait, and not why
@@ -186,18 +187,16 @@ class Order(models.Model):
     not_before = models.DateTimeField(null=True, help_text="Its earliest start.")
 
     image = models.CharField(max_length=500, blank=True)
-    command = models.JSONField(default=list)
-    args = models.JSONField(
-        default=list, help_text="They follow the command, or else the image's entry point."
-    )
-    env = models.JSONField(default=dict)
+    command = SharedField(default=list)
+    args = SharedField(default=list, help_text="They follow the command, or else the image's entry point.")
+    env = SharedField(default=dict)
     mounts = models.JSONField(default=dict, help_text="For each path, the name of one of its pool's mounts.")
     upload = models.CharField(
         max_length=32, blank=True, help_text="The digest of the folder that it starts in."
     )
     inputs = models.JSONField(default=dict, help_text="For each path, the order whose results are put there.")
-    outputs = models.JSONField(default=list, help_text="The paths that are kept as its results.")
-    secrets = models.JSONField(default=list, help_text="Names of the project's secrets.")
+    outputs = SharedField(default=list, help_text="The paths that are kept as its results.")
+    secrets = SharedField(default=list, help_text="Names of the project's secrets.")
     registry_credential = models.CharField(max_length=100, blank=True)
     ports = models.JSONField(default=list)
     ssh_key = models.TextField(blank=True)
@@ -262,6 +261,10 @@ class Order(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/orders/{self.pk}/"
+
+    def refresh_from_db(self, *arguments: Any, **options: Any) -> None:
+        with still_shared(self):
+            super().refresh_from_db(*arguments, **options)
 
     @property
     def deferral(self) -> dict[str, Any] | None:

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
@@ -11,20 +13,22 @@ from billing.consumption import require_cost_tags
 from catalogue.models import Kind
 from catalogue.vendors import vendors
 from common.errors import Refusal, invalid
-from common.text import UNSTORABLE
+from common.text import UNSTORABLE, size_of
 from scheduling.models import Order
 from scheduling.orders.environment import registry_credential, secret_variables
 from scheduling.orders.kinds import KINDS
 from scheduling.orders.secrets import VARIABLE_NAME
 
 IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/:@+-]{0,499}")
-MAX_TEXT_LENGTH = 64 * 1024
+MAX_NAME_LENGTH = 100
+MAX_TEXT_BYTES = 64 * 1024
+MAX_KEY_BYTES = 16 * 1024
 MAX_PORTS = 20
 
 
 def check_contents(order: Order) -> None:
     check_program(order)
-    _check_text("name", [order.name], 100)
+    _check_name(order.name)
     require_cost_tags(order.cost_tags)
     if len(order.ports) > MAX_PORTS or not all(1 <= port <= 65535 for port in order.ports):
         raise invalid("ports", f"Give at most {MAX_PORTS} ports, each from 1 to 65535.")
@@ -36,27 +40,47 @@ def check_contents(order: Order) -> None:
 
 
 def check_program(order: Order) -> None:
+    check_variant(order, {"command": order.command, "args": order.args, "env": order.env})
+    _check_variables("secrets", order.secrets)
+
+
+def check_variant(order: Order, own: Mapping[str, Any]) -> None:
+    """For an order that is made from one that has been checked, with these fields of its `own`."""
     if order.image or ("image" in KINDS[order.kind].fields and order.kind != Kind.MACHINE):
         _check_image(order)
-    _check_text("command", order.command, MAX_TEXT_LENGTH)
-    _check_text("args", order.args, MAX_TEXT_LENGTH)
-    _check_text("env", [*order.env, *order.env.values()], MAX_TEXT_LENGTH)
+    if own.get("name"):
+        _check_name(order.name)
+    for field in ("command", "args"):
+        _check_text(field, own.get(field) or (), MAX_TEXT_BYTES)
+    if "env" in own:
+        variables = order.env
+        _check_text("env", [*variables, *variables.values()], MAX_TEXT_BYTES)
+        _check_variables("env", own["env"])
+
+
+def _check_variables(field: str, names: Iterable[str]) -> None:
     # These would show a container cards that are not its own.
     reserved = {
         name for one in vendors().values() for name in (one.visibility_variable, *one.reserved_variables)
     }
-    for field, names in (("env", order.env), ("secrets", order.secrets)):
-        for name in names:
-            if not VARIABLE_NAME.fullmatch(name):
-                raise invalid(field, f"{json.dumps(name[:100])} is not the name of a variable.")
-            if name in reserved:
-                raise invalid(field, f"{name} is set by the pool.")
+    for name in names:
+        if not VARIABLE_NAME.fullmatch(name):
+            raise invalid(field, f"{json.dumps(name[:100])} is not the name of a variable.")
+        if name in reserved:
+            raise invalid(field, f"{name} is set by the pool.")
 
 
-def _check_text(field: str, texts: list[str], longest: int) -> None:
-    if sum(map(len, texts)) > longest or len(texts) > longest:
-        raise invalid(field, f"This is longer than {longest:,} characters.")
-    if any(map(UNSTORABLE.search, texts)):
+def _check_name(name: str) -> None:
+    if len(name) > MAX_NAME_LENGTH:
+        raise invalid("name", f"This is longer than {MAX_NAME_LENGTH} characters.")
+    _check_text("name", [name], MAX_TEXT_BYTES)
+
+
+def _check_text(field: str, texts: Collection[str], most_bytes: int) -> None:
+    text = "".join(texts)
+    if max(size_of(text), len(texts)) > most_bytes:
+        raise invalid(field, f"This is longer than {most_bytes // 1024} KiB, counted in bytes of UTF-8.")
+    if UNSTORABLE.search(text):
         raise invalid(field, "This holds a character that is not text.")
 
 
@@ -79,7 +103,7 @@ def _check_image(order: Order) -> None:
 
 
 def _check_ssh_key(key: str) -> None:
-    _check_text("ssh_key", [key], 16 * 1024)
+    _check_text("ssh_key", [key], MAX_KEY_BYTES)
     try:
         load_ssh_public_key(key.encode())
     except (ValueError, UnsupportedAlgorithm):

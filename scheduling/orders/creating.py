@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from accounts.audit import Actor, audit_record
 from common.waking import wake
 from scheduling.models import Attachment, Dependency, Order, OrderEvent, State
+from scheduling.models.shared import layers_save
 from scheduling.orders.events import orders_announce
 from scheduling.orders.named_services import named_service_ensure
 
@@ -20,6 +21,7 @@ def orders_create(
 
     `link` is called once they have ids, for orders that name each other.
     """
+    layers_save(orders)
     Order.objects.bulk_create(orders, batch_size=200)
     link()
     Dependency.objects.bulk_create(

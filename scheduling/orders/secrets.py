@@ -9,11 +9,12 @@ from accounts.audit import Actor, audit_record
 from accounts.models import Action, Project, User
 from common.errors import Refusal, forbidden, invalid
 from common.locking import lock
+from common.text import size_of
 from scheduling.models import Order, Secret
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 CREDENTIAL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
-MAX_VALUE_LENGTH = 64 * 1024
+MAX_VALUE_BYTES = 64 * 1024
 
 
 def _require_member(actor: Actor, project: Project) -> None:
@@ -60,8 +61,8 @@ def secret_set(
         for field, text in (("server", server), ("username", username)):
             if not 0 < len(text) <= 200:
                 raise invalid(field, f"A registry credential needs a {field} of at most 200 characters.")
-    if not 0 < len(value) <= MAX_VALUE_LENGTH or "\0" in value:
-        raise invalid("value", f"A secret is text of 1 to {MAX_VALUE_LENGTH:,} characters.")
+    if not 0 < size_of(value) <= MAX_VALUE_BYTES or "\0" in value:
+        raise invalid("value", f"A secret is text of 1 to {MAX_VALUE_BYTES:,} bytes, in UTF-8.")
     lock(f"secrets of project {project.pk}")
     if taken := project.secrets.defer("value").filter(name=name).first():
         _require_replaceable(taken, type, replace)

@@ -16,8 +16,9 @@ from common.locking import lock
 from scheduling.digests import order_digests
 from scheduling.limits.resources import require_room
 from scheduling.models import Order, State
+from scheduling.models.shared import as_stored, overlaid, values_share
 from scheduling.orders.admission import order_admit
-from scheduling.orders.contents import check_contents
+from scheduling.orders.contents import check_variant
 from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import snapshots_keep
@@ -80,21 +81,23 @@ def variants_of(base: Order, request: OrderRequest, variants: Sequence[Mapping[s
     if base.kind != Kind.JOB:
         raise invalid("variants", "Only a training job can be swept.")
     require_few_dependencies(len(variants) * len(base.after))
-    orders, sweep = [], uuid.uuid4()
+    orders, base = [], copy(base)
+    base.sweep = uuid.uuid4()
+    values_share(base)
     for number, variant in enumerate(variants, 1):
         if unknown := variant.keys() - set(VARIED):
             raise invalid(
                 "variants", f"Variant {number}: {min(unknown)} cannot vary; {', '.join(VARIED)} can."
             )
         order = copy(base)
-        order.sweep = sweep
         order.name = variant.get("name") or f"{base.name[:90] or 'variant'}-{number}"
         order.image = variant.get("image") or base.image
-        order.args = variant.get("args") or base.args
-        order.command = command_of(base.service, variant.get("command") or request.command, order.args)
-        order.env = {**base.env, **variant.get("env", {})}
+        order.args = variant.get("args") or as_stored(base, "args")
+        if variant.get("command") or (variant.get("args") and not request.command):
+            order.command = command_of(base.service, variant.get("command") or [], order.args)
+        order.env = overlaid(as_stored(base, "env"), variant.get("env", {}))
         try:
-            check_contents(order)
+            check_variant(order, variant)
             if order.image != base.image:
                 require_sweeps_vendor(order, request.gpu_vendor or "")
         except Refusal as refusal:

@@ -30,6 +30,7 @@ from berth_client.cli.output import (
     money,
     note,
     print_json,
+    print_json_list,
     print_table,
     say,
     seconds_since,
@@ -40,6 +41,7 @@ from berth_client.cli.waiting import NO_START, first_failure, wait_for
 
 # Everything from the first word that is no option belongs to the job.
 COMMAND_LAST = {"allow_interspersed_args": False}
+PAGE = 100  # an order can take 200 KiB, and a page is held whole
 
 one_order = click.argument("order", type=ID, shell_complete=order_ids)
 some_orders = click.argument(
@@ -174,11 +176,11 @@ def ls(
         state=state,
         live_since=datetime.now(UTC) - since if since else None,
         created_by=client.me().username if mine else None,
-        limit=min(limit or 1000, 1000),
+        limit=min(limit or PAGE, PAGE),
     )
-    orders = list(islice(found, limit))
+    orders = islice(found, limit)
     if as_json:
-        print_json([order.raw for order in orders])
+        print_json_list(order.raw for order in orders)
     elif quiet:
         click.echo("".join(f"{order.id}\n" for order in orders), nl=False)
     else:

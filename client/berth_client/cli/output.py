@@ -1,6 +1,7 @@
 """Tables and sentences for people, and JSON for scripts. Results go to standard output, all else to standard error."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal
@@ -34,6 +35,15 @@ def note(text: str) -> None:
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def print_json_list(values: Iterable[Any]) -> None:
+    """As `print_json`, without holding them all."""
+    opening = "[\n"
+    for value in values:
+        click.echo(opening + textwrap.indent(json.dumps(value, indent=2), "  "), nl=False)
+        opening = ",\n"
+    click.echo("[]" if opening == "[\n" else "\n]")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.cache import add_never_cache_headers
 from drf_spectacular.utils import extend_schema
@@ -24,6 +25,7 @@ from portal.orders.api.output import (
     WordedReasonSerializer,
     for_listing,
     order_documents,
+    orders_answer,
 )
 from portal.orders.filters import OrderFilter
 from portal.web.api.access import bearer_secret, caller
@@ -114,11 +116,11 @@ class Orders(Scoped, GenericViewSet[Order]):
         return get_object_or_404(self.get_queryset(), pk=self.kwargs["pk"])
 
     @extend_schema(summary="List orders, newest first")
-    def list(self, request: Request) -> Response:
+    def list(self, request: Request) -> HttpResponseBase:
         # Paged by id, so that only the rows that are shown are read in full.
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset()).values("pk")) or ()
         orders = for_listing(Order.objects.filter(pk__in=[row["pk"] for row in page]))
-        return self.get_paginated_response(order_documents(orders))
+        return orders_answer(orders, next=self.paginator.get_next_link())  # type: ignore[union-attr]
 
     @extend_schema(
         summary="Place an order", request=OrderInput, responses={201: OrderSerializer}, parameters=[KEY]
@@ -311,7 +313,7 @@ class Sweeps(APIView):
         responses={201: SweepSerializer},
         parameters=[KEY],
     )
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> HttpResponseBase:
         body = validated(SweepInput, request.data)
         variants = body.pop("variants")
         sweep = sweep_submit(
@@ -321,4 +323,4 @@ class Sweeps(APIView):
             idempotency_key=request.headers.get(KEY.name, ""),
         )[0].sweep
         orders = for_listing(Order.objects.filter(sweep=sweep)).order_by("pk")
-        return Response({"sweep": sweep, "results": order_documents(orders)}, 201)
+        return orders_answer(orders, 201, sweep=sweep)

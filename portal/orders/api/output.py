@@ -1,18 +1,22 @@
 """Serializers that show orders, with their events and explanations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.http.response import HttpResponseBase
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.response import Response
 
 from accounts.models import Project
 from billing.metering import order_costs
 from catalogue.money import money_text
 from portal.orders.api.input import NameOrId
 from portal.web.api.fields import GibField, MoneyField, ThousandthsField, reused, texts
+from portal.web.api.long_lists import MAX_WHOLE_BYTES, streamed_list
 from scheduling.models import Order, OrderEvent, Pool, Revision, State
+from scheduling.models.shared import shared_bytes
 from scheduling.wording import sentence
 
 
@@ -136,11 +140,22 @@ def for_listing(orders: QuerySet[Order]) -> QuerySet[Order]:
 
 def order_documents(orders: Iterable[Order]) -> Any:
     """In a number of queries that does not depend on how many there are."""
-    orders = list(orders)
+    return list(_documents(list(orders)))
+
+
+def orders_answer(found: Iterable[Order], status: int = 200, **others: Any) -> HttpResponseBase:
+    """Each job of a sweep repeats what they share, so a long answer is never held whole."""
+    orders = list(found)
+    if shared_bytes(orders) > MAX_WHOLE_BYTES:
+        return streamed_list(_documents(orders), status=status, **others)
+    return Response({"results": order_documents(orders), **others}, status)
+
+
+def _documents(orders: list[Order]) -> Iterator[Any]:
     prefetch_related_objects(orders, "attachments")
     serializer = reused(OrderSerializer)
     serializer.context["costs"] = order_costs([order.pk for order in orders if order.started_at])
-    return [serializer.to_representation(order) for order in orders]
+    return map(serializer.to_representation, orders)
 
 
 class EventSerializer(serializers.ModelSerializer[OrderEvent]):

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from common.errors import Refusal, invalid
-from common.text import to_text
+from common.text import size_of, to_text
 
 MAX_BYTES = 1024 * 1024
 NO_CREDENTIALS = "apiVersion: v1\nkind: Config\n"
@@ -21,7 +21,7 @@ def _unusable(cause: str) -> Refusal:
 
 def kubeconfig_inline(text: str, *, context: str = "", folder: Path | None = None) -> str:
     """Its files are relative to `folder`. With no folder it came over the web, so it may use nothing on this host."""
-    if len(text) > MAX_BYTES:
+    if size_of(text) > MAX_BYTES:
         raise _unusable("This is larger than 1 MiB, so it is not a kubeconfig.")
     try:
         config = yaml.safe_load(text.replace("\xa0", " "))  # as in text copied from a web page

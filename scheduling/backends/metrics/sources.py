@@ -33,7 +33,7 @@ def _get(http: httpx.Client, url: str, params: Mapping[str, str] | None = None) 
             for piece in response.iter_bytes():
                 body += piece
                 if len(body) > MAX_BYTES:
-                    raise SourceError(f"The answer is larger than {MAX_BYTES // 2**20} MB.")
+                    raise SourceError(f"The answer is larger than {MAX_BYTES // 2**20} MiB.")
                 if time.monotonic() > deadline:
                     raise SourceError(f"The answer took longer than {TIMEOUT_S} s.")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
