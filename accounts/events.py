@@ -1,11 +1,14 @@
 """Puts events in the webhooks' outbox. Call it in the transaction that makes them true."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q, QuerySet
+
 from accounts.models import Delivery, Project, Webhook
 from accounts.models.tree import lineage_of
+from common.compiled import compiled
 from common.waking import wake
 
 SEND_TASK = "portal.webhooks.tasks.deliveries_send"
@@ -21,9 +24,29 @@ class Event:
     key: str = ""  # an event that repeats a key is dropped
 
 
+@compiled
+def _any_webhook() -> QuerySet[Webhook, int]:
+    return Webhook.objects.filter(is_active=True).values_list("pk", flat=True)[:1]
+
+
+@compiled
+def _webhooks_hearing(organisations: Collection[int | None]) -> QuerySet[Webhook, Any]:
+    hearing = Webhook.objects.filter(Q(organisation=None) | Q(organisation__in=organisations), is_active=True)
+    return hearing.values_list("pk", "organisation", "project", "events")
+
+
+@compiled
+def _nested_projects(organisations: Collection[int | None]) -> QuerySet[Project, Any]:
+    nested = Project.objects.filter(organisation__in=organisations).exclude(parent=None).order_by()
+    return nested.values_list("pk", "ancestry")
+
+
 def publish(events: Iterable[Event]) -> None:
     """Pass a generator where events are costly to build: with no webhook, it is never run."""
-    webhooks = Webhook.objects.filter(is_active=True).values_list("pk", "organisation", "project", "events")
+    if not _any_webhook():
+        return
+    events = list(events)
+    webhooks = _webhooks_hearing({event.organisation_id for event in events})
     listeners: dict[tuple[int | None, int | None], list[tuple[int, list[str]]]] = {}
     for pk, organisation, project, wanted in webhooks:
         listeners.setdefault((organisation, project), []).append((pk, wanted))
@@ -31,8 +54,7 @@ def publish(events: Iterable[Event]) -> None:
         return
     # A project's webhook hears of the projects below it too.
     of_projects = {organisation for organisation, project in listeners if project}
-    nested = Project.objects.filter(organisation__in=of_projects).exclude(parent=None).order_by()
-    ancestries = dict(nested.values_list("pk", "ancestry"))
+    ancestries = dict(_nested_projects(of_projects)) if of_projects else {}
 
     def lineage(project: int | None) -> tuple[int, ...]:
         return lineage_of(project, ancestries.get(project or 0))

@@ -7,7 +7,7 @@ ON_STANDBY = "This portal is on standby, and leaves clusters and hosts alone unt
 
 
 def is_on_standby() -> bool:
-    return Installation.objects.exclude(standby="").exists()
+    return bool(Installation.current().standby)
 
 
 def on_standby() -> Refusal:

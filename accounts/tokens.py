@@ -5,11 +5,13 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.audit import Actor, audit_record, delete_audited
 from accounts.models import Action, ApiToken, Project, User
 from accounts.models.tenants import covering
+from common.compiled import compiled
 from common.errors import Refusal, invalid
 
 DEFAULT_DAYS = 90
@@ -71,8 +73,13 @@ def token_authenticate(secret: str) -> ApiToken:
     return token_with_digest(digest_of(secret))
 
 
+@compiled
+def _tokens_with(digest: str) -> QuerySet[ApiToken]:
+    return ApiToken.objects.select_related("user", "project").filter(digest=digest).order_by()
+
+
 def token_with_digest(digest: str) -> ApiToken:
-    token = ApiToken.objects.select_related("user", "project").filter(digest=digest).first()
+    token = next(iter(_tokens_with(digest)), None)
     if token is None or not token.user.is_active:
         raise Refusal("invalid_token", "This API token is unknown or was revoked.", status=401)
     now = timezone.now()

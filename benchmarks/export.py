@@ -18,8 +18,8 @@ from pathlib import Path
 import django
 import httpx
 
+from benchmarks.cpu import family
 from benchmarks.report import Report
-from benchmarks.telemetry import family
 from tests.services.portal import scratch_portal
 from tests.services.postgres import postgres_server
 

@@ -1,148 +1,125 @@
-"""What a fleet's reports cost the portal on PostgreSQL, and what one agent costs its host.
+"""What a host's report costs the portal on PostgreSQL, beside release 4d623ac, and what one agent costs its host.
+
+Scripted hosts, all full of running orders, send reports with eight readings at the rate of 1,000 hosts that report
+every 30 s. Both sides have the same data and get the same reports, in turns. These hold no logs, which today take
+another route. The CPU time of the gateway, the web server and PostgreSQL is read from /proc. No cycle runs meanwhile.
 
 The real agent runs eight podman containers over the stand-in NVML library; its figure is the sum of its processes'
-peak resident memory. Then scripted hosts, all full of running orders, each send a report every 30 s with eight
-readings. Logs take another route, and are not sent. After a period of warming up, the CPU time of the web server and
-of PostgreSQL is read from /proc. The scheduling cycle does not run meanwhile.
+peak resident memory.
 """
 
 import argparse
+import json
 import os
 import random
-import statistics
 import time
-from collections import defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import django
 import httpx
-from django.utils import timezone
+import psycopg
 
+from benchmarks.cpu import cpu_seconds, family
+from benchmarks.release import RELEASE, python_in, release_portal, upgraded
 from benchmarks.report import Report
-from tests.agent.estate import estate, inventory, reading
+from tests.agent.estate import estate, reading
 from tests.agent.hosts import gpu_host
 from tests.services.portal import Portal, scratch_portal
 from tests.services.postgres import postgres_server
 from tests.services.processes import wait_until
-from tests.services.redis import redis_server
 
 PERIOD_S = 30
 GPUS = 8
-# A quarter of the hosts each are filled with orders of these sizes.
-SIZES = (1, 2, 4, 8)
+RATE = 1000 / PERIOD_S
+# The release's own benchmark joins the hosts, and fills a quarter each with orders of 1, 2, 4 and 8 GPUs.
+FILL = """
+import httpx, json
+from benchmarks.telemetry import fill
+hosts = fill(httpx.Client(base_url="{url}/agent/v1/", timeout=120, trust_env=False), {count})
+print(json.dumps([(host.name, host.route, host.headers, host.work) for host in hosts]))
+"""
 
 
-def family(root: int) -> dict[int, list[str]]:
-    """That process and its descendants, each with the fields of /proc/PID/stat that follow its name."""
-    stats, children = {}, defaultdict(list)
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            stats[int(path.parent.name)] = fields = path.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        children[int(fields[1])].append(int(path.parent.name))
-    found = [root]
-    for pid in found:
-        found += children[pid]
-    return {pid: stats[pid] for pid in found}
+class Host(NamedTuple):
+    name: str
+    route: str
+    headers: dict[str, str]
+    work: list[dict[str, Any]]
 
-
-def cpu_seconds(root: int) -> float:
-    return sum(int(ticks) for fields in family(root).values() for ticks in fields[11:15]) / os.sysconf(
-        "SC_CLK_TCK"
-    )
-
-
-class Host:
-    """Reports as an agent does whose orders all run and compute."""
-
-    def __init__(self, http: httpx.Client, name: str, token: str) -> None:
-        self.http, self.name, self.headers = http, name, {"Authorization": f"Bearer {token[-43:]}"}
-        body = {"name": name, "credential": token[-43:]}
-        joined = http.post("join/", json=body, headers={"Authorization": f"Bearer {token}"})
-        self.route = f"nodes/{joined.raise_for_status().json()['node']}/report/"
-        self.work: list[dict[str, Any]] = []
-        self.send(inventory=inventory(name, GPUS))
-
-    def send(self, **fields: Any) -> None:
-        body = {"sent_at": time.time(), "digest": "same", **fields}
-        answer = self.http.post(self.route, json=body, headers=self.headers).raise_for_status().json()
-        self.work = [
-            {"key": item["key"], "state": "running", "started_at": time.time()} for item in answer["work"]
-        ]
-
-    def report(self) -> float:
-        began = time.perf_counter()
+    def report(self, http: httpx.Client, at: float, seconds: float) -> None:
+        """As an agent does whose orders all run and compute."""
         readings = [reading(f"GPU-{self.name}-{index}", random.uniform(20, 100)) for index in range(GPUS)]
-        sample = {"at": time.time(), "seconds": PERIOD_S, "readings": readings}
-        self.send(samples=[sample], work=self.work)
-        return time.perf_counter() - began
+        sample = {"at": at, "seconds": seconds, "readings": readings}
+        body = {"sent_at": time.time(), "digest": "same", "samples": [sample], "work": self.work}
+        answer = http.post(self.route, json=body, headers=self.headers).raise_for_status().json()
+        if len(answer["work"]) != len(self.work):
+            raise RuntimeError(f"Host {self.name} was told {answer}.")
 
 
-def fill(http: httpx.Client, count: int) -> list[Host]:
-    from accounts.models import User
-    from scheduling.backends.baremetal.agents import join_token_create
-    from scheduling.backends.sync import pool_sync
-    from scheduling.cycle.run import cycle_run
-    from scheduling.models import Agent, Order, Pool
-    from scheduling.orders.request import OrderRequest
-    from scheduling.orders.submitting import MAX_VARIANTS, sweep_submit
-
-    pool, owner = Pool.objects.get(), User.objects.get(username="owner")
-    hosts = [Host(http, f"n{n}", join_token_create(actor="benchmark", pool=pool)[1]) for n in range(count)]
-    for size in reversed(SIZES):
-        orders = count // len(SIZES) * GPUS // size
-        for start in range(0, orders, MAX_VARIANTS):
-            variants: list[dict[str, Any]] = [{}] * min(MAX_VARIANTS, orders - start)
-            sweep_submit(user=owner, request=OrderRequest("job", "lab/main", gpus=size), variants=variants)
-    while Order.objects.live().exclude(state="running").exists():
-        # Setting up is slower than a host may be silent.
-        Agent.objects.update(seen_at=timezone.now(), patience_from=timezone.now())
-        pool_sync(pool.pk)
-        cycle_run()
-        pool_sync(pool.pk)
-        for host in hosts:
-            host.send(work=host.work)
-            host.send(work=host.work)
-        pool_sync(pool.pk)
-    return hosts
-
-
-def load(hosts: list[Host], rounds: int) -> tuple[float, list[float]]:
-    """Each host reports once a period, evenly spread. Gives the wall time and each report's."""
-    began, pending = time.monotonic(), []
-    with ThreadPoolExecutor(8) as threads:
+def load(portal: Portal, hosts: list[Host], rounds: int) -> None:
+    """Each host reports once a round, evenly spread."""
+    began, pending = time.time(), []
+    with (
+        httpx.Client(base_url=f"{portal.url}/agent/v1/", timeout=120, trust_env=False) as http,
+        ThreadPoolExecutor(8) as threads,
+    ):
         for number, host in enumerate(hosts * rounds):
-            time.sleep(max(0, began + number * PERIOD_S / len(hosts) - time.monotonic()))
-            pending.append(threads.submit(host.report))
-    return rounds * PERIOD_S, [future.result() for future in pending]
+            due = began + number / RATE
+            time.sleep(max(0, due - time.time()))
+            pending.append(threads.submit(host.report, http, min(due, time.time()), len(hosts) / RATE))
+        for answer in pending:
+            answer.result()
 
 
-def measure_fleet(report: Report, portal: Portal, database_pid: int, count: int, rounds: int) -> None:
-    from django.db.models import Sum
+def stored_gpu_seconds(portal: Portal) -> float:
+    with psycopg.connect(portal.environment["DATABASE_URL"]) as database:
+        return database.execute("SELECT sum(measured_gpu_s) FROM scheduling_gpuuse").fetchall()[0][0]
 
-    from scheduling.models import GpuUse, Order
 
-    with httpx.Client(base_url=f"{portal.url}/agent/v1/", timeout=120, trust_env=False) as http:
-        with report.stage("joining the hosts and filling them with orders"):
-            hosts = fill(http, count)
-        report.figure("orders running", Order.objects.live().count())
-        load(hosts, 1)
-        stored = GpuUse.objects.aggregate(total=Sum("measured_gpu_s"))["total"]
-        roots = (portal.server.popen.pid, database_pid)
-        before = [cpu_seconds(pid) for pid in roots]
-        seconds, latencies = load(hosts, rounds)
-        web, database = (
-            (cpu_seconds(pid) - earlier) / seconds for pid, earlier in zip(roots, before, strict=True)
+def turn(portal: Portal, database_pid: int, hosts: list[Host], rounds: int) -> tuple[dict[str, float], float]:
+    """The CPU seconds of each part, and the GPU-seconds that were stored."""
+    roots = {"Berth": portal.serve("--only", "web").popen.pid, "PostgreSQL": database_pid}
+    load(portal, hosts, 1)
+    stored = stored_gpu_seconds(portal)
+    before = {part: cpu_seconds(pid) for part, pid in roots.items()}
+    load(portal, hosts, rounds)
+    used = {part: cpu_seconds(pid) - before[part] for part, pid in roots.items()}
+    portal.server.stop()
+    return used, stored_gpu_seconds(portal) - stored
+
+
+def measure_fleet(report: Report, count: int, rounds: int) -> None:
+    with postgres_server(durable=True) as postgres, release_portal(postgres) as old:
+        python_in(
+            old,
+            "from tests.agent.estate import estate; import json; json.dump(estate(), open('e.yaml', 'w'))",
         )
-    report.figure("web server", web, "cores", digits=3)
-    report.figure("PostgreSQL", database, "cores", digits=3)
-    report.at_most("both, for each 1,000 hosts", (web + database) * 1000 / count, 0.5, "cores", digits=3)
-    report.figure("median time of a report", 1000 * statistics.median(latencies), "ms", digits=1)
-    stored = GpuUse.objects.aggregate(total=Sum("measured_gpu_s"))["total"] - stored
-    report.at_least("GPU-seconds stored, of those reported", 100 * stored / (count * GPUS * seconds), 95, "%")
+        old.apply(old.home / "e.yaml")
+        old.serve("--only", "web")
+        with report.stage("joining the hosts and filling them with orders"):
+            hosts = [
+                Host(*host) for host in json.loads(python_in(old, FILL.format(url=old.url, count=count)))
+            ]
+        old.server.stop()
+        with upgraded(old, postgres) as new:
+            used: dict[Portal, Counter[str]] = {old: Counter(), new: Counter()}
+            stored = 0.0
+            for portal in (old, new, new, old):
+                seconds, gpu_seconds = turn(portal, postgres.process.popen.pid, hosts, rounds)
+                used[portal].update(seconds)
+                stored += gpu_seconds if portal is new else 0
+    reports = 2 * rounds * count
+    for portal, name in ((old, RELEASE), (new, "today")):
+        for part, total in used[portal].items():
+            report.figure(f"{name}, {part}", 1000 * total / reports, "ms")
+    report.at_most(f"CPU time of a report, over {RELEASE}'s", used[new].total() / used[old].total(), 0.5)
+    report.at_most("for each 1,000 hosts", used[new].total() / reports * RATE, 0.5, "cores", digits=3)
+    report.at_least(
+        "GPU-seconds stored, of those reported", 100 * stored / (reports * GPUS * count / RATE), 95, "%"
+    )
 
 
 def measure_agent(report: Report, portal: Portal) -> None:
@@ -188,25 +165,24 @@ def measure_agent(report: Report, portal: Portal) -> None:
         wait_until(
             lambda: all_running() or not Order.objects.live().exists(), "its containers to end", 180, every=1
         )
-    pool.nodes.update(lifecycle="retired")
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run telemetry", description=__doc__)
-    parser.add_argument("--hosts", type=int, default=1000, help="a multiple of 4")
-    parser.add_argument("--rounds", type=int, default=1, help=f"periods of {PERIOD_S} s to measure")
+    parser.add_argument("--hosts", type=int, default=100, help="a multiple of 4; fewer report more often")
+    parser.add_argument("--rounds", type=int, default=4, help="reports of each host, in each turn")
+    parser.add_argument("--only", choices=("fleet", "agent"))
     options = parser.parse_args(arguments)
-    report = Report(f"Telemetry: {options.hosts:,} full {GPUS}-GPU hosts reporting every {PERIOD_S} s")
-    with (
-        postgres_server(durable=True) as postgres,
-        redis_server() as redis,
-        scratch_portal(DATABASE_URL=postgres.create_database(), REDIS_URL=redis.url) as portal,
-    ):
-        portal.apply(estate())
-        # Only the web server runs, so that what is measured is the reports. This process runs the cycles.
-        portal.serve("--only", "web")
-        os.environ.update(portal.environment, DJANGO_SETTINGS_MODULE="portal.settings")
-        django.setup()
-        measure_agent(report, portal)
-        measure_fleet(report, portal, postgres.process.popen.pid, options.hosts, options.rounds)
+    report = Report(
+        f"Telemetry: {options.hosts:,} full {GPUS}-GPU hosts, sending {RATE:.0f} reports a second"
+    )
+    if options.only != "agent":
+        measure_fleet(report, options.hosts, options.rounds)
+    if options.only != "fleet":
+        with scratch_portal() as portal:
+            portal.apply(estate())
+            portal.serve("--only", "web")  # This process runs the cycles.
+            os.environ.update(portal.environment, DJANGO_SETTINGS_MODULE="portal.settings")
+            django.setup()
+            measure_agent(report, portal)
     return report.finish()

@@ -10,6 +10,7 @@ from django.db import models
 from django.db.models import Exists, Q
 
 from accounts.models.tree import Lineages, Subtrees
+from common.compiled import compiled
 
 if TYPE_CHECKING:
     from accounts.models.users import User
@@ -65,7 +66,9 @@ class TenantQuerySet(models.QuerySet[Row]):
         if user.reads_all:  # what only admins see too, but nothing that is for ordering or getting inside
             return self.none() if action == Action.ORDER else self.all()
         organisation, project = getattr(self.model, "TENANT_PATHS", ("project__organisation", "project"))
-        held = apps.get_model("accounts", "Membership").objects.filter(user=user, role__in=ROLES_FOR[action])
+        held = apps.get_model("accounts", "Membership").objects.filter(
+            user=user.pk, role__in=ROLES_FOR[action]
+        )
         whole, single = held.filter(project=None), held.exclude(project=None).values("project")
         if only := user.only_project:
             held = held.filter(
@@ -95,4 +98,9 @@ class Singleton(models.Model):
 
     @classmethod
     def current(cls) -> Self:
-        return next(iter(cls._default_manager.all()), None) or cls()
+        return next(iter(_only_row(model=cls)), None) or cls()
+
+
+@compiled
+def _only_row(*, model: Any) -> models.QuerySet[Any]:
+    return model._default_manager.all()

@@ -40,7 +40,8 @@ class Installation(Singleton):
     @classmethod
     def saved(cls) -> "Installation":
         """For whoever shows its identity to the outside."""
-        return cls._default_manager.get_or_create(pk=1)[0]
+        found = cls.current()
+        return found if found.pk else cls._default_manager.get_or_create(pk=1)[0]
 
     @property
     def term(self) -> int:

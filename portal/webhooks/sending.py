@@ -5,11 +5,12 @@ import socket
 import ssl
 import threading
 import time
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from http.client import HTTPException
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
@@ -18,7 +19,9 @@ from accounts.models import Delivery, Webhook
 from accounts.notifications import KEYS_KEPT, admins_of, notify, operators
 from accounts.standby import is_on_standby
 from accounts.uptime import Uptime
+from common.compiled import compiled, rows_update
 from common.errors import Refusal
+from common.threads import borrowed_connection
 from portal.webhooks import transport
 from portal.webhooks.addresses import target_of
 from portal.webhooks.messages import body_of, headers_of
@@ -26,6 +29,7 @@ from portal.webhooks.messages import body_of, headers_of
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=20)
+RENEWED_AFTER = timedelta(seconds=2)
 RETRY_AFTER_S = (5, 30, 120, 600, 1800, 3600, 7200, 21600, 43200, 86400)
 MAX_PAUSE_S = 300
 GIVE_UP_AFTER = timedelta(days=3)
@@ -41,12 +45,23 @@ def _due(now: datetime) -> QuerySet[Delivery]:
     return Delivery.objects.filter(state=Delivery.State.PENDING, due_at__lte=now)
 
 
-def senders_start() -> list[threading.Thread]:
-    """A thread for each webhook with something due. Not the worker's own threads: a receiver may be slow."""
-    now, started = timezone.now(), []
+@compiled
+def _ready_webhooks(now: datetime) -> QuerySet[Webhook, int]:
     waiting = Webhook.objects.filter(Exists(_due(now).filter(webhook=OuterRef("pk"))))
     ready = waiting.filter(is_active=True, not_before__lte=now).order_by("failures", "not_before")
-    for pk in ready.values_list("pk", flat=True)[:MAX_SENDERS]:
+    return ready.values_list("pk", flat=True)[:MAX_SENDERS]
+
+
+@compiled
+def _next_due(webhook_id: int, now: datetime) -> QuerySet[Delivery]:
+    due = _due(now).filter(webhook=webhook_id, webhook__is_active=True)
+    return due.select_related("webhook").order_by("due_at", "pk")[:1]
+
+
+def senders_start() -> list[threading.Thread]:
+    """A thread for each webhook with something due. Not the worker's own threads: a receiver may be slow."""
+    started = []
+    for pk in _ready_webhooks(timezone.now()):
         if not _senders.acquire(blocking=False):
             break
         started.append(threading.Thread(target=_sender, args=[pk], name=f"webhook-{pk}", daemon=True))
@@ -56,11 +71,11 @@ def senders_start() -> list[threading.Thread]:
 
 def _sender(pk: int) -> None:
     try:
-        webhook_drain(pk)
+        with borrowed_connection():
+            webhook_drain(pk)
     except Exception:
         logger.exception("Sending to webhook %s broke off. It resumes when its lease ends.", pk)
     finally:
-        connection.close()
         _senders.release()
 
 
@@ -72,15 +87,18 @@ def webhook_drain(pk: int) -> None:
         return
     pause_s = 0
     while not pause_s and time.monotonic() < turn_ends:
-        now, webhook = timezone.now(), row.filter(is_active=True).first()
-        delivery = _due(now).filter(webhook=pk).order_by("due_at", "pk").first()
-        if webhook is None or delivery is None:
+        now = timezone.now()
+        delivery = next(iter(_next_due(pk, now)), None)
+        if delivery is None:
             break
-        if not row.filter(not_before=lease).update(not_before=now + LEASE):
-            return  # this sender stalled, and another has taken over
-        lease = now + LEASE
-        pause_s = _record(webhook, delivery, *_attempt(webhook, delivery, now))
-    row.filter(not_before=lease).update(not_before=timezone.now() + timedelta(seconds=pause_s))
+        if not LEASE - RENEWED_AFTER < lease - now <= LEASE:
+            if not rows_update(Webhook, [pk], {"not_before": now + LEASE}, not_before=lease):
+                return  # this sender stalled, and another has taken over
+            lease = now + LEASE
+        webhook = delivery.webhook
+        status, error = _attempt(webhook, delivery, now)
+        pause_s = _record(webhook, delivery, status, error)
+    rows_update(Webhook, [pk], {"not_before": timezone.now() + timedelta(seconds=pause_s)}, not_before=lease)
 
 
 def _attempt(webhook: Webhook, delivery: Delivery, now: datetime) -> tuple[int | None, str]:
@@ -105,7 +123,6 @@ def _attempt(webhook: Webhook, delivery: Delivery, now: datetime) -> tuple[int |
     return status, "" if 200 <= status < 300 else f"The receiver answered {status}."
 
 
-@transaction.atomic
 def _record(webhook: Webhook, delivery: Delivery, status: int | None, error: str) -> int:
     """How long the webhook should rest, in seconds."""
     now, attempts, failures = timezone.now(), delivery.attempts + 1, webhook.failures + 1 if error else 0
@@ -114,9 +131,14 @@ def _record(webhook: Webhook, delivery: Delivery, status: int | None, error: str
         state = Delivery.State.FAILED
     elif error:
         state, due_at = Delivery.State.PENDING, now + timedelta(seconds=RETRY_AFTER_S[attempts - 1])
-    Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.PENDING).update(
-        state=state, due_at=due_at, attempts=attempts, attempted_at=now, status=status, error=error[:300]
-    )
+    outcome = {"state": state, "due_at": due_at, "attempts": attempts, "attempted_at": now, "status": status}
+    with transaction.atomic() if error or webhook.failures else nullcontext():
+        rows_update(Delivery, [delivery.pk], outcome | {"error": error[:300]}, state=Delivery.State.PENDING)
+        _webhook_judge(webhook, failures, status, error)
+    return min(5 * 2 ** min(failures - 1, 10), MAX_PAUSE_S) if error else 0
+
+
+def _webhook_judge(webhook: Webhook, failures: int, status: int | None, error: str) -> None:
     if failures != webhook.failures:
         Webhook.objects.filter(pk=webhook.pk).update(failures=failures)
     if status == HTTPStatus.GONE:
@@ -125,7 +147,6 @@ def _record(webhook: Webhook, delivery: Delivery, status: int | None, error: str
         _tell(webhook, "is switched off", "Its receiver answered 410 Gone.")
     elif failures == FAILURES_TO_TELL:
         _tell(webhook, "is failing", error)
-    return min(5 * 2 ** min(failures - 1, 10), MAX_PAUSE_S) if error else 0
 
 
 def _tell(webhook: Webhook, news: str, body: str) -> None:

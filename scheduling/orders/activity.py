@@ -1,12 +1,14 @@
 """Adds samples to the sums behind charts, and to each replica's record of activity."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 
+from common.compiled import compiled
 from common.upserts import upsert
 from scheduling.engine.snapshot import WHOLE
 from scheduling.inventory.readings import Reading
@@ -42,13 +44,23 @@ class Sample:
     readings: Sequence[Reading]
 
 
+@compiled
+def _thresholds() -> QuerySet[Policy]:
+    return Policy.objects.only(*THRESHOLDS)
+
+
+@compiled
+def _activities_of(placements: Collection[int]) -> QuerySet[Activity]:
+    return Activity.objects.filter(placement__in=placements)
+
+
 @transaction.atomic(savepoint=False)
 def samples_record(samples: Sequence[Sample]) -> None:
     """Oldest first. A replica's sample that is no newer than its last is dropped."""
     if not samples:
         return
-    policy = Policy.objects.only(*THRESHOLDS).first() or Policy()
-    known = Activity.objects.filter(placement__in={sample.run.placement for sample in samples})
+    policy = next(iter(_thresholds()), None) or Policy()
+    known = _activities_of({sample.run.placement for sample in samples})
     activities = {(activity.placement_id, activity.part): activity for activity in known}
     sums: dict[tuple[int, int, int, int], list[float]] = defaultdict(lambda: [0.0] * len(SUMS))
     touched = {}

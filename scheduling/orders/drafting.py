@@ -3,13 +3,15 @@
 import secrets
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import models
 
+from accounts.lookups import project_at
 from accounts.models import Action, Project, User
 from catalogue.models import Architecture, GpuModel, Kind, Plan, Service, Site
 from catalogue.products import gpu_model_called
+from common.compiled import compiled
 from common.errors import Refusal, forbidden, invalid
 from scheduling.inventory.cuda import cuda_release
 from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reservation, State, Topology
@@ -42,7 +44,7 @@ class Draft:
 
 def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Draft:
     project = project_to_order_for(user, request.project)
-    service = Service.objects.approved_for(project.organisation).filter(slug=request.service).first()
+    service = next(iter(_approved_services(project.organisation_id, request.service)), None)
     if service is None:
         message = f"The service {request.service[:63]} is not approved for {project.organisation.name}."
         raise Refusal("not_approved", message, field="service", status=403)
@@ -99,8 +101,13 @@ def command_of(service: Service, command: list[str], args: list[str]) -> list[st
     return command if command or args or "command" not in KINDS[service.kind].fields else service.command
 
 
+@compiled
+def _approved_services(organisation: Any, slug: str) -> models.QuerySet[Service]:
+    return Service.objects.approved_for(organisation).filter(slug=slug).order_by()
+
+
 def project_to_order_for(user: User, path: str) -> Project:
-    if project := Project.objects.for_user(user, Action.ORDER).at_path(path).first():
+    if project := project_at(path, user, Action.ORDER):
         return project
     if Project.objects.for_user(user).at_path(path).exists():
         raise forbidden(f"Your role in {path} does not allow ordering or booking.")

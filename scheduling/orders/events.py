@@ -1,9 +1,12 @@
 """Publishes the webhook events of orders."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from django.db.models import QuerySet
+
 from accounts.events import Event, publish
+from common.compiled import compiled
 from scheduling.models import Order, State
 from scheduling.wording import sentence
 
@@ -13,9 +16,15 @@ def orders_announce(order_ids: Iterable[int], what: str = "", text: str = "", **
     publish(_order_events(order_ids, what, text, data))
 
 
+@compiled
+def _as_announced(order_ids: Collection[int]) -> QuerySet[Order]:
+    told = ("name", "sweep", "chain", "state", "reason", "exit_code", "deferred", "after", "not_before")
+    orders = Order.objects.filter(pk__in=order_ids).select_related("project__organisation", "service")
+    return orders.only(*told, "project__slug", "project__organisation__slug", "service__slug").order_by("pk")
+
+
 def _order_events(order_ids: Iterable[int], what: str, news: str, more: dict[str, Any]) -> Iterator[Event]:
-    orders = Order.objects.select_related("project__organisation", "service").defer("access_token")
-    for _, order in sorted(orders.in_bulk(list(order_ids)).items()):
+    for order in _as_announced(list(order_ids)):
         stored = order.deferral or order.reason
         reason = stored and {"code": stored["code"], "message": sentence(stored)}
         text = f"{order} of {order.project}: {State(order.state).label.lower()}."

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor
+from common.compiled import compiled, row_save
 from common.waking import wake
 from scheduling.limits.allowance import has_overrun
 from scheduling.limits.consumption import allowed_seconds
@@ -21,7 +22,7 @@ from scheduling.orders.kinds import KINDS
 from scheduling.orders.messages import tell_owner
 from scheduling.orders.node_faults import last_sign_of_life
 from scheduling.orders.reminders import reminders_set
-from scheduling.orders.transitions import StoredReason, locked_orders, order_move
+from scheduling.orders.transitions import StoredReason, locked_orders_of_runs, order_move
 
 GRACE = timedelta(seconds=GRACE_S)
 COLUMNS = [field.attname for field in Placement._meta.fields]
@@ -31,10 +32,15 @@ def locked_run(placement_id: int) -> Placement:
     return _locked_runs([placement_id])[placement_id]
 
 
-def _locked_runs(placement_ids: Collection[int]) -> dict[int, Placement]:
+@compiled
+def _runs(placement_ids: Collection[int]) -> QuerySet[Placement]:
     runs = Placement.objects.filter(pk__in=placement_ids)
-    orders = locked_orders(runs.values("order"))
-    placements = runs.select_related("pool__site", "gpu_model").defer("explanation", "pool__kubeconfig")
+    return runs.select_related("pool__site", "gpu_model").defer("explanation", "pool__kubeconfig")
+
+
+def _locked_runs(placement_ids: Collection[int]) -> dict[int, Placement]:
+    orders = locked_orders_of_runs(placement_ids)
+    placements = _runs(placement_ids)
     for placement in placements:
         placement.order = orders[placement.order_id]
     return {placement.pk: placement for placement in placements}
@@ -52,7 +58,7 @@ def runs_changing(*placement_ids: int) -> Iterator[dict[int, Placement]]:
             for pk, run in runs.items()
         }
         for run, names in changed.items():
-            run.save(update_fields=names)
+            row_save(run, names)
         charging.charges_begin([run for run, names in changed.items() if "started_at" in names])
         charging.charges_end([run for run, names in changed.items() if "ended_at" in names])
         charging.storage_charges_follow(

@@ -6,11 +6,13 @@ from copy import copy
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from accounts.idempotency import key_reused, require_usable_key
 from accounts.models import User
 from accounts.notifications import admins_of, notify, operators
 from catalogue.models import Kind
+from common.compiled import compiled
 from common.errors import Refusal, invalid
 from common.locking import lock
 from scheduling.digests import order_digests
@@ -64,9 +66,14 @@ def _submit(
     return orders
 
 
+@compiled
+def _ids_made_with(user_id: int, key: str) -> QuerySet[Order, int]:
+    used = Order.objects.filter(created_by=user_id, idempotency_key=key).exclude(idempotency_key="")
+    return used.order_by().values_list("pk", flat=True)
+
+
 def _made_with(user: User, key: str, digests: Sequence[str]) -> list[Order]:
-    used = Order.objects.filter(created_by=user, idempotency_key=key).exclude(idempotency_key="")
-    if not key or not used.exists():
+    if not (used := key and _ids_made_with(user.pk, key)):
         return []
     orders = Order.objects.for_user(user).filter(created_by=user)
     first = orders.filter(pk__in=used).first()

@@ -1,20 +1,21 @@
 """The one table of allowed transitions. Each is an event with an actor and a reason."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet, Subquery, Value
-from django.db.models.functions import Coalesce, Greatest
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, Actor
 from billing.ledger import LEDGER
 from catalogue.models import Kind
+from common.compiled import compiled, rows_update
 from common.errors import Refusal
 from common.locking import lock
 from common.waking import wake
-from scheduling.models import ENDED, Order, OrderEvent, State
+from scheduling.models import ENDED, Order, OrderEvent, Placement, State
+from scheduling.models.orders import OrderQuerySet
 from scheduling.orders.events import orders_announce
 from scheduling.orders.retention import volumes_retain
 
@@ -43,8 +44,25 @@ def locked(order_id: int) -> Order:
 def locked_orders(ids: QuerySet[Any, Any] | Sequence[int]) -> dict[int, Order]:
     """As `locked`, with what their meters and messages need."""
     lock(LEDGER)
-    orders = Order.objects.filter(pk__in=ids).select_related("project", "service", "created_by")
-    return orders.select_for_update(no_key=True, of=["self"]).in_bulk()
+    return _for_update(Order.objects.filter(pk__in=ids)).in_bulk()
+
+
+def locked_orders_of_runs(placement_ids: Collection[int]) -> dict[int, Order]:
+    lock(LEDGER)
+    return {order.pk: order for order in _orders_of_runs(placement_ids)}
+
+
+@compiled
+def _orders_of_runs(placement_ids: Collection[int]) -> OrderQuerySet:
+    return _for_update(
+        Order.objects.filter(pk__in=Placement.objects.filter(pk__in=placement_ids).values("order"))
+    )
+
+
+def _for_update(orders: OrderQuerySet) -> OrderQuerySet:
+    return orders.select_related("project", "service", "created_by").select_for_update(
+        no_key=True, of=["self"]
+    )
 
 
 def order_move(
@@ -79,7 +97,8 @@ def orders_move(
     OrderEvent.objects.bulk_create(
         OrderEvent(
             order=order,
-            at=_in_sequence(order, at) if may_be_late else at,
+            # What a back end reports late has happened before events that the history holds already.
+            at=max([at, *_latest_event_at(order.pk)]) if may_be_late else at,
             from_state=order.state,
             to_state=state,
             actor=str(actor),
@@ -100,21 +119,24 @@ def orders_move(
         changes |= {"queued_at": at, "placement_id": None}
     if state in ENDED:
         changes["ended_at"] = at
-    Order.objects.filter(pk__in=[order.pk for order in orders]).update(**{**(saved or {}), **changes})
+    ids, values = [order.pk for order in orders], {**(saved or {}), **changes}
+    if any(hasattr(value, "resolve_expression") for value in values.values()):
+        Order.objects.filter(pk__in=ids).update(**values)
+    else:
+        rows_update(Order, ids, values)
     for order in orders:
         for name, value in changes.items():
             setattr(order, name, value)
     if state in ENDED:
         volumes_retain(orders)
-    orders_announce(order.pk for order in orders)
+    orders_announce(ids)
     if state in AFTER_A_RUN:
         wake("scheduling.tasks.cycle")
 
 
-def _in_sequence(order: Order, at: datetime) -> Greatest:
-    """What a back end reports late has happened before events that the history holds already."""
-    latest = OrderEvent.objects.filter(order=order).order_by("-pk").values("at")[:1]
-    return Greatest(Value(at), Coalesce(Subquery(latest), Value(at)))
+@compiled
+def _latest_event_at(order_id: int) -> QuerySet[OrderEvent, datetime]:
+    return OrderEvent.objects.filter(order=order_id).order_by("-pk").values_list("at", flat=True)[:1]
 
 
 def order_note(order: Order, reason: StoredReason, *, actor: Actor = SYSTEM) -> None:

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts.audit import Actor, audit_record
 from accounts.tokens import digest_of
+from common.compiled import compiled
 from common.errors import Refusal, invalid
 from common.locking import CAPACITY, lock
 from scheduling.backends.baremetal.availability import NO_AGENT
@@ -82,8 +83,13 @@ def _join(token: JoinToken, name: str, digest: str) -> Agent:
     return agent
 
 
+@compiled
+def _agents_of(node_id: int) -> QuerySet[Agent]:
+    return Agent.objects.defer("inventory").filter(node=node_id).order_by()
+
+
 def agent_authenticate(node_id: int, credential: str) -> Agent:
-    agent = Agent.objects.defer("inventory").filter(node=node_id).order_by().first()
+    agent = next(iter(_agents_of(node_id)), None)
     if agent is None or not hmac.compare_digest(agent.digest, digest_of(credential)):
         raise Refusal("invalid_credential", "This is not that node's credential.", status=401)
     if agent.revoked_at:

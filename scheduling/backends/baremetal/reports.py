@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from common.compiled import compiled, rows_update
 from common.locking import CAPACITY, lock
 from common.waking import wake
 from scheduling.backends.baremetal import protocol
@@ -62,7 +63,7 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
     elif is_judged_otherwise(agent):
         agent.inventory_digest = changes["inventory_digest"] = ""
     xids_record(agent, report.xids)
-    replicas = list(_replicas_on(agent.node_id))
+    replicas = _replicas_on(agent.node_id)
     statuses = {status.key: status for status in report.work}
     for replica in replicas:
         if status := statuses.get(str(replica)):
@@ -78,7 +79,7 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
         samples_record([one for sample in fresh for one in _samples(sample, replicas, skew_s)])
     # Before its first inventory an agent counts as not having reported.
     if agent.inventory_digest or agent.seen_at:
-        Agent.objects.filter(pk=agent.pk).update(**changes)
+        rows_update(Agent, [agent.pk], changes)
     if report.inventory or is_occupied != agent.runs_unknown_work:
         availability_refresh(Node.objects.filter(pk=agent.node_id), now)
     work = assignments([replica for replica in replicas if replica.state != Replica.State.ENDED], now)
@@ -96,6 +97,7 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
     }
 
 
+@compiled
 def _replicas_on(node_id: int) -> Any:
     """With only the values of their runs that every report needs: whole rows are costly to load."""
     replicas = Replica.objects.filter(node=node_id).exclude(state=Replica.State.ENDED).order_by()

@@ -4,11 +4,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from accounts.notifications import notify, operators
 from accounts.uptime import Uptime
 from catalogue.models import Architecture, Kind
+from common.compiled import compiled
 from common.errors import Refusal
 from common.waking import wake
 from scheduling.backends.baremetal import protocol
@@ -128,10 +129,15 @@ def volumes_for(placement: Placement) -> list[dict[str, str]] | None:
     return mounts
 
 
+@compiled
+def _volumes_on(node_id: int) -> QuerySet[HostVolume]:
+    return HostVolume.objects.filter(node=node_id)
+
+
 def volumes_exchange(node_id: int, statuses: list[protocol.Volume], now: datetime) -> list[dict[str, Any]]:
     """Records what the agent says, and returns what its host should have."""
     said, wanted = {status.name: status for status in statuses}, []
-    for volume in HostVolume.objects.filter(node=node_id):
+    for volume in _volumes_on(node_id):
         status = said.get(volume.name)
         if status and status.goal == volume.goal and _record(volume, status, now):
             wake("scheduling.tasks.pool", volume.node.pool_id)
