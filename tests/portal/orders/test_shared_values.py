@@ -1,5 +1,6 @@
 """What the jobs of a sweep or a chain share is stored once, and limits in KiB count bytes."""
 
+import gc
 import json
 import tracemalloc
 
@@ -106,6 +107,7 @@ def test_the_memory_of_a_list_does_not_follow_what_a_sweep_shares(dev, halls):
 def test_a_list_reads_the_values_of_many_sweeps_in_one_query(dev):
     for number in range(5):
         sweep(dev, [{}, {}], env={"DATA": str(number) * 1000})
+    gc.collect()  # or the orders of those answers would still hold the values
     with CaptureQueriesContext(connection) as queries:
         orders = body_of(dev.get("/api/v1/orders/"))["results"]
     assert [order["env"]["DATA"][0] for order in orders] == list("4433221100")
