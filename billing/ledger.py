@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import F, Max
+from django.db.models import F, QuerySet
 
 from accounts.models import Organisation, Project
 from accounts.models.tree import ancestry_of
@@ -15,6 +15,7 @@ from billing.rating import Due, Rater
 from billing.units import GPU_HOUR
 from catalogue.models import GPU_MEASURES, Measure, Plan
 from catalogue.money import divide
+from common.compiled import compiled, row_save
 from common.locking import lock
 
 # Held by every writer, so that a month closes and a bundle is drawn down without a race. After CAPACITY.
@@ -22,9 +23,23 @@ LEDGER = "ledger"
 RELATED = ("organisation", "project", "service", "site", "gpu_model", "commitment")
 
 
+@compiled
+def _last_period() -> QuerySet[ClosedMonth, int]:
+    return ClosedMonth.objects.order_by("-period").values_list("period", flat=True)[:1]
+
+
+@compiled
+def _items_with(digest: str) -> QuerySet[Item]:
+    return Item.objects.filter(digest=digest).order_by()
+
+
+@compiled
+def _drawn_of(bundle_id: int) -> QuerySet[BundleBalance, int]:
+    return BundleBalance.objects.filter(bundle=bundle_id).values_list("drawn", flat=True)
+
+
 def last_closed() -> Month | None:
-    period = ClosedMonth.objects.aggregate(last=Max("period"))["last"]
-    return Month(period) if period else None
+    return next(map(Month, _last_period()), None)
 
 
 def bundles_drawn(bundles: Iterable[Bundle]) -> Counter[int]:
@@ -33,7 +48,7 @@ def bundles_drawn(bundles: Iterable[Bundle]) -> Counter[int]:
 
 
 def bundle_drawn(bundle: Bundle) -> int:
-    return bundles_drawn([bundle])[bundle.pk]
+    return sum(_drawn_of(bundle.pk))
 
 
 def unreversed_lines(meter: Meter, after_s: int) -> list[LedgerLine]:
@@ -69,7 +84,7 @@ class Ledger:
         described = repr(sorted((name, str(value)) for name, value in fields.items() if value))
         digest = hashlib.sha256(described.encode()).hexdigest()
         if digest not in self._items:
-            found = Item.objects.filter(digest=digest).first()
+            found = next(iter(_items_with(digest)), None)
             self._items[digest] = found or Item.objects.create(digest=digest, **fields)
         return self._items[digest]
 
@@ -95,7 +110,7 @@ class Ledger:
             )
             self.post(self._lines(meter, due, cause, note))
         meter.through_s, meter.is_settled = until_s, until_s == meter.end_s
-        meter.save(update_fields=["end_s", "through_s", "is_settled", "revision"])
+        row_save(meter, ["end_s", "through_s", "is_settled", "revision"])
 
     def correct(self, meter: Meter, since_s: int, note: str) -> None:
         """After a late fact: reverses the lines that it makes wrong, and charges their time again."""

@@ -41,12 +41,17 @@ def borrowed_connection() -> Iterator[None]:
 
 async def in_database(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """The threads are few and shared by all tenants: waiting for a network belongs in `asyncio.to_thread`."""
+    return await in_threads(_threads, function, *args, **kwargs)
 
+
+async def in_threads(
+    threads: ThreadPoolExecutor, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+) -> T:
     def call() -> T:
         close_old_connections()
         return function(*args, **kwargs)
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, contextvars.copy_context().run, call)
+    return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, call)
 
 
 async def with_storage(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

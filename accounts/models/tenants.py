@@ -1,5 +1,6 @@
 """Models of organisations, projects and memberships."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 from django.core.exceptions import ValidationError
@@ -215,8 +216,12 @@ def scope_of(tenant: Tenant) -> dict[str, Any]:
 def covering(tenant: Tenant) -> Q:
     """The rows that hold in all of a tenant, such as memberships and quotas: its own, and those above it."""
     if isinstance(tenant, Project):
-        return Q(organisation=tenant.organisation_id, project=None) | Q(project__in=tenant.lineage)
+        return covering_lineage(tenant.organisation_id, tenant.lineage)
     return Q(organisation=tenant, project=None)
+
+
+def covering_lineage(organisation: int, lineage: Collection[int]) -> Q:
+    return Q(organisation=organisation, project=None) | Q(project__in=lineage)
 
 
 class TenantOwned(models.Model):

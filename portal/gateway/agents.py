@@ -38,7 +38,7 @@ class AgentAccess:
         agent_authenticate(self.node, self.credential)
 
 
-def _secret(request: web.Request) -> str:
+def secret_of(request: web.Request) -> str:
     return request.headers.get("Authorization", "").removeprefix("Bearer ").encode(errors="replace").decode()
 
 
@@ -50,7 +50,7 @@ def _own_url(request: web.Request) -> str:
 
 @routes.get(r"/agent/v1/nodes/{node:[0-9]{1,18}}/line/", allow_head=False)
 async def line(request: web.Request) -> web.StreamResponse:
-    access = AgentAccess(int(request.match_info["node"]), _secret(request))
+    access = AgentAccess(int(request.match_info["node"]), secret_of(request))
     await in_database(access)
     url = _own_url(request)
     response, link = await upgraded(request, heartbeat=SILENCE_S)
@@ -62,7 +62,7 @@ async def line(request: web.Request) -> web.StreamResponse:
 
 @routes.get(RELAY_PATH, allow_head=False)
 async def relay(request: web.Request) -> web.StreamResponse:
-    node, digest = ticket_read(_secret(request))
+    node, digest = ticket_read(secret_of(request))
     stream = stream_here(node)
     if stream is None:
         raise unreachable("That host's line is not here.")

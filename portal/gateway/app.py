@@ -8,7 +8,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from portal.gateway import agents, answers, copying, files, front, holding, inside, logs
+from portal.gateway import agents, answers, copying, files, front, holding, inside, logs, reports
 from portal.gateway.hosts import serving as hosts
 
 # Longer than proxies and clients keep an idle connection: a request sent as the server hangs up is lost.
@@ -43,6 +43,7 @@ ROUTES: list[web.RouteTableDef] = [
     files.routes,
     inside.routes,
     logs.routes,
+    reports.routes,
 ]
 # Each runs up to its `yield` as the gateway starts, and on from there as it stops.
 BACKGROUND: list[Callable[[web.Application], AsyncIterator[None]]] = [

@@ -73,7 +73,8 @@ async def _ask(request: web.Request) -> aiohttp.ClientResponse:
     if "Cookie" in headers:
         headers["Cookie"] = portal_cookies(request)
     url = URL(f"http://localhost{request.rel_url.raw_path_qs}", encoded=True)
-    body = request.content if request.body_exists else None
+    stream = request.content  # unless a route has read it already
+    body = (await request.read() if stream.at_eof() else stream) if request.body_exists else None
     deadline = asyncio.get_running_loop().time() + START_WAIT_S
     while True:
         try:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
-from django.db.models import Count, Sum
-
 from scheduling import engine
 from scheduling.inventory.cuda import cuda_release
 from scheduling.inventory.placeholders import placeholders
+from scheduling.inventory.queries import estate_stamp
 from scheduling.models import Device, EstateChange, GpuMode, Health, Lifecycle, Node
 
 CHANGES_KEPT = 500
@@ -71,9 +70,9 @@ class _Kept:
 
 
 def fleet_now() -> Fleet:
-    totals = EstateChange.objects.aggregate(count=Count("pk"), sum=Sum("token", default=0))
+    [(count, total)] = estate_stamp()
     fleet = _Kept.fleet
-    if totals["count"] and fleet.stamp == (totals["count"], totals["sum"]):
+    if count and fleet.stamp == (count, total):
         return fleet
     # Changes are read first, so one made meanwhile leaves the copy out of date, never wrongly current.
     changes = frozenset(EstateChange.objects.values_list("pk", "token", "node_id"))

@@ -8,17 +8,17 @@ from functools import cached_property
 from itertools import pairwise
 
 from accounts.models import Project
-from accounts.models.tenants import covering
 from billing.models import Commitment
-from catalogue.models import GpuModel, Service
+from catalogue.models import GpuModel
 from catalogue.vendors import vendors
 from common.times import epoch
 from common.units import WHOLE
 from scheduling import engine
+from scheduling.inventory import queries
 from scheduling.inventory.calendar import engine_reservations
 from scheduling.inventory.fleet import Fleet, fleet_now
 from scheduling.inventory.shapes import SHAPE, shape_from
-from scheduling.models import GRACE_S, Placement, Policy, Pool, Quota
+from scheduling.models import GRACE_S, Placement, Policy, Pool
 from scheduling.models.quotas import NO_ONE
 
 RUN_TIMES = ("order__time_limit_s", "started_at", "stop_requested_at", "yields_at")
@@ -37,16 +37,16 @@ class Inventory:
 
     @cached_property
     def pools(self) -> dict[int, Pool]:
-        return Pool.objects.in_use().select_related("site").defer("kubeconfig").in_bulk()
+        return {pool.pk: pool for pool in queries.pools_in_use()}
 
     @cached_property
     def models(self) -> dict[str, GpuModel]:
-        return {model.name: model for model in GpuModel.objects.all()}
+        return {model.name: model for model in queries.gpu_models()}
 
     @cached_property
     def models_of_services(self) -> dict[int, set[str]]:
         models = defaultdict(set)
-        for service, name in Service.gpu_models.through.objects.values_list("service", "gpumodel__name"):
+        for service, name in queries.services_and_models():
             models[service].add(name)
         return dict(models)
 
@@ -143,9 +143,7 @@ def _pool(pool: Pool) -> engine.Pool:
 
 
 def engine_quotas(*, elastic: bool, above: Project | None = None) -> list[engine.Quota]:
-    quotas = Quota.objects.filter(covering(above)) if above else Quota.objects.all()
-    columns = ("project", "gpu_model__name", "per_user", "user")
-    rows = quotas.values_list("organisation", "gpus", "elastic_gpus", "project__slug", *columns)
+    rows = queries.quotas_covering(above.organisation_id, above.lineage) if above else queries.all_quotas()
     return [
         engine.Quota(
             owner,

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from django.db import models
+from django.utils import timezone
 
 from accounts.lookups import project_at
 from accounts.models import Action, Project, User
@@ -14,6 +15,7 @@ from catalogue.products import gpu_model_called
 from common.compiled import compiled
 from common.errors import Refusal, forbidden, invalid
 from scheduling.inventory.cuda import cuda_release
+from scheduling.inventory.snapshot import Inventory
 from scheduling.models import Attachment, BeyondCommitment, Order, Pool, Reservation, State, Topology
 from scheduling.models.estate import is_mount_path
 from scheduling.orders.architecture import Architectures
@@ -42,13 +44,17 @@ class Draft:
     attachments: list[Attachment]
 
 
-def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Draft:
+def draft_of(
+    user: User, request: OrderRequest, *, is_step: bool = False, inventory: Inventory | None = None
+) -> Draft:
+    """`inventory` saves reading the estate again."""
     project = project_to_order_for(user, request.project)
     service = next(iter(_approved_services(project.organisation_id, request.service)), None)
     if service is None:
         message = f"The service {request.service[:63]} is not approved for {project.organisation.name}."
         raise Refusal("not_approved", message, field="service", status=403)
     _check_fields(request, service)
+    inventory = inventory or Inventory(timezone.now())
     order = Order(
         project=project,
         service=service,
@@ -58,7 +64,8 @@ def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Dra
         plan=request.plan,
         beyond_commitment=request.beyond_commitment,
         site=row_named(Site.objects.all(), "slug", request.site, "site"),
-        gpu_model=model_named(GpuModel.objects.all(), request.gpu_model, "gpu_model"),
+        gpu_model=inventory.models.get(request.gpu_model or "")
+        or model_named(GpuModel.objects.all(), request.gpu_model, "gpu_model"),
         burst=request.burst,
         topology=request.topology,
         cost_tags=request.cost_tags,
@@ -87,7 +94,7 @@ def draft_of(user: User, request: OrderRequest, *, is_step: bool = False) -> Dra
         _enter_pool(order, request.pool)
     size_order(order, request, is_step=is_step)
     order.gpu_vendor = gpu_vendor_for(order, request.gpu_vendor or "")
-    Architectures().settle(order)
+    Architectures(inventory).settle(order)
     prerequisites_set(order, request.after, request.not_before)
     check_contents(order)
     attachments = _attachments(order, request)

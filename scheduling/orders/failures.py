@@ -1,12 +1,14 @@
 """What follows when a run ends by itself: the order's end, another try after a backoff, or a node's quarantine."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
-from django.db.models import F, Max
+from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, audit_record
 from accounts.notifications import notify, operators
+from common.compiled import compiled, rows_update
 from common.text import storable
 from scheduling.models import Node, Order, Placement, Policy, State
 from scheduling.orders.blame import RULES, Blame, Charge, Quarantine, Retry, Rule, failure_sentence
@@ -25,12 +27,17 @@ SUSPECT = [
 ]
 
 
+@compiled
+def _with_failures(node_ids: Collection[int]) -> QuerySet[Node, int]:
+    return Node.objects.filter(pk__in=node_ids, failures__gt=0).order_by().values_list("pk", flat=True)
+
+
 def outcome_of(placement: Placement, ending: Ending) -> tuple[State, StoredReason | None]:
     """Also counts the failure against the locked order, which the caller saves, and against the node."""
     order = placement.order
     nodes = {assignment["node"]: assignment["node_id"] for assignment in placement.assignments}
     if ending.cause is None:
-        Node.objects.filter(pk__in=nodes.values(), failures__gt=0).update(failures=0)
+        rows_update(Node, _with_failures(nodes.values()), {"failures": 0})
         return State.SUCCEEDED, None
     rule, node_id = RULES[ending.cause], nodes.get(ending.node)
     facts: StoredReason = {

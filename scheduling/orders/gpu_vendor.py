@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from catalogue.models import GpuModel, Service
 from catalogue.vendors import ANY_VENDOR, USUAL_VENDOR, vendor_name, vendors
 from common.errors import Refusal, invalid
+from scheduling.inventory.queries import gpu_models
 from scheduling.models import Node, Order, Policy, Pool
 from scheduling.models.supply import NodeGroup
 
@@ -102,7 +103,7 @@ def _statements(order: Order, asked: str) -> Iterator[Statement]:
 
 def default_vendor(order: Order) -> str:
     """Where it is to run does not decide: an image does not change with the location."""
-    models = list(GpuModel.objects.all())
+    models = gpu_models()
     if len({model.vendor for model in models}) > 1:
         models = list(order.service.gpu_models.all()) or models
         models = [model for model in models if order.mig_profile in model.profiles] or models

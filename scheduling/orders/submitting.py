@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from accounts.idempotency import key_reused, require_usable_key
 from accounts.models import User
@@ -25,6 +26,7 @@ from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import Draft, command_of, draft_of
 from scheduling.orders.files import snapshots_keep
 from scheduling.orders.gpu_vendor import require_sweeps_vendor
+from scheduling.orders.offerings import Offerings
 from scheduling.orders.prerequisites import require_few_dependencies
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.transitions import locked
@@ -52,8 +54,9 @@ def _submit(
     digests = order_digests(request, variants)
     if earlier := _made_with(user, key, digests):
         return earlier
-    draft = draft_of(user, request)
-    order_admit(draft.order)
+    offerings = Offerings(timezone.now())
+    draft = draft_of(user, request, inventory=offerings)
+    order_admit(draft.order, offerings)
     orders = [draft.order] if variants is None else variants_of(draft.order, request, variants)
     orders[0].idempotency_key, orders[0].request_digest = key, digests[0]
     with transaction.atomic():

@@ -49,12 +49,16 @@ def _interval_s(minute: int) -> float:
     return save_interval_s(Replica.objects.exclude(state=Replica.State.ENDED).count())
 
 
+def has_tail(status: protocol.Status) -> bool:
+    return not status.spooled and (
+        status.log is not None or bool(status.state == "ended" and status.started_at)
+    )
+
+
 def tails_record(node_id: int, report: protocol.Report) -> None:
     """An older agent reports each container's last lines, and nothing of what came before."""
-    for status in report.work:
+    for status in filter(has_tail, report.work):
         has_ended = status.state == "ended"
-        if status.spooled or (status.log is None and not (has_ended and status.started_at)):
-            continue
         try:
             log = _log_of(node_id, status.key)
             text = status.log or ""

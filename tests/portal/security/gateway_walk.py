@@ -11,7 +11,7 @@ from django.db import connections
 from django.http import HttpResponse
 
 from common import threads
-from portal.gateway import app
+from portal.gateway import app, reports
 from tests.services.gateway import local_gateway
 
 HOST = "localhost"
@@ -29,6 +29,7 @@ def walked_gateway(monkeypatch):
     sharing = partial(ThreadPoolExecutor, initializer=lambda: connections.__setitem__("default", own))
     monkeypatch.setattr(threads, "_threads", sharing(1))
     monkeypatch.setattr(threads, "_storage_threads", threads._threads)
+    monkeypatch.setattr(reports, "_threads", threads._threads)
     monkeypatch.setattr(app, "ThreadPoolExecutor", sharing)
     monkeypatch.setattr(own, "close_if_unusable_or_obsolete", lambda: None)
     own.inc_thread_sharing()

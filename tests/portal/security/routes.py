@@ -431,6 +431,7 @@ ROUTES = {
 GATEWAY_TABLE = """
 GET /agent/v1/nodes/{node}/line/ nobody node=HOST
 GET /agent/v1/relay/ nobody
+POST /agent/v1/nodes/{node}/report/ nobody node=HOST
 POST /agent/v1/nodes/{node}/logs/{key}/ nobody node=HOST key=1-0
 GET /api/v1/orders/{order}/log/ view order=ORDER
 POST /api/v1/uploads/ order project=research/vision
