@@ -67,7 +67,7 @@ class Placeholder(Expression):
 
 
 class Statement:
-    """A queryset whose compiler remembers its work. Django's own code still runs the SQL and makes the rows."""
+    """A queryset whose compiler remembers its work. Django's own code still converts the values and makes the rows."""
 
     def __init__(self, queryset: Any, connection: Any) -> None:
         self.queryset, self.connection = queryset.all(), connection
@@ -79,8 +79,9 @@ class Statement:
         except EmptyResultSet:
             self.sql = ""
             return
-        converters = compiler.get_converters([column[0] for column in compiler.select[: compiler.col_count]])
-        compiler.get_converters = lambda _: converters
+        columns = [column[0] for column in compiler.select[: compiler.col_count]]
+        converters, is_composite = compiler.get_converters(columns), compiler.has_composite_fields(columns)
+        compiler.get_converters, compiler.has_composite_fields = lambda _: converters, lambda _: is_composite
         self.queryset.query.get_compiler = lambda *_, **__: compiler
 
     def rows(self, arguments: tuple[Any, ...]) -> list[Any]:
@@ -101,7 +102,10 @@ class Statement:
             values += adapted
         # Percent signs that the SQL has escaped must stay so.
         sql = self.sql.replace("%%", "%%%%") % tuple(marks)
-        self.compiler.as_sql = lambda: (sql, values)
+        with self.connection.cursor() as cursor:
+            cursor.execute(sql, values)
+            batches = [[row[: self.compiler.col_count] for row in cursor.fetchall()]]
+        self.compiler.execute_sql = lambda *_, **__: [batches.pop()]
         return list(self.queryset._iterable_class(self.queryset))
 
     def _adapted(self, value: Any) -> Any:

@@ -29,6 +29,14 @@ def django_db_keepdb(django_db_modify_db_settings):
 
 
 @pytest.fixture(autouse=True)
+def _nothing_compiled():
+    """A test may switch off a rule that a compiled query is built from."""
+    from django.db import connections
+
+    vars(connections["default"]).pop("compiled_statements", None)
+
+
+@pytest.fixture(autouse=True)
 def _no_word_of_a_takeover():
     """The storage outlives each test's database, whose portal would take that word for a later one's."""
     from django.conf import settings

@@ -11,9 +11,9 @@ from common.threads import in_threads
 from portal.gateway.agents import secret_of
 from portal.gateway.front import to_web_server
 from scheduling.backends.baremetal import protocol
-from scheduling.backends.baremetal.agents import agent_authenticate
 from scheduling.backends.baremetal.logs import has_tail
 from scheduling.backends.baremetal.reports import report_record
+from scheduling.backends.baremetal.senders import sender_authenticate
 
 routes = web.RouteTableDef()
 
@@ -33,9 +33,9 @@ async def report(request: web.Request) -> web.StreamResponse:
 
 def _answer(node: int, secret: str, body: bytes) -> dict[str, Any] | None:
     """None leaves it to the web server: it is invalid, or it would wait for the capacity lock or the storage."""
-    agent, sent = agent_authenticate(node, secret), None
+    sender, sent = sender_authenticate(node, secret), None
     with suppress(ValidationError):
         sent = protocol.Report.model_validate_json(body)
     if sent is None or sent.inventory or any(map(has_tail, sent.work)):
         return None
-    return report_record(agent, sent)
+    return report_record(sender, sent)

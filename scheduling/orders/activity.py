@@ -45,21 +45,16 @@ class Sample:
 
 
 @compiled
-def _thresholds() -> QuerySet[Policy]:
-    return Policy.objects.only(*THRESHOLDS)
-
-
-@compiled
 def _activities_of(placements: Collection[int]) -> QuerySet[Activity]:
     return Activity.objects.filter(placement__in=placements)
 
 
 @transaction.atomic(savepoint=False)
-def samples_record(samples: Sequence[Sample]) -> None:
+def samples_record(samples: Sequence[Sample], policy: Policy | None = None) -> None:
     """Oldest first. A replica's sample that is no newer than its last is dropped."""
     if not samples:
         return
-    policy = next(iter(_thresholds()), None) or Policy()
+    policy = policy or Policy.current()
     known = _activities_of({sample.run.placement for sample in samples})
     activities = {(activity.placement_id, activity.part): activity for activity in known}
     sums: dict[tuple[int, int, int, int], list[float]] = defaultdict(lambda: [0.0] * len(SUMS))

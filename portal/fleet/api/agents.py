@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 from common.errors import Refusal
 from portal.web.api.problems import problem
 from scheduling.backends.baremetal import protocol
-from scheduling.backends.baremetal.agents import agent_authenticate, agent_join
+from scheduling.backends.baremetal.agents import agent_join
 from scheduling.backends.baremetal.logs import tails_record
 from scheduling.backends.baremetal.reports import report_record
+from scheduling.backends.baremetal.senders import sender_authenticate
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -57,7 +58,7 @@ def join(request: HttpRequest) -> dict[str, Any]:
 
 @agent_route
 def report(request: HttpRequest, node: int) -> dict[str, Any]:
-    agent = agent_authenticate(node, _secret(request))
-    answer = report_record(agent, body := _body(request, protocol.Report))
+    sender = sender_authenticate(node, _secret(request))
+    answer = report_record(sender, body := _body(request, protocol.Report))
     tails_record(node, body)
     return answer

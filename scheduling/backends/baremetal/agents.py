@@ -89,7 +89,11 @@ def _agents_of(node_id: int) -> QuerySet[Agent]:
 
 
 def agent_authenticate(node_id: int, credential: str) -> Agent:
-    agent = next(iter(_agents_of(node_id)), None)
+    return authenticated(_agents_of(node_id), credential)
+
+
+def authenticated(of_node: list[Agent], credential: str) -> Agent:
+    agent = next(iter(of_node), None)
     if agent is None or not hmac.compare_digest(agent.digest, digest_of(credential)):
         raise Refusal("invalid_credential", "This is not that node's credential.", status=401)
     if agent.revoked_at:

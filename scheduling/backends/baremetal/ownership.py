@@ -24,9 +24,9 @@ def _signer() -> Signer:
     return Signer(salt="berth.term")
 
 
-def control_prove(agent: Agent, report: protocol.Report) -> dict[str, Any]:
+def control_prove(installation: Installation, agent: Agent, report: protocol.Report) -> dict[str, Any]:
     """What an answer carries to that end. A refusal leaves the host as it is, and keeps its news for later."""
-    installation, term = Installation.saved(), 0
+    term = 0
     with suppress(BadSignature):
         term = int(_signer().unsign(report.seal))
     if installation.standby or standby_if_replaced(installation, term):

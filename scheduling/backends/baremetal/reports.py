@@ -18,6 +18,7 @@ from scheduling.backends.baremetal.assignments import assignments
 from scheduling.backends.baremetal.availability import availability_refresh
 from scheduling.backends.baremetal.hardware import inventory_record, is_judged_otherwise, xids_record
 from scheduling.backends.baremetal.ownership import control_prove, unknown_among
+from scheduling.backends.baremetal.senders import Sender
 from scheduling.backends.baremetal.volumes import volumes_exchange
 from scheduling.inventory.readings import Reading
 from scheduling.logs.writing import logs_open
@@ -45,13 +46,13 @@ CEILINGS = {
 }
 
 
-def report_record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
-    return control_prove(agent, report) | _record(agent, report)
+def report_record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
+    return control_prove(sender.installation, sender.agent, report) | _record(sender, report)
 
 
 @transaction.atomic
-def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
-    now = timezone.now()
+def _record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
+    agent, now = sender.agent, timezone.now()
     # Adding this to the host's times puts them on the portal's clock.
     skew_s = now.timestamp() - report.sent_at
     changes: dict[str, Any] = {"seen_at": now, "patience_from": now}
@@ -76,7 +77,7 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
     seen = agent.last_sample if agent.last_sample <= report.sent_at else 0
     if fresh := [sample for sample in report.samples if seen < sample.at <= report.sent_at]:
         changes["last_sample"] = max(sample.at for sample in fresh)
-        samples_record([one for sample in fresh for one in _samples(sample, replicas, skew_s)])
+        samples_record([one for sample in fresh for one in _samples(sample, replicas, skew_s)], sender.policy)
     # Before its first inventory an agent counts as not having reported.
     if agent.inventory_digest or agent.seen_at:
         rows_update(Agent, [agent.pk], changes)
@@ -85,7 +86,9 @@ def _record(agent: Agent, report: protocol.Report) -> dict[str, Any]:
     work = assignments([replica for replica in replicas if replica.state != Replica.State.ENDED], now)
     # An agent stops whatever is not listed.
     work += [{"key": key, "goal": "keep", "kill_in_s": None} for key in sorted(unknown)]
-    volumes = volumes_exchange(agent.node_id, report.volumes, now)
+    volumes = (
+        volumes_exchange(agent.node_id, report.volumes, now) if sender.has_volumes or report.volumes else []
+    )
     settled = all((replica.goal, replica.state) == ("run", "running") for replica in replicas)
     settled = settled and all(volume["goal"] == "keep" for volume in volumes)
     return {
