@@ -1,6 +1,5 @@
 """What the ledger holds against each budget. `scheduling.limits.budgets` adds what is promised."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -15,7 +14,7 @@ from billing.months import Month, to_moment, to_seconds
 from billing.spend import forecast, is_steady
 from billing.summary import PREPAID
 from billing.terms import Term, term_totals
-from billing.totals import Total, month_totals
+from billing.totals import Total, months_kept
 from billing.units import in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
@@ -66,18 +65,17 @@ def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dic
 
 def _of_months(firsts: dict[Budget, Month], now_s: int, zone: tzinfo) -> dict[Budget, list[Total]]:
     """Each budget's totals, from that month on."""
-    organisations, current = {budget.organisation_id for budget in firsts}, Month.at(now_s, zone)
-    owned: dict[tuple[int, int | None], list[tuple[Month, Total]]] = defaultdict(list)
+    current = Month.at(now_s, zone)
     # Such a window lies within one year.
-    for month in map(Month, range(min(firsts.values(), default=current + 1), current + 1)):
-        for total in month_totals(month, zone):
-            if (organisation := total.item.organisation_id) in organisations:
-                for project in (*total.item.lineage, None):
-                    owned[organisation, project].append((month, total))
-    return {
-        one: [total for month, total in owned[one.organisation_id, one.project_id] if month >= first]
-        for one, first in firsts.items()
+    months = months_kept([*map(Month, range(min(firsts.values(), default=current + 1), current + 1))], zone)
+    since = {
+        first: [kept for month, kept in months.items() if month >= first] for first in {*firsts.values()}
     }
+    totals = {}
+    for budget, first in firsts.items():
+        owner = budget.organisation_id, budget.project_id
+        totals[budget] = [kept.totals[key] for kept in since[first] for key in kept.owned.get(owner, ())]
+    return totals
 
 
 def _use(budget: Budget, window: Span, totals: Iterable[Total], now_s: int) -> BudgetUse:

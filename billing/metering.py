@@ -244,8 +244,15 @@ def commitments_deliver(
     commitments: Collection[Commitment], undelivered: Mapping[int, int], now: datetime
 ) -> None:
     """From now on, charges each commitment in force for all but its `undelivered` GPUs, in thousandths."""
+    for commitment in commitments_mischarged(commitments, undelivered, now):
+        commitment_charge_set(commitment=commitment, now=now, undelivered=undelivered.get(commitment.pk, 0))
+
+
+def commitments_mischarged(
+    commitments: Collection[Commitment], undelivered: Mapping[int, int], now: datetime
+) -> list[Commitment]:
+    """Those that `commitments_deliver` would change."""
     by_id, now_s = {row.pk: row for row in commitments}, to_seconds(now)
     meters = Meter.objects.filter(kind=Kind.COMMITMENT, commitment__in=by_id, is_settled=False)
-    for pk, charged in meters.filter(start_s__lte=now_s, end_s__gt=now_s).values_list("commitment", "gpus"):
-        if charged != by_id[pk].gpus * WHOLE - undelivered.get(pk, 0):
-            commitment_charge_set(commitment=by_id[pk], now=now, undelivered=undelivered.get(pk, 0))
+    charged = meters.filter(start_s__lte=now_s, end_s__gt=now_s).values_list("commitment", "gpus")
+    return [by_id[pk] for pk, gpus in charged if gpus != by_id[pk].gpus * WHOLE - undelivered.get(pk, 0)]

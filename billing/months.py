@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, tzinfo
+from functools import lru_cache
 from typing import Self
 
 from common.errors import invalid
@@ -13,6 +14,11 @@ def to_seconds(moment: datetime) -> int:
 
 def to_moment(seconds: int) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+@lru_cache(maxsize=1024)
+def _start_s(month: int, zone: tzinfo) -> int:
+    return to_seconds(datetime(month // 100, month % 100, 1, tzinfo=zone))
 
 
 class Month(int):
@@ -48,7 +54,7 @@ class Month(int):
         return Month(self - (89 if self % 100 == 1 else 1))
 
     def start_s(self, zone: tzinfo) -> int:
-        return to_seconds(datetime(self // 100, self % 100, 1, tzinfo=zone))
+        return _start_s(self, zone)
 
     def end_s(self, zone: tzinfo) -> int:
         return self.following.start_s(zone)

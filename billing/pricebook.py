@@ -1,7 +1,7 @@
 """Finds the price that applies. Quotes and the ledger both ask here."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import product
@@ -19,6 +19,7 @@ from catalogue.money import divide
 from common.units import WHOLE
 
 BASIS_POINTS = 10_000
+Scope = tuple[tuple[object, ...], bool, bool]  # a price's, and whether it is negotiated, and for a slice
 
 
 class Rates(NamedTuple):
@@ -51,19 +52,25 @@ class PriceBook:
         self._history: dict[tuple[object, ...], list[tuple[int, int | None]]] = defaultdict(list)
         self._hourly: dict[tuple[object, ...], int | None] = {}
         self._discounted: set[object] = set()
+        self._priced: dict[tuple[object, ...], list[Scope]] = {}
+        self._with_own: set[object] = set()  # the organisations that have prices or discounts of their own
+        self.highest: Counter[str] = Counter()  # by measure, the highest rate of any time and scope
         for *scope, start, rate, discount in Price.objects.order_by("valid_from").values_list(
             *SCOPE, "valid_from", "rate", "discount"
         ):
             if discount is not None:
                 rate = int(discount * BASIS_POINTS / 100)
                 self._discounted.add(scope[SCOPE.index("organisation_id")])
+            self._with_own.add(scope[SCOPE.index("organisation_id")])
+            self.highest[scope[0]] = max(self.highest[scope[0]], rate or 0)
             self._history[tuple(scope)].append((to_seconds(start), rate))
 
     def hourly_price(self, consumption: Consumption) -> int | None:
         """For all replicas, now. None if its GPUs have no price, or if nothing that it uses has one."""
         c = consumption
         key = (
-            *(c.project.organisation_id, c.site.pk, c.gpu_model and c.gpu_model.pk, c.plan, c.burst_pool),
+            self._own(c.project.organisation_id),
+            *(c.site.pk, c.gpu_model and c.gpu_model.pk, c.plan, c.burst_pool),
             *(c.replicas, c.gpus, c.cpus, c.memory_mib, c.mig_profile, c.slices, c.storage_gib, c.is_network),
             *(c.commitment and c.commitment.rate, bool(c.reservation_id)),
         )
@@ -80,6 +87,10 @@ class PriceBook:
             elif measure in GPU_MEASURES:
                 return None
         return sum(costs) if costs else None
+
+    def has_any(self, measure: str) -> bool:
+        """Whether anyone has ever had a price for it."""
+        return measure in self.highest
 
     def rate_now(self, meter: Meter, measure: str) -> int | None:
         if measure in GPU_MEASURES and meter.commitment:
@@ -131,9 +142,22 @@ class PriceBook:
             for model, site, each_plan in product(models, (meter.site_id, None), plans):
                 yield "", model, "", each_plan, site, meter.organisation_id, ""
 
-    def _scopes(
-        self, meter: Meter, measure: str, plan: str = ""
-    ) -> Iterator[tuple[tuple[object, ...], bool, bool]]:
+    def _own(self, organisation: int) -> int | None:
+        """None for all that pay list prices."""
+        return organisation if organisation in self._with_own else None
+
+    def _scopes(self, meter: Meter, measure: str, plan: str = "") -> list[Scope]:
+        """Those that have ever had a price."""
+        where = (meter.site_id, meter.burst_pool, meter.gpu_model_id, meter.mig_profile)
+        key = (self._own(meter.organisation_id), where, meter.plan, measure, plan)
+        if key not in self._priced:
+            self._priced[key] = [
+                one for one in self._all_scopes(meter, measure, plan) if one[0] in self._history
+            ]
+        return self._priced[key]
+
+    @staticmethod
+    def _all_scopes(meter: Meter, measure: str, plan: str) -> Iterator[Scope]:
         """The most specific first: burst pool, then the profile or share, organisation, site and plan."""
         if measure in GPU_MEASURES:
             plans = [_gpu_plan(meter, plan)]

@@ -84,6 +84,7 @@ class Rater:
         self.prices = PriceBook(now)
         self.zone = BillingSettings.current().zone
         self._moves: dict[int, list[ProjectMove]] = {}
+        self._above: dict[tuple[object, ...], list[tuple[Bundle, range]]] = {}
 
     @cached_property
     def _terms(self) -> dict[int | None, list[Meter]]:
@@ -96,10 +97,10 @@ class Rater:
         return terms
 
     @cached_property
-    def _bundles(self) -> dict[int, list[Bundle]]:
-        bundles = defaultdict(list)
-        for bundle in Bundle.objects.filter(self._whose).order_by("ends_at", "pk"):
-            bundles[bundle.organisation_id].append(bundle)
+    def _bundles(self) -> dict[tuple[int, int | None, int | None], list[Bundle]]:
+        bundles: dict[tuple[int, int | None, int | None], list[Bundle]] = defaultdict(list)
+        for bundle in Bundle.objects.filter(self._whose).order_by():
+            bundles[bundle.organisation_id, bundle.project_id, bundle.gpu_model_id].append(bundle)
         return bundles
 
     def due(self, meter: Meter, start_s: int, end_s: int, *, whole: bool = False) -> Iterator[Due]:
@@ -108,6 +109,8 @@ class Rater:
             return
         is_whole = whole or meter.kind == Kind.RUN
         for measure, size in sizes(meter):
+            if measure not in GPU_MEASURES and not self.prices.has_any(measure):
+                continue
             terms = self._commitment_terms(meter) if measure in GPU_MEASURES else []
             for begin, end in pairwise(self._cuts(meter, measure, terms, start_s, end_s)):
                 rates = self.prices.rates(meter, measure, begin)
@@ -147,17 +150,27 @@ class Rater:
 
     def bundles_for(self, meter: Meter, at_s: int) -> list[Bundle]:
         """The bundles that a run may draw on at that second, the first to expire first."""
-        return [bundle for bundle in self._bundles_above(meter, at_s) if at_s in bundle.term_s]
+        return [bundle for bundle, term in self._bundles_above(meter, at_s) if at_s in term]
 
-    def _bundles_above(self, meter: Meter, at_s: int) -> list[Bundle]:
+    def _bundles_above(self, meter: Meter, at_s: int) -> list[tuple[Bundle, range]]:
+        """Each with its term."""
         if meter.kind != Kind.RUN or meter.plan != Plan.ON_DEMAND or meter.burst_pool or meter.reservation_id:
             return []
-        return [
-            bundle
-            for bundle in self._bundles[meter.organisation_id]
-            if bundle.gpu_model_id == meter.gpu_model_id
-            and bundle.covers(meter.organisation_id, self.lineage(meter, at_s))
-        ]
+        organisation, lineage, model = key = (
+            meter.organisation_id,
+            self.lineage(meter, at_s),
+            meter.gpu_model_id,
+        )
+        if key not in self._above:
+            above = [
+                one
+                for owner in (*lineage, None)
+                for one in self._bundles.get((organisation, owner, model), ())
+            ]
+            self._above[key] = [
+                (one, one.term_s) for one in sorted(above, key=lambda one: (one.ends_at, one.pk))
+            ]
+        return self._above[key]
 
     def _commitment_terms(self, meter: Meter) -> list[Meter]:
         if meter.kind == Kind.COMMITMENT:
@@ -173,8 +186,8 @@ class Rater:
         moves = [move.at_s for move in self._moves_after(meter, start_s)]
         cuts.update(moves)
         for since_s in (start_s, *moves) if measure in GPU_MEASURES else ():
-            for bundle in self._bundles_above(meter, since_s):
-                cuts |= {bundle.term_s.start, bundle.term_s.stop}
+            for _, seconds in self._bundles_above(meter, since_s):
+                cuts |= {seconds.start, seconds.stop}
         month = Month.at(start_s, self.zone)
         while (month_end := month.end_s(self.zone)) < end_s:
             cuts.add(month_end)

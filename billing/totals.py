@@ -5,8 +5,11 @@ only the lines after them. Files, statements and `berth verify` do not use this:
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -18,7 +21,9 @@ from django.dispatch import receiver
 from billing.models import Item, LedgerLine
 from billing.months import Month, to_seconds
 
-MONTHS_KEPT = 14
+MONTHS_KEPT = 26
+Key = tuple[int, bool]  # an item, and whether its lines are late
+Owner = tuple[int, int | None]  # an organisation, and one of its projects or all of them
 
 
 class Total(NamedTuple):
@@ -30,8 +35,9 @@ class Total(NamedTuple):
 
 
 class Kept(NamedTuple):
-    through: int  # the id of the last line that is in the totals
-    totals: dict[tuple[int, bool], Total]
+    through: int  # the id of the last line that was looked at
+    totals: dict[Key, Total]
+    owned: dict[Owner, tuple[Key, ...]]  # a project's include those of the projects that were below it
 
 
 _kept: dict[tuple[Month, tzinfo], Kept] = {}
@@ -49,14 +55,42 @@ def month_days(month: Month) -> list[date]:
 
 def month_totals(month: Month, zone: tzinfo) -> list[Total]:
     """Of every tenant."""
-    lines = LedgerLine.objects.filter(period=month)
-    kept = _kept.get((month, zone), Kept(0, {}))
-    if newest := lines.filter(pk__gt=kept.through).aggregate(last=Max("pk"))["last"]:
-        days = [*month_days(month), month.following.first_day]
-        midnights = [to_seconds(datetime.combine(day, time(), zone)) for day in days]
-        kept = Kept(newest, _with(kept.totals, lines.filter(pk__range=(kept.through + 1, newest)), midnights))
-        transaction.on_commit(lambda: _keep(month, zone, kept))  # the caller's own lines may yet be undone
-    return list(kept.totals.values())
+    return list(months_kept([month], zone)[month].totals.values())
+
+
+def months_kept(months: Sequence[Month], zone: tzinfo) -> dict[Month, Kept]:
+    """Up to date. One query tells for all of them whether they have new lines."""
+    found = {month: _kept.get((month, zone), Kept(0, {}, {})) for month in months}
+    oldest = min((kept.through for kept in found.values()), default=0)
+    later = LedgerLine.objects.filter(period__in=months, pk__gt=oldest).order_by()
+    lasts = dict(later.values_list("period").annotate(Max("pk")))
+    newest = max(lasts.values(), default=0)
+    for month, kept in found.items():
+        if kept.through >= newest:
+            continue
+        totals = kept.totals
+        if lasts.get(month, 0) > kept.through:
+            days = [*month_days(month), month.following.first_day]
+            midnights = [to_seconds(datetime.combine(day, time(), zone)) for day in days]
+            lines = LedgerLine.objects.filter(period=month, pk__range=(kept.through + 1, newest))
+            totals = _with(totals, lines, midnights)
+        found[month] = Kept(newest, totals, _owned(kept, totals))
+        transaction.on_commit(
+            partial(_keep, month, zone, found[month])
+        )  # the caller's own lines may yet be undone
+    return found
+
+
+def _owned(earlier: Kept, totals: dict[Key, Total]) -> dict[Owner, tuple[Key, ...]]:
+    """The new totals come after the earlier ones."""
+    if len(totals) == len(earlier.totals):
+        return earlier.owned
+    new = defaultdict(list)
+    for key, total in islice(totals.items(), len(earlier.totals), None):
+        for project in (*total.item.lineage, None):
+            new[total.item.organisation_id, project].append(key)
+    grown = {owner: (*earlier.owned.get(owner, ()), *keys) for owner, keys in new.items()}
+    return earlier.owned | grown
 
 
 def _keep(month: Month, zone: tzinfo, kept: Kept) -> None:
@@ -65,9 +99,7 @@ def _keep(month: Month, zone: tzinfo, kept: Kept) -> None:
         _kept.pop(stale, None)
 
 
-def _with(
-    earlier: dict[tuple[int, bool], Total], lines: QuerySet[LedgerLine], midnights: list[int]
-) -> dict[tuple[int, bool], Total]:
+def _with(earlier: dict[Key, Total], lines: QuerySet[LedgerLine], midnights: list[int]) -> dict[Key, Total]:
     """A copy, since other threads may be reading. A correction of an earlier month counts on the first day."""
     days = lines.annotate(first=_day_of("start_s", midnights), last=_day_of("end_s - 1", midnights))
     groups = days.values_list("item", "is_late", "first", "last")

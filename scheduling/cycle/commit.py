@@ -1,11 +1,8 @@
 """Writes the engine's decisions. An order that was cancelled or paused meanwhile is left as it is."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
-from django.db import connection
 from django.db.models import OuterRef, Subquery
 
 from accounts.audit import SYSTEM
@@ -15,13 +12,13 @@ from scheduling import engine
 from scheduling.engine.mig import Geometry
 from scheduling.engine.snapshot import Place
 from scheduling.inventory.snapshot import engine_model
-from scheduling.models import Allocation, Attachment, EngineMemory, Order, OrderEvent, Placement, State
+from scheduling.models import Allocation, Attachment, EngineMemory, Order, Placement, State
 from scheduling.orders.creating import orders_create
 from scheduling.orders.drafting import HOME_PATH
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.runs import run_stop
 from scheduling.orders.snapshot import work_of
-from scheduling.orders.transitions import StoredReason, orders_move
+from scheduling.orders.transitions import orders_move
 
 BATCH = 2000
 
@@ -153,52 +150,6 @@ def _make_home(notebook: Order, pool_id: int, offerings: Offerings) -> None:
 def places_commit(places: Mapping[int, Place]) -> None:
     traded = [Order(pk=order, place=list(place)) for order, place in places.items()]
     Order.objects.in_queue().bulk_update(traded, ["place"], batch_size=200)
-
-
-def waits_commit(
-    waits: Sequence[engine.Wait],
-    held_back: Mapping[int, StoredReason],
-    orders: Mapping[int, Order],
-    now: datetime,
-) -> None:
-    """Writes only what has changed, and what is alike in one statement."""
-    worded: dict[tuple[int, int], tuple[StoredReason, dict[str, Any]]] = {}
-    changed, ranks = defaultdict(list), []
-    for wait in waits:
-        key, order = (id(wait.reason), id(wait.explanation)), orders[wait.order]
-        if key not in worded:
-            explanation = wait.explanation.as_json()
-            # The factor drifts with every second, which is not worth a write.
-            explanation["fair_share"] = explanation["fair_share"] and round(explanation["fair_share"], 2)
-            worded[key] = (wait.reason.as_json(), explanation)
-        if (order.reason, order.explanation) != worded[key]:
-            changed[key].append(order)
-        if order.rank != wait.rank:
-            ranks.append((wait.rank, order.pk, State.QUEUED.value))
-    for key, alike in changed.items():
-        _explain(alike, *worded[key], now)
-    for order_id, reason in held_back.items():
-        if orders[order_id].reason != reason:
-            _explain([orders[order_id]], reason, {"boundaries": [reason], "passed_over": []}, now, rank=None)
-    if ranks:
-        with connection.cursor() as cursor:
-            cursor.executemany(
-                "UPDATE scheduling_order SET rank = %s WHERE id = %s AND state = %s AND deferred = ''", ranks
-            )
-
-
-def _explain(
-    orders: list[Order], reason: StoredReason, explanation: dict[str, Any], now: datetime, **more: None
-) -> None:
-    for first in range(0, len(orders), BATCH):
-        batch = orders[first : first + BATCH]
-        queued = Order.objects.in_queue().filter(pk__in=[order.pk for order in batch])
-        queued.update(reason=reason, explanation=explanation, **more)
-        OrderEvent.objects.bulk_create(
-            OrderEvent(order_id=order.pk, at=now, to_state=State.QUEUED, actor=SYSTEM, reason=reason)
-            for order in batch
-            if order.explanation is None
-        )
 
 
 def memory_commit(

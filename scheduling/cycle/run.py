@@ -1,10 +1,16 @@
-"""Runs one scheduling cycle: deadlines, a snapshot, the engine's decisions, and their commit."""
+"""Runs one scheduling cycle: deadlines, a snapshot, the engine's decisions, and their commit.
+
+It reads and decides without the capacity lock, and takes that to move the calendar on and to commit.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
-from billing.metering import commitments_deliver
-from common.locking import CAPACITY, lock
+from billing.metering import commitments_deliver, commitments_mischarged
+from common.locking import CAPACITY, lock, times_locked
 from common.waking import wake
 from scheduling import engine
 from scheduling.chains.ending import chains_end
@@ -13,10 +19,12 @@ from scheduling.cycle.commit import (
     memory_commit,
     places_commit,
     starts_commit,
-    waits_commit,
 )
 from scheduling.cycle.deadlines import deadlines_enforce
+from scheduling.cycle.waits import WaitChanges, wait_changes, waits_commit
+from scheduling.engine.cycle import collector_paused
 from scheduling.inventory.fleet import changes_prune
+from scheduling.models import Order
 from scheduling.orders.budgets import Budgets
 from scheduling.orders.dependencies import deferred_orders_advance
 from scheduling.orders.offerings import Offerings
@@ -25,33 +33,71 @@ from scheduling.reservations.archiving import archived_projects_clear, ended_pro
 from scheduling.reservations.lifecycle import reservations_advance
 
 
+@dataclass(frozen=True)
+class Proposal:
+    """What the engine has decided, and what it was told. Nothing of it is written yet."""
+
+    offerings: Offerings
+    orders: dict[int, Order]
+    decisions: engine.Decisions
+    waits: WaitChanges
+
+    def is_binding(self) -> bool:
+        """Whether it hands out, takes back or charges for anything."""
+        made, offerings = self.decisions, self.offerings
+        return bool(
+            made.starts
+            or made.evictions
+            or made.places
+            or commitments_mischarged(offerings.commitments.values(), made.undelivered, offerings.now)
+        )
+
+
 def cycle_run() -> engine.Decisions:
     deadlines_enforce(timezone.now())
     deferred_orders_advance(timezone.now())
     chains_end()
     changes_prune()
-    # Reading, deciding and writing share one lock, so no cycle can commit on a picture that another has outdated.
     with transaction.atomic():
         lock(CAPACITY)
-        now = timezone.now()
-        ended_projects_archive(now)
-        archived_projects_clear(now)
-        reservations_advance(now)
-        offerings = Offerings(now)
-        orders = {order.pk: order for order in queued_orders()}
-        budgets = Budgets(offerings, orders)
-        waiting = budgets.affordable(requests_of(offerings, list(orders.values())))
-        decisions = engine.decide(
-            snapshot_build(now, offerings, waiting), int(now.timestamp()), funds=budgets
-        )
-        starts = offerings.volume_nodes.without_clashes(decisions.starts, orders)
-        # These two take the ledger's lock, which must come before the locks on waiting orders.
-        commitments_deliver(offerings.commitments.values(), decisions.undelivered, now)
-        evictions_commit(decisions.evictions)
-        starts_commit(starts, orders, offerings, decisions.earned_limits)
-        places_commit(decisions.places)
-        waits_commit(decisions.waits, budgets.held_back, orders, now)
-        memory_commit(decisions.usage, starts, orders, now)
-        if len(starts) < len(decisions.starts):
-            wake("scheduling.tasks.cycle")
-    return decisions
+        now, locked = _calendar_advance(), times_locked()
+    proposal = _propose(now)
+    with transaction.atomic():
+        lock(CAPACITY)
+        # No cycle may act on a picture that another holder has outdated. This time, nobody can.
+        if times_locked() > locked + 1 and proposal.is_binding():
+            proposal = _propose(_calendar_advance())
+        _commit(proposal)
+    return proposal.decisions
+
+
+def _calendar_advance() -> datetime:
+    now = timezone.now()
+    ended_projects_archive(now)
+    archived_projects_clear(now)
+    reservations_advance(now)
+    return now
+
+
+@collector_paused()
+def _propose(now: datetime) -> Proposal:
+    offerings = Offerings(now)
+    orders = {order.pk: order for order in queued_orders()}
+    budgets = Budgets(offerings, orders)
+    waiting = budgets.affordable(requests_of(offerings, list(orders.values())))
+    decisions = engine.decide(snapshot_build(now, offerings, waiting), int(now.timestamp()), funds=budgets)
+    return Proposal(offerings, orders, decisions, wait_changes(decisions.waits, budgets.held_back, orders))
+
+
+def _commit(proposal: Proposal) -> None:
+    offerings, orders, decisions = proposal.offerings, proposal.orders, proposal.decisions
+    now, starts = offerings.now, offerings.volume_nodes.without_clashes(decisions.starts, orders)
+    # These two take the ledger's lock, which must come before the locks on waiting orders.
+    commitments_deliver(offerings.commitments.values(), decisions.undelivered, now)
+    evictions_commit(decisions.evictions)
+    starts_commit(starts, orders, offerings, decisions.earned_limits)
+    places_commit(decisions.places)
+    waits_commit(proposal.waits, now)
+    memory_commit(decisions.usage, starts, orders, now)
+    if len(starts) < len(decisions.starts):
+        wake("scheduling.tasks.cycle")

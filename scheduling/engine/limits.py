@@ -17,6 +17,7 @@ from scheduling.engine.snapshot import (
     Snapshot,
 )
 
+MAX_PEAKS = 256
 Owner = tuple[int, int | None]  # an organisation, and one of its projects or all of them
 
 
@@ -73,6 +74,7 @@ class QuotaLimit:
         self.reservations: dict[int | None, Span] = {}
         self.asides: list[Span] = []
         self._reasons: dict[tuple[int, int, int, bool], Reason] = {}
+        self._peaks: dict[tuple[int, int, int], int] = {}
         self.used = 0
         self.inside: Counter[Span] = Counter()  # the part of `used` that runs in what is set aside
 
@@ -121,7 +123,11 @@ class QuotaLimit:
         if not self.asides or self.aside_of(commitment, reservation):
             return self.used, 0
         inside = sum(gpus for span, gpus in self.inside.items() if span.ends_at > now) if self.inside else 0
-        return self.used - inside, peak(self.asides, now, end)
+        if (key := (now, end, len(self.asides))) not in self._peaks:
+            if len(self._peaks) > MAX_PEAKS:  # a simulation's time moves on
+                self._peaks.clear()
+            self._peaks[key] = peak(self.asides, now, end)
+        return self.used - inside, self._peaks[key]
 
 
 class QuotaTree:

@@ -15,6 +15,7 @@ from scheduling.limits.burst import CAP_REACHED, Caps
 from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumption
 from scheduling.limits.ending import ended_reason
 from scheduling.limits.quotas import as_they_hold, quota_uses, quotas_above, scope_of_reason
+from scheduling.limits.reach import reach_of
 from scheduling.limits.residency import residency_reason
 from scheduling.limits.resources import cpus_of, resource_reason, resources_in_use
 from scheduling.limits.suspension import order_suspension
@@ -23,12 +24,23 @@ from scheduling.models.quotas import NO_ONE
 
 
 class Allowance:
-    """What the owners of these orders may still start: under budgets, bundles, rented pools' caps and CPU quotas."""
+    """What the owners of these orders may still start: under budgets, bundles, rented pools' caps and CPU quotas.
+
+    Ask about each order for no longer than its time limit, or than `seconds`, and add it at most once.
+    """
 
     def __init__(
-        self, orders: Collection[Order], pools: Iterable[Pool], prices: PriceBook, now: datetime
+        self,
+        orders: Collection[Order],
+        pools: Iterable[Pool],
+        prices: PriceBook,
+        now: datetime,
+        *,
+        seconds: int | None = None,
+        since: datetime | None = None,
     ) -> None:
-        self._spending = Spending({order.project.organisation_id for order in orders}, now)
+        reach = reach_of(orders, prices, now, seconds=seconds, since=since)
+        self._spending = Spending(reach.limited, now, reach=reach)
         self._caps = Caps(pools, prices, now)
         self._cpus_used: dict[
             tuple[int, int | None], float
@@ -45,7 +57,7 @@ class Allowance:
         return (
             is_capped
             or order.project.organisation.is_suspended
-            or order.project.organisation_id in self._spending.limited
+            or self._spending.applies_to(order.project)
             or bool(self._cpu_quotas(order))
         )
 
@@ -63,11 +75,13 @@ class Allowance:
         reason = self._spending.refusal(consumption, seconds, start)
         return reason or (None if self._caps.allows(consumption, seconds) else CAP_REACHED)
 
-    def lease_unpaid(self, run: Placement, seconds: int) -> dict[str, Any] | None:
+    @classmethod
+    def lease_unpaid(cls, run: Placement, now: datetime, seconds: int) -> dict[str, Any] | None:
         """All that has run since its lease was up counts, also in a window that has closed meanwhile."""
+        allowance = cls([run.order], [run.pool], PriceBook(now), now, seconds=seconds, since=run.due_at)
         consumption = run_consumption(run)
-        overspent = self._spending.overspent(consumption, run.due_at) if run.due_at else None
-        return overspent or self.unpaid(consumption, seconds)
+        overspent = allowance._spending.overspent(consumption, run.due_at) if run.due_at else None
+        return overspent or allowance.unpaid(consumption, seconds)
 
     def add(self, order: Order, consumption: Consumption) -> None:
         """Counts an order that has just been allowed to start."""
@@ -100,7 +114,7 @@ def lease_obstacle(run: Placement, now: datetime, seconds: int = LEASE_S) -> dic
     return (
         residency_reason(order.project.organisation, run.pool.site)
         or ended_reason(order.project, now)
-        or Allowance([order], [run.pool], PriceBook(now), now).lease_unpaid(run, seconds)
+        or Allowance.lease_unpaid(run, now, seconds)
         or (None if is_production(run) else _over_quota(order, epoch(now), epoch(now) + seconds))
     )
 
@@ -108,7 +122,7 @@ def lease_obstacle(run: Placement, now: datetime, seconds: int = LEASE_S) -> dic
 def extension_allowed(run: Placement, now: datetime, seconds: int) -> tuple[int, dict[str, Any] | None]:
     """How many of these seconds a run may have beyond what is counted for it already, and why no more."""
     order, consumption = run.order, run_consumption(run)
-    allowance = Allowance([order], [run.pool], PriceBook(now), now)
+    allowance = Allowance([order], [run.pool], PriceBook(now), now, seconds=seconds)
     left_s = max(epoch(run.due_at) - epoch(now), 0) if run.due_at else allowed_seconds(order)
     start = epoch(now) + left_s
     paid_s, unpaid = most_allowed(seconds, lambda more: allowance.unpaid(consumption, more, moment_of(start)))
@@ -129,7 +143,7 @@ def most_allowed(
 
 def has_overrun(run: Placement, now: datetime) -> bool:
     """For a run that went on past its lease with no cycle to renew it: whether its owner's limits had no room."""
-    return Allowance([run.order], [run.pool], PriceBook(now), now).lease_unpaid(run, 1) is not None
+    return Allowance.lease_unpaid(run, now, 1) is not None
 
 
 def _over_quota(order: Order, start: int, end: int) -> dict[str, Any] | None:

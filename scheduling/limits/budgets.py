@@ -1,21 +1,25 @@
 """Hard budgets, and bundles with a hard stop: what a tenant has spent or promised in each window, and what fits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
+from accounts.models import Project
 from billing.budgets import BudgetUse, budget_uses, budget_window
 from billing.consumption import Consumption
-from billing.ledger import LEDGER, bundle_drawn
+from billing.ledger import LEDGER, bundles_drawn
 from billing.models import Budget, Bundle, Commitment, Meter
 from billing.months import Month
 from billing.rating import Due, Rater
 from billing.terms import part_within
+from billing.totals import Owner
 from billing.units import GPU_HOUR, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 from catalogue.money import MILLION, divide, money_text, round_to_cents
@@ -23,7 +27,8 @@ from common.errors import Refusal
 from common.locking import lock
 from common.times import epoch
 from common.units import WHOLE
-from scheduling.limits.consumption import allowed_seconds, run_consumption
+from scheduling.limits.consumption import allowed_seconds, run_consumption, runs_to_rate
+from scheduling.limits.reach import Reach
 from scheduling.models import GRACE_S, Placement
 from scheduling.wording import sentence
 
@@ -34,8 +39,8 @@ Window = tuple[Budget, Month]  # a budget, and the first month of one of its win
 class Cost:
     """What some charges add to each window, in millionths of its budget's unit, and take from each bundle."""
 
-    windows: Counter[Window] = field(default_factory=Counter)
-    draws: Counter[Bundle] = field(default_factory=Counter)
+    windows: dict[Window, int] = field(default_factory=lambda: defaultdict(int))
+    draws: dict[int, int] = field(default_factory=lambda: defaultdict(int))  # by id
     stop: dict[str, Any] | None = None  # the reason, if they pass a bundle's hard stop
 
 
@@ -44,6 +49,7 @@ class Spending:
 
     It counts the ledger, what has run since the last metering, all that reservations and commitments still owe,
     and, with `placed`, what placed orders may cost up to their limits. `budgets` are by default the hard ones.
+    With a `reach` it reads only what counts for that, and can answer only about the orders that it was made for.
     """
 
     def __init__(
@@ -53,22 +59,24 @@ class Spending:
         *,
         placed: bool = True,
         budgets: Collection[Budget] | None = None,
+        reach: Reach | None = None,
     ) -> None:
-        self._now_s, self._counted = epoch(now), Cost()
-        if budgets is None:
-            budgets = list(Budget.objects.filter(organisation__in=organisations, hard=True).order_by("slug"))
-        self._budgets: dict[int, list[Budget]] = defaultdict(list)
+        self._now_s, self._draws = epoch(now), Counter[int]()
+        self.windows = Counter[Window]()  # what is spent or promised in each
+        self._reach = reach = reach or _everything(organisations, now, budgets)
+        budgets, self.limited = reach.budgets, reach.limited
+        self._budgets: dict[Owner, list[Budget]] = defaultdict(list)
         for budget in budgets:
-            self._budgets[budget.organisation_id].append(budget)
-        stops = Bundle.objects.filter(organisation__in=organisations, hard_stop=True, ends_at__gt=now)
-        self.limited = {*self._budgets, *stops.order_by().values_list("organisation", flat=True)}
+            self._budgets[budget.organisation_id, budget.project_id].append(budget)
+        self._above: dict[tuple[int, tuple[int, ...]], list[Budget]] = {}
         if not self.limited:
             return
         self._rater = Rater(now, self.limited)
-        self._hours_left: dict[Bundle, int] = {}
         self._dues: dict[tuple[Consumption, int, int], tuple[Meter, list[Due]]] = {}
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
-        unsettled = Meter.objects.filter(is_settled=False, organisation__in=self.limited)
+        unsettled = Meter.objects.filter(
+            Q(organisation__in=reach.organisations) | Q(project__in=reach.projects), is_settled=False
+        )
         meters = list(unsettled.select_related("commitment", "project"))
         self.posted = budget_uses(budgets, now)
         self.windows.update({(one, self.posted[one.pk].since): self.posted[one.pk].used for one in budgets})
@@ -77,22 +85,19 @@ class Spending:
             self._count(self._cost(meter, unposted))
             if meter.kind != Meter.Kind.RUN:
                 self.promise(meter)
-        runs = Placement.objects.live().filter(ended_at=None, order__project__organisation__in=self.limited)
-        related = ("order__project", "order__service", "pool__site", "gpu_model", "commitment")
-        for run in runs.select_related(*related) if placed else ():
+        whose = Q(order__project__organisation__in=reach.organisations) | Q(order__project__in=reach.projects)
+        for run in runs_to_rate(Placement.objects.live().filter(whose, ended_at=None)) if placed else ():
             seconds = epoch(run.due_at) - self._now_s if run.due_at else allowed_seconds(run.order)
             self.add(run_consumption(run), min(seconds, GRACE_S) if run.stop_requested_at else seconds)
 
-    @property
-    def windows(self) -> Counter[Window]:
-        """What is spent or promised in each."""
-        return self._counted.windows
+    def applies_to(self, project: Project) -> bool:
+        return project.organisation_id in self._reach.organisations or project.pk in self._reach.projects
 
     def refusal(
         self, consumption: Consumption, seconds: int, start: datetime | None = None
     ) -> dict[str, Any] | None:
         """The reason `budget`, if work of that length would not fit. It starts now, or at a later `start`."""
-        if consumption.project.organisation_id not in self.limited:
+        if not self.applies_to(consumption.project):
             return None
         cost = self._cost_of_run(consumption, seconds, start)
         return cost.stop or _passed(self.windows, cost.windows)
@@ -102,9 +107,8 @@ class Spending:
         project, since_s = consumption.project, epoch(since)
         closed = [
             one
-            for one in self._budgets[project.organisation_id]
-            if one.project_id in (None, *project.lineage)
-            and since_s < budget_window(one, since_s, self._rater.zone).seconds.stop <= self._now_s
+            for one in self._budgets_above(project.organisation_id, project.lineage)
+            if since_s < budget_window(one, since_s, self._rater.zone).seconds.stop <= self._now_s
         ]
         uses, spent = budget_uses(closed, since), Counter[Window]()
         for one in closed:
@@ -116,7 +120,7 @@ class Spending:
 
     def add(self, consumption: Consumption, seconds: int, start: datetime | None = None) -> None:
         """Counts work that has just been allowed to start."""
-        if consumption.project.organisation_id in self.limited:
+        if self.applies_to(consumption.project):
             self._count(self._cost_of_run(consumption, seconds, start))
 
     def promise(self, meter: Meter) -> None:
@@ -128,19 +132,31 @@ class Spending:
 
     def _cost_of_run(self, consumption: Consumption, seconds: int, start: datetime | None) -> Cost:
         start_s = max(self._now_s, epoch(start) if start else 0)
-        if (consumption, seconds, start_s) not in self._dues:
+        if (rated := self._dues.get(key := (consumption, seconds, start_s))) is None:
             commitment = consumption.commitment
             meter = consumption.as_meter(max(start_s, epoch(commitment.starts_at) if commitment else 0))
             dues = self._rater.due(meter, meter.start_s, meter.start_s + seconds)
-            self._dues[consumption, seconds, start_s] = meter, list(dues)
-        return self._cost(*self._dues[consumption, seconds, start_s], consumption.commitment)
+            rated = self._dues[key] = meter, list(dues)
+        return self._cost(*rated, consumption.commitment)
+
+    def _budgets_above(self, organisation: int, lineage: tuple[int, ...]) -> list[Budget]:
+        if (organisation, lineage) not in self._above:
+            above = [
+                one for project in (*lineage, None) for one in self._budgets.get((organisation, project), ())
+            ]
+            self._above[organisation, lineage] = sorted(above, key=lambda one: one.slug)
+        return self._above[organisation, lineage]
+
+    @cached_property
+    def _drawn(self) -> Counter[int]:
+        return bundles_drawn(Bundle.objects.filter(organisation__in=self.limited))
 
     def _cost(self, meter: Meter, dues: Iterable[Due], inside: Commitment | None = None) -> Cost:
         """GPUs `inside` a commitment add nothing to the budgets that count all of its term already."""
         cost = Cost()
         for due in dues:
-            owners = (*self._rater.lineage(meter, due.start_s), None)
-            budgets = [one for one in self._budgets[meter.organisation_id] if one.project_id in owners]
+            lineage = self._rater.lineage(meter, due.start_s)
+            owners, budgets = (*lineage, None), self._budgets_above(meter.organisation_id, lineage)
             gpus = due.quantity if due.measure in GPU_MEASURES else 0
             uncovered = self._draw(meter, due, cost) if gpus else 0
             amount = due.amount if uncovered == gpus else divide(due.rate * uncovered, GPU_HOUR)
@@ -157,10 +173,9 @@ class Spending:
         rest = due.quantity
         bundles = self._rater.bundles_for(meter, due.start_s)
         for bundle in bundles:
-            if bundle not in self._hours_left:
-                self._hours_left[bundle] = bundle.gpu_hours * GPU_HOUR - bundle_drawn(bundle)
-            taken = min(rest, self._hours_left[bundle] - self._counted.draws[bundle] - cost.draws[bundle])
-            cost.draws[bundle] += taken
+            drawn = self._drawn[bundle.pk] + self._draws[bundle.pk] + cost.draws[bundle.pk]
+            taken = min(rest, bundle.gpu_hours * GPU_HOUR - drawn)
+            cost.draws[bundle.pk] += taken
             rest -= taken
         if rest and not cost.stop and (stop := next((one for one in bundles if one.hard_stop), None)):
             limit = sum(bundle.gpu_hours for bundle in bundles) * MILLION
@@ -171,8 +186,10 @@ class Spending:
         return rest
 
     def _count(self, cost: Cost) -> None:
-        self._counted.windows.update(cost.windows)
-        self._counted.draws.update(cost.draws)
+        for window, amount in cost.windows.items():
+            self.windows[window] += amount
+        for bundle, quantity in cost.draws.items():
+            self._draws[bundle] += quantity
 
 
 @contextmanager
@@ -202,12 +219,23 @@ def budget_figures(budgets: Collection[Budget]) -> dict[int, BudgetUse]:
     }
 
 
+def _everything(organisations: Collection[int], now: datetime, budgets: Collection[Budget] | None) -> Reach:
+    if budgets is None:
+        budgets = list(Budget.objects.filter(organisation__in=organisations, hard=True).order_by("slug"))
+    stops = Bundle.objects.filter(organisation__in=organisations, hard_stop=True, ends_at__gt=now)
+    limited = {
+        *(one.organisation_id for one in budgets),
+        *stops.order_by().values_list("organisation", flat=True),
+    }
+    return Reach(list(budgets), limited, set(), limited)
+
+
 def _from(project: int | None, owners: tuple[int | None, ...]) -> tuple[int | None, ...]:
     """That owner, and those above it."""
     return owners[owners.index(project) :] if project in owners else (None,)
 
 
-def _passed(used: Counter[Window], more: Counter[Window]) -> dict[str, Any] | None:
+def _passed(used: Counter[Window], more: Mapping[Window, int]) -> dict[str, Any] | None:
     for (budget, first), asked in more.items():
         if asked and used[budget, first] + asked > budget.total:
             reason = _reason("budget", budget, budget.unit, budget.total, used[budget, first], asked)

@@ -1,5 +1,7 @@
 """Describes orders and their runs as billing prices them."""
 
+from django.db.models import QuerySet, prefetch_related_objects
+
 from billing.consumption import Consumption
 from billing.models import Commitment
 from catalogue.models import GpuModel, Kind, Site
@@ -43,6 +45,18 @@ def run_consumption(placement: Placement) -> Consumption:
     return consumption_of(
         placement.order, pool.site, placement.gpu_model, placement.plan, placement.commitment, pool
     )
+
+
+def runs_to_rate(runs: QuerySet[Placement]) -> list[Placement]:
+    """With only what `run_consumption` reads, and their times. What many of them share is read once."""
+    own = ("pool", "gpu_model", "commitment", "plan", "due_at", "stop_requested_at")
+    size = ("replicas", "gpus", "cpus", "memory_mib", "mig_profile", "storage_gib")
+    of_order = ("project", "service", "kind", "reservation", "cost_tags", "time_limit_s", *size)
+    rows = list(runs.select_related("order").only(*own, *(f"order__{name}" for name in of_order)))
+    prefetch_related_objects(
+        rows, "order__project", "order__service", "pool__site", "gpu_model", "commitment"
+    )
+    return rows
 
 
 def allowed_seconds(order: Order) -> int:

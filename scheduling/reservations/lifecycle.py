@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Min
+from django.db.models import Min, Q
 from django.utils import timezone
 
 from accounts.audit import SYSTEM, audit_record
@@ -25,7 +25,10 @@ def reservations_advance(now: datetime) -> None:
     if not holding.exists():
         return
     policy, uptime = Policy.current(), Uptime(now)
-    for reservation in holding.filter(starts_at__lte=now).with_details():
+    ending = now + timedelta(minutes=policy.hold_end_warning_minutes)
+    # One that is in use has no step to take until it nears its end.
+    in_use = Q(state=ReservationState.ACTIVE, first_used_at__isnull=False, ends_at__gt=ending)
+    for reservation in holding.filter(starts_at__lte=now).exclude(in_use).with_details():
         _advance(reservation, policy, uptime, now)
     soon = holding.filter(state=ReservationState.BOOKED, starts_at__lte=now + REMINDER, reminded_at=None)
     for reservation in soon.with_details():
@@ -78,8 +81,9 @@ def _advance(row: Reservation, policy: Policy, uptime: Uptime, now: datetime) ->
 
 def _is_no_show(row: Reservation) -> bool:
     """A project that has ordered has shown up, and one whose reservation lacks cards is excused."""
-    waiting = row.orders.filter(state__in=[State.QUEUED, State.AWAITING_APPROVAL])
-    return row.first_used_at is None and row.short_since is None and not waiting.exists()
+    if row.first_used_at or row.short_since:
+        return False
+    return not row.orders.filter(state__in=[State.QUEUED, State.AWAITING_APPROVAL]).exists()
 
 
 def _is_lapsing(row: Reservation, policy: Policy, uptime: Uptime, now: datetime) -> bool:
