@@ -6,7 +6,7 @@ from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason
 from scheduling.engine.durations import Finished
 from scheduling.engine.forecast import Estimate, Forecast
 from scheduling.engine.mig import MigProfile
-from scheduling.engine.reservations import CardsRequest, HeldCards, earliest_window, pick_cards
+from scheduling.engine.reservations import CardsRequest, HeldCards, pick_cards
 from scheduling.engine.shares import share_table
 from scheduling.engine.simulation import Run, Simulation
 from scheduling.engine.snapshot import (
@@ -37,5 +37,6 @@ from scheduling.engine.snapshot import (
 )
 from scheduling.engine.state import State
 from scheduling.engine.steps import Step
-from scheduling.engine.time_limits import extension_obstacle
+from scheduling.engine.time_limits import extension_obstacle, is_decided_by_queue
 from scheduling.engine.usage import Usage
+from scheduling.engine.window_search import earliest_possible, earliest_window

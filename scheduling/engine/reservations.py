@@ -1,10 +1,12 @@
-"""Choosing the cards for a dated reservation, and finding the earliest window in which there are any."""
+"""Choosing the cards for a dated reservation."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import le
+
+import numpy as np
 
 from scheduling.engine.admission import admit
 from scheduling.engine.boundaries import commitment_reason
@@ -13,7 +15,7 @@ from scheduling.engine.commitments import CommitmentPlanner, CommittedCards
 from scheduling.engine.decisions import Reason
 from scheduling.engine.estate import Estate, Zone
 from scheduling.engine.explain import nearest
-from scheduling.engine.limits import Span, peak, term_end
+from scheduling.engine.limits import QuotaLimit, Span, peak, term_end
 from scheduling.engine.snapshot import FOREVER, WHOLE, Bounds, Plan, Request, Reservation, Running, Snapshot
 from scheduling.engine.state import State
 
@@ -47,35 +49,9 @@ def pick_cards(
     return Picker(snapshot, wish, int(now), caps or {}).pick(wish.starts_at, wish.ends_at)
 
 
-def earliest_window(
-    snapshot: Snapshot, wish: CardsRequest, now: int, latest_start: int, caps: Mapping[int, int] | None = None
-) -> tuple[int, HeldCards] | None:
-    """The first start, from the wish's own on, at which a window of its length can be held."""
-    picker, length = Picker(snapshot, wish, int(now), caps or {}), wish.ends_at - wish.starts_at
-    spans = [(reservation.starts_at, reservation.ends_at) for reservation in snapshot.reservations]
-    spans += [(commitment.starts_at, term_end(commitment)) for commitment in snapshot.commitments]
-    openings = {end for _, end in spans} | {
-        row.starts_at for row in snapshot.commitments if row.id == wish.commitment
-    }
-    openings |= {
-        work.ends_at + snapshot.policy.notice_s for work in snapshot.running if work.ends_at is not None
-    }
-    first = max(wish.starts_at, int(now))
-    starts = sorted(start for start in {first, *openings} if first <= start <= latest_start)
-    # Until the window runs into something new, a later start is never worse, so each stretch is bisected.
-    closings = {start - length for start, _ in spans} | {end - length for _, end in spans}
-    stretch_ends = sorted({bisect_right(starts, closing) for closing in closings} | {len(starts)})
-
-    def fits(start: int) -> bool:
-        return isinstance(picker.pick(start, start + length), HeldCards)
-
-    for low, high in zip([0, *stretch_ends], stretch_ends, strict=False):
-        if low < high and fits(starts[high - 1]):
-            start = starts[bisect_left(starts, True, low, high - 1, key=fits)]
-            picked = picker.pick(start, start + length)
-            if isinstance(picked, HeldCards):
-                return start, picked
-    return None
+def stays(work: Running) -> bool:
+    """Whether a reservation has to wait for its end. Work inside another ends with that one."""
+    return work.plan != Plan.PREEMPTIBLE and work.reservation is None
 
 
 def _cards_of(commitments: Iterable[CommittedCards]) -> dict[int, set[int]]:
@@ -84,6 +60,10 @@ def _cards_of(commitments: Iterable[CommittedCards]) -> dict[int, set[int]]:
         for node, positions in committed.cards.items():
             cards[node] |= positions
     return cards
+
+
+def _planned(state: State, now: int) -> list[CommittedCards]:
+    return CommitmentPlanner(state, now).plan() if state.limits.commitments else []
 
 
 def _shortfall(plan: Sequence[CommittedCards]) -> tuple[int, int]:
@@ -122,7 +102,16 @@ class Picker:
         self._state = State(self._snapshot)
         self._estate = self._state.estate
         self._request = Request(0, wish.organisation, wish.project, bounds=wish.bounds)
-        self._commitments_now = _cards_of(CommitmentPlanner(self._state, now).plan())
+        rows = self._snapshot.reservations
+        self._periods = np.array([[row.starts_at for row in rows], [row.ends_at for row in rows]], np.int64)
+
+    @cached_property
+    def _commitments_now(self) -> dict[int, set[int]]:
+        return _cards_of(_planned(self._state, self._now))
+
+    def _touching(self, start: int, end: int) -> list[Reservation]:
+        places = ((self._periods[0] < end) & (self._periods[1] > start)).nonzero()[0]
+        return [self._snapshot.reservations[place] for place in places.tolist()]
 
     def pick(self, start: int, end: int) -> HeldCards | Reason:
         need, estate = self._state.need_of(self._request), self._estate
@@ -155,16 +144,16 @@ class Picker:
         for row in limits.commitments_of(self._request):
             covers = (row.id, row.site, row.model) == (wish.commitment, zone.pool.site, zone.model)
             if covers and row.starts_at <= start and end <= term_end(row):
-                running = [
-                    self._span(work, None)
-                    for work in self._state.committed.values()
-                    if work.commitment == row.id
-                ]
-                used = peak([*limits.drawn[row.id], *running], start, end)
+                used = peak(self._on_commitment(row.id), start, end)
                 return commitment_reason(row.gpus, used, wish.gpus) if used + wish.gpus > row.gpus else None
         return commitment_reason(0, 0, wish.gpus)
 
-    def _over_quota(self, zone: Zone, start: int, end: int) -> Reason | None:
+    def _on_commitment(self, commitment: int) -> list[Span]:
+        running = (work for work in self._state.committed.values() if work.commitment == commitment)
+        return [*self._state.limits.drawn[commitment], *(self._span(work, None) for work in running)]
+
+    def _quotas(self, zone: Zone) -> Iterator[tuple[QuotaLimit, list[Span]]]:
+        """Each that counts the wish there, with all else that it counts."""
         wish, limits = self._wish, self._state.limits
         for limit in limits.above(wish.organisation, wish.project, wish.user):
             if not limit.counts(zone.model) or wish.commitment in limit.commitments:
@@ -175,22 +164,29 @@ class Picker:
                 if work.organisation == wish.organisation
                 and limit in limits.above(work.organisation, work.project, work.user)
             ]
-            taken, set_aside = peak([*running, *limit.asides], start, end), peak(limit.asides, start, end)
+            yield limit, [*running, *limit.asides]
+
+    def _over_quota(self, zone: Zone, start: int, end: int) -> Reason | None:
+        wish = self._wish
+        for limit, counted in self._quotas(zone):
+            taken, set_aside = peak(counted, start, end), peak(limit.asides, start, end)
             if taken + wish.gpus > limit.quota.gpus:
                 return limit.reason(taken - set_aside, set_aside, wish.gpus, wish.project)
         return None
 
+    def _held_in(self, pool: int, reservations: Iterable[Reservation]) -> list[Span]:
+        return [
+            Span(reservation.starts_at, reservation.ends_at, WHOLE * len(cards))
+            for reservation in reservations
+            for node, cards in self._state.limits.reserved_cards[reservation.id].items()
+            if reservation.project is not None and self._estate.nodes[node].pool == pool
+        ]
+
     def _over_cap(self, zone: Zone, start: int, end: int) -> Reason | None:
         if zone.pool.id not in self._caps:
             return None
-        limits, nodes = self._state.limits, self._estate.nodes
-        spans = [
-            Span(reservation.starts_at, reservation.ends_at, WHOLE * len(cards))
-            for reservation in limits.reservations.values()
-            for node, cards in limits.reserved_cards[reservation.id].items()
-            if reservation.project is not None and nodes[node].pool == zone.pool.id
-        ]
-        most, held = self._caps[zone.pool.id], peak(spans, start, end)
+        most = self._caps[zone.pool.id]
+        held = peak(self._held_in(zone.pool.id, self._touching(start, end)), start, end)
         figures = {"most": most, "held": held, "asked": self._wish.gpus}
         return Reason("hold_cap", figures) if held + self._wish.gpus > most else None
 
@@ -198,9 +194,7 @@ class Picker:
         """The estate with everything that touches the window in force for all of it."""
         snapshot, wish = self._snapshot, self._wish
         reservations = [
-            replace(reservation, starts_at=start, ends_at=end)
-            for reservation in snapshot.reservations
-            if reservation.starts_at < end and reservation.ends_at > start
+            replace(reservation, starts_at=start, ends_at=end) for reservation in self._touching(start, end)
         ]
         unused_id = min((row.id for row in reservations), default=0) - 1
         reservations.append(Reservation(unused_id, start, end, kept))
@@ -216,9 +210,7 @@ class Picker:
         running = [
             work
             for work in snapshot.running
-            if work.plan != Plan.PREEMPTIBLE
-            and work.reservation is None
-            and (work.ends_at or FOREVER) > start - snapshot.policy.notice_s
+            if stays(work) and (work.ends_at or FOREVER) > start - snapshot.policy.notice_s
         ]
         return State(replace(snapshot, reservations=reservations, commitments=commitments, running=running))
 
@@ -233,10 +225,10 @@ class Picker:
         if _count(free) < wanted:
             figures = {"asked": self._wish.gpus, "free": _count(free) * WHOLE, "replicas": 1, "fit": 0}
             return Reason("capacity", {"resource": "gpus", **figures})
-        commitments = CommitmentPlanner(during, start).plan()
+        commitments = _planned(during, start)
         kept = self._still_usable(free, wanted)
         if kept:
-            beside = CommitmentPlanner(self._during(start, end, self._named(kept)), start).plan()
+            beside = _planned(self._during(start, end, self._named(kept)), start)
             if all(map(le, _shortfall(beside), _shortfall(commitments))):
                 commitments = beside
             else:

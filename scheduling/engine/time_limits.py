@@ -42,6 +42,18 @@ def extension_obstacle(
     return found and found._replace(ends_at=max(found.ends_at, work.ends_at))
 
 
+def is_decided_by_queue(state: State, order: int, now: int, *, by_rivals: bool) -> bool:
+    """Whether more orders, behind all those that wait, would leave `extension_obstacle` as it is.
+
+    `by_rivals` says that it matters whether another project waits at all.
+    """
+    work = state.running[order]
+    zones = {state.estate.zone(node) for node in state.estate.nodes_of(work)}
+    return zones <= Cycle(state, now).queue_claims().keys() and (
+        not by_rivals or _Extension(state, work, work.ends_at or FOREVER, now).is_awaited()
+    )
+
+
 def _needed(by: str, at: int) -> Obstacle:
     return Obstacle(at, Reason("needed", {"by": by}))
 

@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 
+from django.db.models import Q
+
 from accounts.models import Project
 from billing.models import Commitment
 from catalogue.models import GpuModel
@@ -56,11 +58,13 @@ class Inventory:
 
 
 def estate_snapshot(inventory: Inventory, project: Project | None = None) -> engine.Snapshot:
-    """The estate and the promises made on it, without any work. With a project, also the quotas above it."""
+    """The estate and the promises made on it, without any work.
+
+    With a project it is for admission: it has the quotas above that, and only its own reservations.
+    """
     hardware = hardware_snapshot(inventory, inventory.fleet.nodes, project)
-    return replace(
-        hardware, commitments=engine_commitments(inventory), reservations=engine_reservations(inventory.now)
-    )
+    reservations = engine_reservations(inventory.now, Q(project=project) if project else None)
+    return replace(hardware, commitments=engine_commitments(inventory), reservations=reservations)
 
 
 def hardware_snapshot(

@@ -19,9 +19,9 @@ from scheduling.models.reservations import ReservationSeries, ReservationState
 from scheduling.orders.drafting import project_to_order_for
 from scheduling.reservations.events import reservation_announce
 from scheduling.reservations.holding import cards_assign, charges_update, reservation_close, tell_owners
-from scheduling.reservations.planner import Found, Planner
+from scheduling.reservations.planner import Found, NoRoomError, Planner, offering_windows
 from scheduling.reservations.request import ReservationRequest
-from scheduling.reservations.terms import require_still_offered, terms_of
+from scheduling.reservations.terms import Terms, require_still_offered, terms_of
 from scheduling.reservations.windows import (
     Window,
     free_until,
@@ -35,11 +35,42 @@ from scheduling.reservations.windows import (
 )
 
 
-@transaction.atomic
 def reservation_book(
     *, actor: User, request: ReservationRequest, idempotency_key: str = ""
 ) -> list[Reservation]:
     """One reservation, or all of a series or none of it. Repeating a key returns what it booked."""
+    with offering_windows():
+        try:
+            _require_room(actor, request)  # what would be refused never takes the lock
+        except (Refusal, NoRoomError):  # a repeat may be refused for what its first has booked
+            if not _booked_with(actor, idempotency_key, reservation_digests(request)):
+                raise
+        return _book(actor, request, idempotency_key)
+
+
+def _require_room(actor: User, request: ReservationRequest) -> None:
+    project, now = project_to_order_for(actor, request.project), whole_now()
+    windows = windows_of(request, actor, Policy.current(), now)
+    require_unsuspended(project.organisation)
+    terms, planner = terms_of(project, request, actor.pk), Planner(now)
+    for window in windows:
+        _find(planner, terms, window, request)
+
+
+def _find(planner: Planner, terms: Terms, window: Window, request: ReservationRequest) -> Found:
+    preface = f"The occurrence at {time_text(window.starts_at)} cannot be held. " if request.repeat else ""
+    try:
+        return planner.find(terms, window)
+    except NoRoomError as error:
+        error.preface = preface
+        raise
+    except Refusal as refusal:
+        refusal.message = preface + refusal.message
+        raise
+
+
+@transaction.atomic
+def _book(actor: User, request: ReservationRequest, idempotency_key: str) -> list[Reservation]:
     lock(CAPACITY)
     project, policy, now = project_to_order_for(actor, request.project), Policy.current(), whole_now()
     digests = reservation_digests(request)
@@ -55,12 +86,7 @@ def reservation_book(
     pending = needs_approval(actor, terms.gpus, policy)
     booked = []
     for window in windows:
-        try:
-            found = planner.find(terms, window)
-        except Refusal as refusal:
-            if series:
-                refusal.message = f"The occurrence at {time_text(window.starts_at)} cannot be held. {refusal}"
-            raise
+        found = _find(planner, terms, window, request)
         reservation = Reservation.objects.create(
             project=project,
             name=request.name,
@@ -155,6 +181,10 @@ def approval_ask(reservation: Reservation) -> None:
 def locked(actor: User, reservation: Reservation) -> Reservation:
     """Takes the capacity lock, and reads the row again under it."""
     lock(CAPACITY)
+    return changeable(actor, reservation)
+
+
+def changeable(actor: User, reservation: Reservation) -> Reservation:
     row = Reservation.objects.for_user(actor, Action.ORDER).with_details().filter(pk=reservation.pk).first()
     if row is None:
         raise forbidden("Only members of its project can change a reservation.")

@@ -17,7 +17,7 @@ from common.waking import wake
 from scheduling.limits.suspension import require_unsuspended
 from scheduling.models import Policy, Reservation
 from scheduling.models.reservations import ReservationState
-from scheduling.reservations.booking import approval_ask, locked, needs_approval
+from scheduling.reservations.booking import approval_ask, changeable, locked, needs_approval
 from scheduling.reservations.charges import costs_note, whole_costs
 from scheduling.reservations.events import reservation_announce
 from scheduling.reservations.holding import (
@@ -27,13 +27,12 @@ from scheduling.reservations.holding import (
     reservation_close,
     tell_owners,
 )
-from scheduling.reservations.planner import Planner
+from scheduling.reservations.planner import Found, Planner, offering_windows
 from scheduling.reservations.request import ReservationRequest
 from scheduling.reservations.terms import Terms, terms_of
 from scheduling.reservations.windows import Window, free_until, from_now, lead_check, whole_now, window_of
 
 
-@transaction.atomic
 def reservation_change(
     *,
     actor: User,
@@ -46,26 +45,41 @@ def reservation_change(
     ends_at: datetime | None = None,
 ) -> Reservation:
     """None leaves a field as it is. Of a series, only this occurrence changes."""
-    row = _open(locked(actor, reservation))
+
+    def wanted_of(row: Reservation) -> ReservationRequest | None:
+        held = ReservationRequest(
+            project=row.project.path,
+            site=row.site.slug,
+            gpu_model=row.gpu_model.name,
+            gpus=row.gpus,
+            starts_at=row.starts_at,
+            ends_at=row.ends_at,
+            commitment=row.commitment.slug if row.commitment else None,
+        )
+        wanted = replace(
+            held,
+            site=site or held.site,
+            gpu_model=gpu_model or held.gpu_model,
+            gpus=held.gpus if gpus is None else gpus,
+            **window_of(starts_at or held.starts_at, ends_at or held.ends_at)._asdict(),
+        )
+        return None if wanted == held else wanted
+
+    with offering_windows():
+        row = _open(changeable(actor, reservation))
+        if wanted := wanted_of(row):
+            _find(row, wanted, Planner(whole_now()))  # what would be refused never takes the lock
+        with transaction.atomic():
+            row = _open(locked(actor, reservation))
+            return _change(actor, row, name, wanted_of(row))
+
+
+def _change(
+    actor: User, row: Reservation, name: str | None, wanted: ReservationRequest | None
+) -> Reservation:
     before, now = audit_state(row), whole_now()
-    held = ReservationRequest(
-        project=row.project.path,
-        site=row.site.slug,
-        gpu_model=row.gpu_model.name,
-        gpus=row.gpus,
-        starts_at=row.starts_at,
-        ends_at=row.ends_at,
-        commitment=row.commitment.slug if row.commitment else None,
-    )
-    wanted = replace(
-        held,
-        site=site or held.site,
-        gpu_model=gpu_model or held.gpu_model,
-        gpus=held.gpus if gpus is None else gpus,
-        **window_of(starts_at or held.starts_at, ends_at or held.ends_at)._asdict(),
-    )
     row.name = row.name if name is None else name
-    if wanted != held:
+    if wanted:
         cost, was_free = whole_costs([row])[row.pk], row.is_free_to_cancel
         _rebook(actor, row, wanted, now)
         _change_note(row, cost, was_free=was_free)
@@ -112,9 +126,8 @@ def _open(row: Reservation) -> Reservation:
     return row
 
 
-def _rebook(actor: User, row: Reservation, wanted: ReservationRequest, now: datetime) -> None:
-    planner = Planner(now)
-    policy, window = planner.policy, Window(wanted.starts_at, wanted.ends_at)
+def _find(row: Reservation, wanted: ReservationRequest, planner: Planner) -> tuple[Terms, Found]:
+    now, policy, window = planner.now, planner.policy, Window(wanted.starts_at, wanted.ends_at)
     begun = row.charged and row.starts_at <= now
     if window.starts_at != row.starts_at and not begun:
         window = from_now(window, now)
@@ -127,7 +140,13 @@ def _rebook(actor: User, row: Reservation, wanted: ReservationRequest, now: date
     if not cards_in_use(row) <= set(found.cards):
         message = "Cards on which its work runs are taken later in that window, so it cannot be extended."
         raise Refusal("reserved", message, status=409, earliest_window=None)
+    return terms, found
 
+
+def _rebook(actor: User, row: Reservation, wanted: ReservationRequest, now: datetime) -> None:
+    planner = Planner(now)
+    terms, found = _find(row, wanted, planner)
+    policy, window = planner.policy, found.window
     was_gpu_s, was_free = _gpu_seconds(row.gpus, Window(row.starts_at, row.ends_at)), row.is_free_to_cancel
     if terms.gpus > row.gpus or _gpu_seconds(terms.gpus, window) > was_gpu_s:
         require_unsuspended(row.project.organisation)

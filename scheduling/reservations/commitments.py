@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
 
 from django.db.models import Count
 from django.utils import timezone
@@ -47,8 +48,14 @@ def commitment_check(commitment: Commitment) -> None:
 
 def _instants(claims: list[Claim], start: datetime) -> Iterator[tuple[datetime, list[Claim]]]:
     """What is in force at each moment at which demand can rise."""
-    for moment in sorted({max(claim.starts_at, start) for claim in claims}):
-        yield moment, [claim for claim in claims if claim.starts_at <= moment < claim.ends_at]
+    in_force: list[Claim] = []
+
+    def begins(claim: Claim) -> datetime:
+        return max(claim.starts_at, start)
+
+    for moment, beginning in groupby(sorted(claims, key=begins), begins):
+        in_force = [claim for claim in (*in_force, *beginning) if moment < claim.ends_at]
+        yield moment, in_force
 
 
 def _refuse(code: str, message: str) -> Refusal:

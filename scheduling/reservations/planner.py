@@ -1,27 +1,30 @@
 """Asks the engine for a reservation's cards, within the published limits."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from common.times import epoch, moment_of
 from common.units import WHOLE
 from scheduling import engine
 from scheduling.engine.limits import Span, peak, term_end
-from scheduling.engine.snapshot import SCALED_DOWN
+from scheduling.engine.snapshot import FOREVER, HOUR, SCALED_DOWN
 from scheduling.limits.ending import end_of, require_open_until
 from scheduling.limits.residency import tenant_bounds
 from scheduling.models import HOLDING, Policy, Reservation, ReservationState
 from scheduling.models.quotas import NO_ONE
-from scheduling.orders.snapshot import snapshot_build
+from scheduling.reservations.calendar_view import CalendarView
 from scheduling.reservations.figures import hold_cap
 from scheduling.reservations.refusals import NEVER, refusal_of
 from scheduling.reservations.terms import Place, Terms, terms_held
 from scheduling.reservations.windows import ADJOINING_GAP, Window, joined, length_refusal
 
 MAX_SEARCHES = 25
+WIDENING = 8
 
 
 class Found(NamedTuple):
@@ -32,34 +35,59 @@ class Found(NamedTuple):
     cards: tuple[tuple[int, int], ...]  # (node, card number)
 
 
+class NoRoomError(Exception):
+    """Let it out of any lock, and `offering_windows` looks for a window that fits."""
+
+    def __init__(self, reason: engine.Reason, search: Callable[[], Found | None] | None) -> None:
+        self.reason, self.search, self.preface = reason, search, ""
+
+
+@contextmanager
+def offering_windows() -> Iterator[None]:
+    """Raises what is in the way of a reservation as a refusal, with the earliest window that fits."""
+    try:
+        yield
+    except NoRoomError as error:
+        earliest = error.search() if error.search else None
+        refusal = refusal_of(error.reason, earliest.window if earliest else None, searched=bool(error.search))
+        refusal.message = error.preface + refusal.message
+        raise refusal from None
+
+
 class Planner:
     """One view of the estate. To book from it, make it under the capacity lock."""
 
     def __init__(self, now: datetime) -> None:
         self.now, self.policy = now, Policy.current()
-        self._snapshot = replace(snapshot_build(now), waiting=())
-        self._site_of = {pool.id: pool.site for pool in self._snapshot.pools}
+        self._view = CalendarView(now, self.policy)
+        self._site_of = {pool.id: pool.site for pool in self._view.estate.pools}
         self._sizes: Counter[tuple[int, str]] = Counter()
-        for node in self._snapshot.nodes:
+        for node in self._view.estate.nodes:
             if node.closed != SCALED_DOWN:
                 self._sizes[node.pool, node.model] += len(node.cards) * WHOLE
 
     def find(self, terms: Terms, window: Window, changing: Reservation | None = None) -> Found:
-        """Raises what is in the way, with the earliest window that fits."""
+        """Call it within `offering_windows`."""
         if too_long := length_refusal(window, (), self.policy):
             raise too_long
         require_open_until(terms.project, window.ends_at)
         found = self._pick(terms, window, changing)
         if isinstance(found, engine.Reason):
             can_move = found.code not in NEVER and not (changing and changing.starts_at <= self.now)
-            earliest = self.earliest(terms, window, changing) if can_move else None
-            raise refusal_of(found, earliest.window if earliest else None, searched=can_move)
+            search = partial(self.earliest, terms, window, changing, refused=window)
+            raise NoRoomError(found, search if can_move else None)
         if too_long := length_refusal(window, self._neighbours(terms, found.place, changing), self.policy):
             raise too_long
         return found
 
     def earliest(
-        self, terms: Terms, window: Window, changing: Reservation | None = None, *, step_s: int = 1
+        self,
+        terms: Terms,
+        window: Window,
+        changing: Reservation | None = None,
+        *,
+        step_s: int = 1,
+        refused: Window | None = None,
     ) -> Found | None:
         """The first window of this length, from its start on, that could be booked."""
         latest = epoch(self.now + timedelta(days=self.policy.max_lead_days))
@@ -70,21 +98,37 @@ class Planner:
             window = window.moved_to(moment_of(start + -start % step_s))
             if epoch(window.starts_at) > latest:
                 break
-            found = self._pick(terms, window, changing)
+            found = None if window == refused else self._pick(terms, window, changing)
             if isinstance(found, Found):
                 neighbours = self._neighbours(terms, found.place, changing)
                 if not length_refusal(window, neighbours, self.policy):
                     return found
                 start = epoch(_past_neighbours(window, neighbours))
                 continue
-            caps, later = self._caps(terms, window), []
-            for workload in terms.workloads:
-                wish = self._wish(terms, window, workload, changing)
-                if opening := engine.earliest_window(self._snapshot, wish, epoch(self.now), latest, caps):
-                    later.append(opening[0])
-            if not later:
+            if (opening := self._next_opening(terms, window, changing, latest)) is None:
                 break
-            start = min(later)
+            start = opening
+        return None
+
+    def _next_opening(
+        self, terms: Terms, window: Window, changing: Reservation | None, latest: int
+    ) -> int | None:
+        """First by the limits, which takes none of the others' cards. Those are then read for ever longer periods."""
+        now, caps = epoch(self.now), self._caps(terms, window, changing)
+        wishes = [self._wish(terms, window, workload, changing) for workload in terms.workloads]
+        length = wishes[0].ends_at - wishes[0].starts_at
+        own, held = self._view.of_organisation(terms, wishes[0], latest + length)
+        possible = [(engine.earliest_possible(own, wish, now, latest, caps, held), wish) for wish in wishes]
+        wishes = [wish for first, wish in possible if first is not None]
+        start, reach = min((first for first, _ in possible if first is not None), default=FOREVER), length
+        while start <= latest:
+            until = min(start + reach, latest)
+            moved = [replace(wish, starts_at=start, ends_at=start + length) for wish in wishes]
+            snapshot = self._view.during(terms, start, until + length, changing)
+            openings = (engine.earliest_window(snapshot, wish, now, until, caps) for wish in moved)
+            if starts := [opening[0] for opening in openings if opening]:
+                return min(starts)
+            start, reach = until + 1, max(reach, HOUR) * WIDENING
         return None
 
     def replacement(self, terms: Terms, reservation: Reservation, *, any_pool: bool = False) -> Found | None:
@@ -93,9 +137,10 @@ class Planner:
         wish = self._wish(terms, window, terms.workloads[0], reservation)
         pools = None if any_pool else frozenset({reservation.pool_id})
         wish = replace(wish, bounds=wish.bounds._replace(pools=pools))
-        caps = self._caps(terms, window) if any_pool else {}
+        caps = self._caps(terms, window, reservation) if any_pool else {}
         caps.pop(reservation.pool_id, None)
-        picked = engine.pick_cards(replace(self._snapshot, quotas=()), wish, epoch(self.now), caps)
+        snapshot = replace(self._during(terms, window, reservation), quotas=())
+        picked = engine.pick_cards(snapshot, wish, epoch(self.now), caps)
         if isinstance(picked, engine.Reason):
             return None
         return Found(window, terms.places[0], terms.workloads[0], picked.pool, picked.cards)
@@ -110,7 +155,7 @@ class Planner:
 
     @cached_property
     def _state(self) -> engine.State:
-        return engine.State(replace(self._snapshot, running=()))
+        return engine.State(self._view.estate)
 
     def note(self, reservation: Reservation, cards: tuple[tuple[int, int], ...]) -> None:
         """Later answers count this reservation, with these cards."""
@@ -124,14 +169,19 @@ class Planner:
             commitment=reservation.commitment_id,
             user=reservation.created_by_id or NO_ONE,
         )
-        others = [other for other in self._snapshot.reservations if other.id != noted.id]
-        self._snapshot = replace(self._snapshot, reservations=[*others, noted])
+        self._view.note(noted)
+
+    def _during(self, terms: Terms, window: Window, changing: Reservation | None) -> engine.Snapshot:
+        return self._view.during(
+            terms, epoch(max(window.starts_at, self.now)), epoch(window.ends_at), changing
+        )
 
     def _pick(self, terms: Terms, window: Window, changing: Reservation | None) -> Found | engine.Reason:
         reasons = []
+        snapshot, caps = self._during(terms, window, changing), self._caps(terms, window, changing)
         for workload in terms.workloads:
             wish = self._wish(terms, window, workload, changing)
-            picked = engine.pick_cards(self._snapshot, wish, epoch(self.now), self._caps(terms, window))
+            picked = engine.pick_cards(snapshot, wish, epoch(self.now), caps)
             if isinstance(picked, engine.Reason):
                 reasons.append(picked)
                 continue
@@ -165,7 +215,7 @@ class Planner:
             user=terms.user,
         )
 
-    def _caps(self, terms: Terms, window: Window) -> dict[int, int]:
+    def _caps(self, terms: Terms, window: Window, changing: Reservation | None) -> dict[int, int]:
         """The most that each pool may have held at once."""
         sizes: Counter[int] = Counter()
         committed: Counter[int] = Counter()
@@ -173,20 +223,23 @@ class Planner:
         standing = 0 if terms.commitment else self.policy.min_standing_gpus * WHOLE
         for (pool, model), size in self._sizes.items():
             sizes[pool] += size
-            committed[pool] += self._committed_in(pool, model, window) if standing and size else 0
+            if standing and size:
+                committed[pool] += self._committed_in(
+                    self._during(terms, window, changing), pool, model, window
+                )
         return {
             pool: max(0, min(hold_cap(size // WHOLE, self.policy) * WHOLE, size - committed[pool] - standing))
             for pool, size in sizes.items()
         }
 
-    def _committed_in(self, pool: int, model: str, window: Window) -> int:
+    def _committed_in(self, snapshot: engine.Snapshot, pool: int, model: str, window: Window) -> int:
         """A site's commitments fall on its pools by size. What reservations draw on them is counted as held."""
         site = self._site_of[pool]
-        rows = {row.id: row for row in self._snapshot.commitments if (row.site, row.model) == (site, model)}
+        rows = {row.id: row for row in snapshot.commitments if (row.site, row.model) == (site, model)}
         spans = [Span(row.starts_at, term_end(row), row.gpus) for row in rows.values()]
         spans += [
             Span(reservation.starts_at, reservation.ends_at, -len(reservation.cards) * WHOLE)
-            for reservation in self._snapshot.reservations
+            for reservation in snapshot.reservations
             if reservation.commitment in rows
         ]
         start, end = map(epoch, window)
