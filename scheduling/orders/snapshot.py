@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
 from accounts.models import Organisation, Project
 from catalogue.models import Kind, Plan, Service
@@ -64,8 +64,8 @@ def snapshot_build(
     )
 
 
-def queued_orders() -> list[Order]:
-    orders = list(Order.objects.in_queue().defer(*NOT_FOR_THE_ENGINE).order_by("pk"))
+def queued_orders(*only: Q) -> list[Order]:
+    orders = list(Order.objects.in_queue().filter(*only).defer(*NOT_FOR_THE_ENGINE).order_by("pk"))
     if orders:
         projects = Project.objects.select_related("organisation").in_bulk(
             {order.project_id for order in orders}

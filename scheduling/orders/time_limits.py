@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from billing.models import BillingSettings
@@ -31,6 +32,7 @@ from scheduling.orders.transitions import StoredReason, wrong_state
 from scheduling.wording import sentence
 
 MAX_LIMIT_S = LIMITS["time_limit_s"]
+FIRST_RANKS = 100  # of the last cycle; more of the queue is read only if these do not decide
 RESERVED = ("needed", "being_drained", "reservation_ends", "yields")
 
 
@@ -97,8 +99,10 @@ def _while_it_runs(
     more_s, reason = extension_allowed(run, now, max(longest.limit_s - counted_s, 0))
     longest = Longest(counted_s + more_s, reason) if reason else longest
     if KINDS[order.kind].computes and order.time_limit_s and longest.limit_s > order.time_limit_s:
-        state = _state_with_queue(offerings) if with_queue else _state_around(run, offerings)
         earned_until = start + run.earned_limit_s if run.earned_limit_s else None
+        by_rivals = earned_until is not None and earned_until < start + longest.limit_s
+        state = _state_with_queue(run, offerings, by_rivals=by_rivals) if with_queue else None
+        state = state or _state_around(run, offerings)
         if order.pk in state.running and (
             obstacle := engine.extension_obstacle(
                 state, order.pk, start + longest.limit_s, epoch(now), earned_until=earned_until
@@ -121,14 +125,29 @@ def _must_leave(run: Placement) -> StoredReason | None:
     return residency_reason(order.project.organisation, run.pool.site)
 
 
-def _state_with_queue(offerings: Offerings) -> engine.State:
-    """As it is after this moment's cycle."""
-    orders = {order.pk: order for order in queued_orders()}
-    budgets = Budgets(offerings, orders)
-    waiting = budgets.affordable(requests_of(offerings, list(orders.values())))
-    state = engine.State(snapshot_build(offerings.now, offerings, waiting), budgets)
-    engine.decide(state, epoch(offerings.now), explain=False)
-    return state
+def _state_with_queue(run: Placement, offerings: Offerings, *, by_rivals: bool) -> engine.State | None:
+    """As it is after this moment's cycle, with as much of the queue as decides. None if nothing waits for its place."""
+    queue, now = Order.objects.in_queue(), epoch(offerings.now)
+    could_come = queue.filter(Q(site=None) | Q(site=run.pool.site_id))
+    if run.gpu_model_id:
+        could_come = could_come.filter(Q(gpu_model=None) | Q(gpu_model=run.gpu_model_id) | Q(gpus=0))
+    found = could_come.aggregate(orders=Count("pk"), last=Max("rank", default=0))
+    if not found["orders"]:
+        return None
+    estate, ranks = snapshot_build(offerings.now, offerings, ()), FIRST_RANKS
+    while True:
+        orders = {order.pk: order for order in queued_orders(Q(rank=None) | Q(rank__lte=ranks))}
+        budgets = Budgets(offerings, orders)
+        waiting = budgets.affordable(requests_of(offerings, list(orders.values())))
+        state = engine.State(replace(estate, waiting=waiting), budgets)
+        engine.decide(state, now, explain=False)
+        if (
+            ranks >= found["last"]
+            or run.order_id not in state.running
+            or engine.is_decided_by_queue(state, run.order_id, now, by_rivals=by_rivals)
+        ):
+            return state
+        ranks *= 8
 
 
 def _state_around(run: Placement, offerings: Offerings) -> engine.State:

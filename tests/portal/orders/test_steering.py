@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from scheduling.models import Order
+from scheduling.orders import time_limits
 from scheduling.orders.request import OrderRequest
 from scheduling.orders.submitting import sweep_submit
 from scheduling.reservations.booking import reservation_book
@@ -45,6 +46,26 @@ def test_rest_says_how_much_can_be_had_and_what_it_costs_and_then_grants_it(cloc
     assert (changed["due_at"], changed["priority"]) == ("2027-03-01T10:00:00Z", -3)
     for body in ({"priority": 101}, {"time_limit_s": 0}, {"time_limit_s": 2**31 - 1}, {"gpus": 2}):
         assert api.patch(route, body, format="json").status_code == 400
+
+
+def test_an_extension_reads_only_as_much_of_the_queue_as_decides_it(clock, halls, monkeypatch):
+    l40s, api = {"gpu_model": "L40S", "gpus": 4}, rest(halls.vision_dev)
+    order, _ = settle(*(halls.order(**l40s, time_limit_s=hours * HOUR) for hours in (1, 3)))
+    read, queued = [], time_limits.queued_orders
+    monkeypatch.setattr(time_limits, "queued_orders", lambda only: read.append(queued(only)) or read[-1])
+
+    def most(first_ranks):
+        read.clear()
+        monkeypatch.setattr(time_limits, "FIRST_RANKS", first_ranks)
+        return api.get(f"/api/v1/orders/{order.pk}/extension/").json()["most_time_limit_s"], [*map(len, read)]
+
+    settle(*(halls.order(gpu_model="H100-80GB", gpus=8, replicas=2) for _ in range(2)))
+    assert most(1)[1] == []  # what waits cannot use its cards
+    clock.shift(60)
+    settle(*(halls.order(**l40s, replicas=2) for _ in range(12)))
+    limit_s, counts = most(100)
+    assert (limit_s, counts) == (3 * HOUR, [13])
+    assert most(1) == (limit_s, [1, 8])
 
 
 def test_the_warnings_link_shows_the_price_and_extends_with_one_press(clock, halls):
