@@ -92,7 +92,7 @@ def engine_speed(report: Report, nodes: int, waiting: int) -> None:
     snapshot, chance = busy_estate(nodes, waiting), random.Random(1)
     size = f"{nodes:,} nodes, {waiting:,} waiting"
     began = time.process_time()
-    forecast = Forecast(snapshot, NOW)
+    forecast = Forecast.of(Forecast(snapshot, NOW).prediction)
     report.figure(f"{size}: building the forecast", time.process_time() - began, "s", digits=1)
     times = []
     for like in chance.choices(snapshot.waiting, k=200):

@@ -5,6 +5,7 @@ engine itself runs on, over those nodes.
 """
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -62,6 +63,14 @@ class Record:
             for node, failed in zip(estate.nodes, estate.failed, strict=True)
         ]
         self._capacities = np.array(capacities, dtype=np.int64).reshape(-1, 3).T
+        self._reservations_on: dict[int, list[int]] = defaultdict(list)  # by node
+        self._reservations_of: dict[int | None, list[int]] = defaultdict(list)  # by organisation
+        for row in snapshot.reservations:
+            self._reservations_of[row.organisation].append(row.id)
+            for node in self._state.limits.reserved_cards[row.id]:
+                self._reservations_on[node].append(row.id)
+        self._held = np.zeros(len(estate.nodes), dtype=bool)
+        self._held[list(self._reservations_on)] = True
 
     def at_its_turn(self, request: Request, now: int) -> tuple[int, Snapshot]:
         """When the queue would no longer hold the order back, and the part of the estate that matters then."""
@@ -82,9 +91,10 @@ class Record:
         )
         counted = active & (organisation == request.organisation) & bool(limited)
         elsewhere = set(node[counted].tolist())
-        for reservation in limits.reservations.values() if limited else ():
-            if reservation.organisation == request.organisation:
-                elsewhere.update(limits.reserved_cards[reservation.id])
+        own = self._reservations_of.get(request.organisation, [])
+        for reservation in own if limited else ():
+            elsewhere.update(limits.reserved_cards[reservation])
+        reservations = set(own).union(*(self._reservations_on.get(n, ()) for n in nodes))
         kept = counted | (active & np.isin(node, list(nodes)))
         return moment, replace(
             snapshot,
@@ -92,12 +102,8 @@ class Record:
             + [replace(estate.nodes[n], closed="elsewhere") for n in elsewhere - nodes],
             running=[self._work[place] for place in set(index[kept].tolist())],
             commitments=[row for row in snapshot.commitments if row.organisation == request.organisation],
-            reservations=[
-                reservation
-                for reservation in snapshot.reservations
-                if reservation.organisation == request.organisation
-                or not nodes.isdisjoint(limits.reserved_cards[reservation.id])
-            ],
+            reservations=[limits.reservations[reservation] for reservation in reservations],
+            quotas=[row for row in snapshot.quotas if row.organisation == request.organisation],
             waiting=(),
             organisations=(),
             projects=[
@@ -173,11 +179,9 @@ class Record:
                 capable[list(committed.cuts)] = False
         if shape.replicas > 1 and shape.topology == Topology.REQUIRED:
             return nodes | set(capable.nonzero()[0].tolist())
-        held = np.zeros(len(estate.nodes), dtype=bool)
-        held[[node for cards in limits.reserved_cards.values() for node in cards]] = True
         soonest = self._soonest_room(request, active)
         for zone in need.zones:
-            for wanted in (held, ~held):
+            for wanted in (self._held, ~self._held):
                 members = zone.nodes[(capable & wanted)[zone.nodes]]
                 nodes.update(
                     members[

@@ -11,15 +11,16 @@ from scheduling.engine.durations import Durations, Finished
 from scheduling.engine.extension import Record
 from scheduling.engine.recording import Recorder, Recording
 from scheduling.engine.simulation import Run, Simulation
-from scheduling.engine.snapshot import FOREVER, Plan, Request, Running, Snapshot
+from scheduling.engine.snapshot import DAY, FOREVER, Plan, Request, Running, Snapshot
 from scheduling.engine.state import State
 from scheduling.engine.steps import Step, steps_run
 
-# Up to this size, counted as nodes + running orders + 3 x waiting orders, every estimate is a whole run.
+# Up to this size, counted as nodes + running orders + reservations + 3 x waiting orders, every estimate is a whole run.
 MAX_RERUN = 500
 MAX_QUEUES_AT_EVERY_EVENT = 200
 MIN_STEP_S = 60
 STEP_FRACTION = 0.02
+FIRST_HORIZON_S = DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +44,13 @@ class Prediction:
     recording: Recording | None
 
 
+def _is_large(snapshot: Snapshot) -> bool:
+    parts = snapshot.nodes, snapshot.running, snapshot.reservations
+    return sum(map(len, parts)) + 3 * len(snapshot.waiting) > MAX_RERUN
+
+
 def _predict(snapshot: Snapshot, now: int, finished: list[Finished]) -> Prediction:
-    large = len(snapshot.nodes) + len(snapshot.running) + 3 * len(snapshot.waiting) > MAX_RERUN
+    large = _is_large(snapshot)
     simulation = Simulation(snapshot, now, Durations(finished, now).end_of, between_events=not large)
     state, requests = simulation.state, {request.id: request for request in snapshot.waiting}
     recorder = Recorder(state, now) if large else None
@@ -73,22 +79,39 @@ def _cycles(simulation: Simulation, began: int) -> Iterator[Decisions]:
     yield from simulation.steps_before(FOREVER)
 
 
+def _first_start(simulation: Simulation, request: Request, at: int) -> Estimate:
+    simulation.submit(request, at=at)
+    for decisions in simulation.steps_before(FOREVER):
+        for start in decisions.starts:
+            if start.order == request.id:
+                return Estimate(simulation.now, None, start.pool, start.model, start.plan)
+    return Estimate(None)
+
+
 class Forecast:
     """It is not for several threads at once."""
 
     def __init__(self, snapshot: Snapshot, now: int, finished: Iterable[Finished] = ()) -> None:
-        self._load(_predict(snapshot, int(now), list(finished)))
+        self._snapshot, self.made_at, self._finished = snapshot, int(now), list(finished)
+        self._durations = Durations(self._finished, self.made_at)
+        self._explaining: tuple[object, Cycle] | None = None
 
     @classmethod
     def of(cls, prediction: Prediction) -> Self:
-        forecast = cls.__new__(cls)
-        forecast._load(prediction)
+        """Any number of them may share a prediction."""
+        forecast = cls(prediction.snapshot, prediction.made_at, prediction.finished)
+        forecast.prediction = prediction
         return forecast
 
-    def _load(self, prediction: Prediction) -> None:
-        self.prediction, self.made_at, self._snapshot = prediction, prediction.made_at, prediction.snapshot
-        self._durations, recording = Durations(prediction.finished, self.made_at), prediction.recording
-        self._record = Record(self._snapshot, recording, self._end_of) if recording else None
+    @cached_property
+    def prediction(self) -> Prediction:
+        """An estimate on a small estate does without it."""
+        return _predict(self._snapshot, self.made_at, self._finished)
+
+    @cached_property
+    def _record(self) -> Record | None:
+        recording = self.prediction.recording if _is_large(self._snapshot) else None
+        return Record(self._snapshot, recording, self._end_of) if recording else None
 
     @cached_property
     def state(self) -> State:
@@ -113,19 +136,32 @@ class Forecast:
         now = max(int(now), self.made_at)
         request = replace(request, submitted_at=now)
         if self._record:
-            turn_at, snapshot = self._record.at_its_turn(request, now)
-            simulation = Simulation(snapshot, turn_at, self._durations.end_of, between_events=False)
+            found = self._on_record(self._record, request, now)
         else:
-            turn_at, simulation = now, Simulation(self._snapshot, self.made_at, self._durations.end_of)
+            simulation = Simulation(self._snapshot, self.made_at, self._durations.end_of)
             for _ in simulation.steps_before(now):
                 pass
-        simulation.submit(request, at=turn_at)
-        for decisions in simulation.steps_before(FOREVER):
-            for start in decisions.starts:
-                if start.order == request.id:
-                    reason = None if simulation.now == now else self._reason(request, now)
-                    return Estimate(simulation.now, reason, start.pool, start.model, start.plan)
-        return Estimate(None, self._reason(request, now))
+            found = _first_start(simulation, request, now)
+        return found if found.start_at == now else replace(found, reason=self._reason(request, now))
+
+    def _on_record(self, record: Record, request: Request, now: int) -> Estimate:
+        """Reservations that begin after the order would end are left out, until it turns out to wait for longer."""
+        turn_at, snapshot = record.at_its_turn(request, now)
+        reach = (request.limit_s or FOREVER) + snapshot.policy.clearing_s + snapshot.policy.notice_s
+        latest = turn_at + FIRST_HORIZON_S
+        while True:
+            near = [
+                row
+                for row in snapshot.reservations
+                if row.starts_at <= latest + reach or row.id == request.reservation
+            ]
+            simulation = Simulation(
+                replace(snapshot, reservations=near), turn_at, self._durations.end_of, between_events=False
+            )
+            found = _first_start(simulation, request, turn_at)
+            if found.start_at is None or found.start_at <= latest or len(near) == len(snapshot.reservations):
+                return found
+            latest = turn_at + 4 * (found.start_at - turn_at)
 
     def estimate_steps(self, steps: Sequence[Step], now: int) -> dict[int, list[Run]]:
         """The runs of more orders that wait for each other, if they were placed now. Changes nothing."""
@@ -152,4 +188,11 @@ class Forecast:
         return steps_run(simulation, steps, now)
 
     def _reason(self, request: Request, now: int) -> Reason:
-        return Cycle(self.state, now).reason_to_wait(request)
+        if not self._record:
+            return Cycle(self.state, now).reason_to_wait(request)
+        # Laying out all reservations is the costly part, so one cycle gives every reason, while its numbers hold.
+        estate = self.state.estate
+        estate.tidy()
+        if self._explaining is None or self._explaining[0] is not estate.table:
+            self._explaining = estate.table, Cycle(self.state, self.made_at)
+        return self._explaining[1].reason_to_wait(replace(request, submitted_at=self.made_at))

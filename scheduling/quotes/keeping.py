@@ -5,64 +5,83 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db.models import Max
 from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
-from accounts.models import AuditEvent
+from accounts.models import AuditEvent, Project
 from scheduling.engine import Forecast
 from scheduling.engine.cycle import collector_paused
 from scheduling.engine.forecast import Prediction
 from scheduling.inventory.fleet import fleet_now
-from scheduling.models import KeptForecast, Node, Order, OrderEvent
+from scheduling.models import KeptForecast, Node, Order, OrderEvent, Placement, Reservation
 from scheduling.orders.budgets import Budgets
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import queued_orders, requests_of, snapshot_build
 from scheduling.quotes.history import finished_runs
 
-SMALL_ESTATE = 200  # nodes and live orders; up to this, every quote has a forecast of its own
+SMALL_ESTATE = 200  # by `is_small`; up to this, every quote has a forecast of its own
+RUNS_AS_ONE = 25  # finished ones are that much quicker to read than anything else
 QUICK_BUILD = timedelta(milliseconds=500)
 LIFETIME = timedelta(minutes=1)  # time passes without a trace in the fingerprint
-REST = 5  # a worker rests this many times as long as a build took
+REST = 5  # no build follows another for this many times as long as that took
 LEASE = timedelta(minutes=5)
 AS_JSON = TypeAdapter(Prediction)
 
 
 @dataclass(frozen=True)
 class Kept:
-    forecast: Forecast
+    prediction: Prediction
     built_at: datetime
     took: timedelta
     fingerprint: str
+    # A forecast fills caches as it answers, so a thread borrows one that no other is using.
+    idle: list[Forecast] = field(default_factory=list)
 
 
 class ProcessCopy:
-    """A forecast fills caches as it answers, so threads take turns."""
-
-    lock = threading.Lock()
+    lock = threading.Lock()  # to replace it, never to use it
     kept: Kept | None = None
 
 
 @contextmanager
 def forecast_at(now: datetime, *, fresh: bool = True) -> Iterator[Forecast]:
     """Pages that poll pass `fresh=False`, and share a forecast on a small estate too."""
-    if fresh and _is_small():
-        yield _build(now).forecast
+    if (small := is_small()) and fresh:
+        yield _forecast(now)
         return
-    with ProcessCopy.lock:
+    kept = _current(now, may_lag=not small)
+    try:
+        forecast = kept.idle.pop()
+    except IndexError:
+        forecast = Forecast.of(kept.prediction)
+    yield forecast
+    kept.idle.append(forecast)
+
+
+def _current(now: datetime, *, may_lag: bool) -> Kept:
+    """While one thread replaces it, the others go on with the last, if that may lag."""
+    last = ProcessCopy.kept
+    if not ProcessCopy.lock.acquire(blocking=False):
+        if last and may_lag and _is_recent(last, now):
+            return last
+        ProcessCopy.lock.acquire()
+    try:
         kept = _stored_since(ProcessCopy.kept) or ProcessCopy.kept
-        if kept is None or not _will_do(kept, now):
+        if kept is None or not _will_do(kept, now, may_lag=may_lag):
             kept = _build(now)
         ProcessCopy.kept = kept
-        yield kept.forecast
+        return kept
+    finally:
+        ProcessCopy.lock.release()
 
 
 def forecast_keep() -> bool:
     """Builds and stores a forecast if one is due, and says whether it did."""
-    if _is_small():
+    if is_small():
         return False
     now, rows = timezone.now(), KeptForecast.objects.filter(pk=1)
     row, _ = KeptForecast.objects.defer("prediction").get_or_create(pk=1)
@@ -75,15 +94,24 @@ def forecast_keep() -> bool:
         built_at=now,
         build_ms=kept.took // timedelta(milliseconds=1),
         fingerprint=kept.fingerprint,
-        prediction=AS_JSON.dump_json(kept.forecast.prediction),
+        prediction=AS_JSON.dump_json(kept.prediction),
         next_build_at=timezone.now() + REST * kept.took,
     )
     return True
 
 
-def _is_small() -> bool:
-    nodes = Node.objects.count()
-    return nodes <= SMALL_ESTATE and nodes + Order.objects.live().count() <= SMALL_ESTATE
+def is_small() -> bool:
+    """Whether all that a forecast reads is little. No table is counted further than that."""
+    left = SMALL_ESTATE
+    for rows in (
+        Node.objects.all(),
+        Order.objects.live(),
+        Reservation.objects.holding(),
+        Project.objects.all(),
+    ):
+        if (left := left - rows.order_by()[: left + 1].count()) < 0:
+            return False
+    return Placement.objects.order_by()[: (left + 1) * RUNS_AS_ONE].count() // RUNS_AS_ONE <= left
 
 
 def _fingerprint() -> str:
@@ -92,18 +120,27 @@ def _fingerprint() -> str:
     return hashlib.sha256(repr((lasts, fleet_now().stamp)).encode()).hexdigest()
 
 
-def _build(now: datetime) -> Kept:
-    began, fingerprint = time.perf_counter(), _fingerprint()
+def _forecast(now: datetime) -> Forecast:
     offerings, orders = Offerings(now), {order.pk: order for order in queued_orders()}
     waiting = Budgets(offerings, orders).affordable(requests_of(offerings, list(orders.values())))
-    forecast = Forecast(snapshot_build(now, offerings, waiting), int(now.timestamp()), finished_runs())
-    return Kept(forecast, now, timedelta(seconds=time.perf_counter() - began), fingerprint)
+    return Forecast(snapshot_build(now, offerings, waiting), int(now.timestamp()), finished_runs())
 
 
-def _will_do(kept: Kept, now: datetime) -> bool:
-    if not -LIFETIME < now - kept.built_at < LIFETIME + 2 * REST * kept.took:
+def _build(now: datetime) -> Kept:
+    began, fingerprint = time.perf_counter(), _fingerprint()
+    prediction = _forecast(now).prediction
+    return Kept(prediction, now, timedelta(seconds=time.perf_counter() - began), fingerprint)
+
+
+def _is_recent(kept: Kept, now: datetime) -> bool:
+    return -LIFETIME < now - kept.built_at < LIFETIME + 2 * REST * kept.took
+
+
+def _will_do(kept: Kept, now: datetime, *, may_lag: bool) -> bool:
+    if not _is_recent(kept, now):
         return False
-    return kept.took > QUICK_BUILD or kept.fingerprint == _fingerprint()
+    rests = may_lag and kept.built_at < now < kept.built_at + REST * kept.took
+    return rests or kept.took > QUICK_BUILD or kept.fingerprint == _fingerprint()
 
 
 def _stored_since(known: Kept | None) -> Kept | None:
@@ -113,7 +150,7 @@ def _stored_since(known: Kept | None) -> Kept | None:
         return None
     try:
         with collector_paused():
-            forecast = Forecast.of(AS_JSON.validate_json(bytes(row.prediction)))
+            prediction = AS_JSON.validate_json(bytes(row.prediction))
     except ValidationError:  # another version of Berth wrote it
         return None
-    return Kept(forecast, row.built_at, timedelta(milliseconds=row.build_ms), row.fingerprint)
+    return Kept(prediction, row.built_at, timedelta(milliseconds=row.build_ms), row.fingerprint)

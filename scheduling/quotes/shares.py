@@ -6,9 +6,8 @@ from django.utils import timezone
 
 from accounts.models import Organisation, Project, User
 from scheduling.engine import Share, share_table
-from scheduling.models import Node, Order
 from scheduling.orders.snapshot import snapshot_build
-from scheduling.quotes.keeping import SMALL_ESTATE, forecast_at
+from scheduling.quotes.keeping import forecast_at, is_small
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def shares_for(user: User) -> list[TenantShare]:
 def _shares(tenants: list[tuple[int, int | None]]) -> list[Share]:
     """A snapshot of a large estate is too slow for a page, so there the kept forecast's is read."""
     now = timezone.now()
-    if Node.objects.count() + Order.objects.live().count() <= SMALL_ESTATE:
+    if is_small():
         table = share_table(snapshot_build(now), int(now.timestamp()))
         wanted = set(tenants)
         return [share for share in table if (share.organisation, share.project) in wanted]

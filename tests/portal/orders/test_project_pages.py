@@ -57,6 +57,6 @@ def test_a_large_estate_has_the_same_share_table_from_its_forecast(clock, halls,
     settle(halls.order(gpus=8, replicas=2), halls.order(halls.language))
     clock.shift(3600)
     direct = shares_for(halls.operator)
-    monkeypatch.setattr("scheduling.quotes.shares.SMALL_ESTATE", 0)
+    monkeypatch.setattr("scheduling.quotes.keeping.SMALL_ESTATE", 0)
     monkeypatch.setattr(ProcessCopy, "kept", None)
     assert shares_for(halls.operator) == direct

@@ -21,6 +21,7 @@ from tests.scheduling.engine.builders import (
     commitment,
     cycle,
     estate,
+    node,
     order,
     orders,
     quota,
@@ -156,3 +157,12 @@ def test_on_a_large_estate_estimates_keep_to_quotas_holds_and_commitments(reques
         Forecast(snapshot, NOW).estimate(request_, NOW).start_at
         == start_times(adding(snapshot, request_))[request_.id]
     )
+
+
+def test_on_a_large_estate_an_estimate_waits_out_reservations_however_far_they_go_on():
+    holds = [
+        reservation(1, [0], NOW + hour * HOUR, NOW + (hour + 1) * HOUR, id=hour + 1) for hour in range(120)
+    ]
+    snapshot = estate([node(1), *(node(id, 1) for id in range(2, MAX_RERUN))], reservations=holds)
+    estimate = Forecast(snapshot, NOW).estimate(order(8, limit_s=HOUR), NOW)
+    assert (estimate.start_at, estimate.reason.code) == (NOW + 120 * HOUR, "reserved")

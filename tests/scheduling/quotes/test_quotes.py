@@ -264,12 +264,28 @@ class TestKeptForecast:
         assert outlook_of(waiting).estimated_start == end
         assert len(builds) == 1
 
+    def test_a_quote_under_way_keeps_no_other_waiting(self, halls, builds):
+        with keeping.forecast_at(timezone.now()) as first:
+            assert not keeping.ProcessCopy.lock.locked()
+            with keeping.forecast_at(timezone.now()) as second:
+                assert (second is first, second.prediction is first.prediction) == (False, True)
+        with keeping.forecast_at(timezone.now()) as third:
+            assert (third is first, len(builds)) == (True, 1)
+
+    def test_changes_in_quick_succession_share_a_build(self, halls, clock, builds, monkeypatch):
+        monkeypatch.setattr(keeping, "QUICK_BUILD", timedelta(hours=1))
+        quote(halls)
+        keeping.ProcessCopy.kept = replace(keeping.ProcessCopy.kept, took=timedelta(seconds=1))
+        for seconds, built in ((1, 1), (keeping.REST, 2)):
+            clock.shift(seconds)
+            halls.order()
+            quote(halls)
+            assert len(builds) == built
+
     def test_a_forecast_is_stored_as_json_and_anything_else_is_not_read(self, halls, builds):
         keeping.forecast_keep()
         assert json.loads(bytes(KeptForecast.current().prediction))["snapshot"]["nodes"]
-        KeptForecast.objects.update(
-            prediction=pickle.dumps(keeping._build(timezone.now()).forecast.prediction)
-        )
+        KeptForecast.objects.update(prediction=pickle.dumps(keeping._build(timezone.now()).prediction))
         builds.pop()
 
         assert quote(halls).estimated_start == at(0)
