@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
-from itertools import count
 from os import PathLike
 from typing import IO, Any
 
@@ -24,6 +23,7 @@ MAX_PAUSE_S = 60
 SLOW_S = 300  # for a request that waits for a helper container to start
 TURNED_AWAY = (429, 503)  # the portal did nothing, so any request may be repeated
 GATEWAY_FAILED = (502, 504)
+MAX_SLOT_WAIT_S = 600  # for the tenant's other costly requests to end
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
@@ -68,8 +68,8 @@ class Transport:
             request.extensions["timeout"] |= {"read": SLOW_S, "write": SLOW_S}
         retries = 0 if isinstance(body, Iterator) else self._retries
         repeatable = repeatable or bool(key) or method != "POST"
-        may_have_arrived = False
-        for attempt in count():
+        may_have_arrived, attempt, slot_wait_s = False, 0, 0.0
+        while True:
             pause_s = FIRST_PAUSE_S * 2**attempt * random.uniform(0.75, 1.25)
             try:
                 response = self._http.send(request, stream=stream)
@@ -89,8 +89,14 @@ class Transport:
                     pause_s = max(pause_s, int(asked))
                     is_passing = is_passing and int(asked) <= MAX_PAUSE_S
             may_have_arrived |= is_unsure
-            if not is_passing or attempt >= retries or (is_unsure and not repeatable):
+            if failure.code == "concurrency_limit" and retries and slot_wait_s < MAX_SLOT_WAIT_S:
+                # Nothing failed, so it uses up no retry. Threads that were refused together come back apart.
+                pause_s *= random.uniform(1, 2)
+                slot_wait_s += pause_s
+            elif not is_passing or attempt >= retries or (is_unsure and not repeatable):
                 break
+            else:
+                attempt += 1
             logger.log(
                 logging.WARNING if pause_s > 3 else logging.INFO, "Retrying in %.0f s. %s", pause_s, failure
             )

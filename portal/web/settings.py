@@ -8,6 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 MIDDLEWARE = [
     "portal.web.middleware.PortalMiddleware",
+    "portal.web.concurrency.ConcurrencyMiddleware",
     "portal.web.api.parameters.ParametersMiddleware",
     "portal.web.api.idempotency.IdempotencyMiddleware",
     "portal.web.submissions.SubmissionMiddleware",

@@ -95,6 +95,13 @@
   document.addEventListener("htmx:beforeSwap", (event) => {
     if (edited.has(event.detail.requestConfig.elt)) event.detail.shouldSwap = false;
   });
+  // A part that was told to come back later does so, or it would go on showing an older answer.
+  document.addEventListener("htmx:responseError", (event) => {
+    const { xhr, requestConfig: { elt: source, verb, path } } = event.detail;
+    if (xhr.status !== 429) return;
+    const seconds = Number(xhr.getResponseHeader("Retry-After")) || 1;
+    setTimeout(() => source.isConnected && htmx.ajax(verb, path, { source }), 1000 * seconds);
+  });
   // <details> with an id stay as the reader left them when their part is replaced.
   let unfolded = [];
   document.addEventListener("htmx:beforeSwap", () => {

@@ -139,6 +139,17 @@ def test_retry_after_is_honoured_up_to_a_minute(pauses):
     assert (pauses, caught.value.code, caught.value.status) == ([7], "throttled", 429)
 
 
+def test_waiting_for_a_slot_uses_up_no_retry_and_ends(pauses, monkeypatch):
+    full = document(429, {"Retry-After": 1}, code="concurrency_limit", detail="Too much at once.")
+    with in_turn(*[full] * 20, document(id=1), *[full] * 20) as url, Client(url, "token") as berth:
+        assert berth.request("POST", "quotes/", {}) == {"id": 1}
+        assert len(pauses) == 20
+        assert 1 <= min(pauses) < max(pauses) <= 2
+        monkeypatch.setattr("berth_client.transport.MAX_SLOT_WAIT_S", 5)
+        with pytest.raises(RefusedError, match="Too much at once"):
+            berth.request("POST", "quotes/", {})
+
+
 def test_waiting_outlasts_a_restart_of_the_portal(monkeypatch):
     monkeypatch.setattr(client, "SLOWEST_POLL_S", 0)
     replies = [order(state="running"), *[LOST, (502, {}, b"")] * 6, order(state="succeeded")]

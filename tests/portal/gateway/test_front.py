@@ -15,6 +15,7 @@ from portal.gateway import front
 from tests.services.gateway import local_gateway
 
 LARGE = bytes(range(256)) * 8192
+FULL = []  # one for each of the next requests to /full that finds no slot
 
 
 class Mirror(BaseHTTPRequestHandler):
@@ -22,7 +23,10 @@ class Mirror(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         seen = {"path": self.path, "headers": self.headers.items(), "size": len(body)}
         content = LARGE if self.path in ("/large", "/broken") else gzip.compress(json.dumps(seen).encode())
-        self.send_response(302 if self.path == "/moved" else 200)
+        is_full = self.path == "/full" and FULL and FULL.pop()
+        self.send_response(429 if is_full else 302 if self.path == "/moved" else 200)
+        if is_full:
+            self.send_header(front.NO_SLOT_HEADER, "1")
         self.send_header("Content-Length", str(len(content)))
         for name, value in (("Location", "/elsewhere"), ("Set-Cookie", "a=1"), ("Set-Cookie", "b=2")):
             self.send_header(name, value)
@@ -80,6 +84,14 @@ def test_an_answer_comes_back_whole_or_visibly_broken(gateway):
         assert client.post("/", content=LARGE).json()["size"] == len(LARGE)
         with pytest.raises(httpx.RemoteProtocolError):
             client.get("/broken")
+
+
+def test_a_request_that_finds_no_slot_is_sent_again_for_a_while(gateway, monkeypatch):
+    monkeypatch.setattr(front, "SLOT_PAUSES_S", (0, 0))
+    for refusals, status in ((2, 200), (3, 429)):
+        FULL[:] = [True] * refusals
+        answer = httpx.post(f"{gateway.url}/full", content=b"body", trust_env=False)
+        assert (answer.status_code, answer.json()["size"], FULL) == (status, 4, [])
 
 
 def test_a_web_server_that_stays_away_is_a_bad_gateway(monkeypatch):

@@ -1,0 +1,139 @@
+"""Keeps each organisation's costly requests, on pages and over REST, to its share of a web server."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+
+from accounts.models import User
+from accounts.tokens import token_authenticate
+from common.errors import Refusal
+from common.slots import slot_take, turn
+from portal.web.api.access import bearer_secret
+from portal.web.api.problems import is_api, refused
+
+# Both are well under a web process's threads, and a person alone cannot take all of their organisation's.
+SLOTS_OF_ORGANISATION = 5
+SLOTS_OF_PERSON = 4
+RETRY_AFTER_S = 1
+NO_SLOT_HEADER = "Berth-No-Slot"  # tells the gateway that nothing was done
+
+# Routes by name: those that run the engine, search, make many orders, or add up many rows.
+COSTLY = {
+    *("api-quotes", "api-chain-quote", "order-new", "order-preview", "chain-new", "chain-rerun"),
+    *("api-sweeps", "api-chain-rerun", "api-chain-cancel", "chain-cancel", "orders-bulk"),
+    *("api-order-extension", "api-order-preview", "api-project-preview", "order-change", "order-extend"),
+    *("api-reservation-earliest", "api-reservation-preview", "reservation-preview", "reservation-change"),
+    *("calendar", "api-calendar", "api-waste"),
+    *("costs", "costs-file", "api-costs", "api-costs-file", "sizes", "usage", "api-usage", "ledger"),
+    *("export", "api-export", "statement", "api-statements"),
+    *("workload", "history-jobs", "history-nodes", "api-workload", "api-history-jobs", "api-history-nodes"),
+}
+COSTLY_TO_WRITE = {
+    *("api-chain-list", "api-order-detail"),
+    *("api-reservation-list", "api-reservation-detail", "reservation-new"),
+    *("api-commitment-list", "commitment-new", "api-project", "tenant-project"),
+}
+
+
+class _Held(threading.local):
+    """What this thread's request holds. A thread serves one at a time, to the last byte."""
+
+    def __init__(self) -> None:
+        self.slots, self.turn = ExitStack(), ExitStack()
+        self.tenant = ""
+
+
+_held = _Held()
+
+
+class ConcurrencyMiddleware:
+    """A costly request takes a slot or is refused, and then waits for its organisation's turn to compute."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        _held.slots.close()  # of a download that its server never closed
+        _held.slots, _held.tenant = ExitStack(), ""
+        with _held.slots as slots, _held.turn:
+            response = self.get_response(request)
+            if _held.tenant and isinstance(response, StreamingHttpResponse):
+                _held.slots = slots.pop_all()
+                response.streaming_content = _Download(response.streaming_content, _held.tenant, _held.slots)
+        return response
+
+    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+        route = request.resolver_match.view_name if request.resolver_match else ""
+        is_costly = route in COSTLY or (route in COSTLY_TO_WRITE and request.method not in ("GET", "HEAD"))
+        if not is_costly or (user := _caller(request)) is None:
+            return None
+        tenant = _tenant_of(user)
+        for name, count in ((f"user-{user.pk}", SLOTS_OF_PERSON), (tenant, SLOTS_OF_ORGANISATION)):
+            if (slot := slot_take(_folder(), name, count)) is None:
+                _held.slots.close()
+                return _no_slot(request)
+            _held.slots.enter_context(slot)
+        if is_api(request):
+            with suppress(RequestDataTooBig):
+                _ = request.body  # now, so that a slow sender does not keep the turn
+        _held.turn.enter_context(turn(_folder(), tenant))
+        _held.tenant = tenant
+        return None
+
+
+class _Download:
+    """Keeps its slots until it is closed, but has the turn only to make a piece: a slow reader stalls nobody."""
+
+    def __init__(self, pieces: Any, tenant: str, slots: ExitStack) -> None:
+        self._pieces, self._tenant, self.close = iter(pieces), tenant, slots.close
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self
+
+    def __next__(self) -> bytes:
+        with turn(_folder(), self._tenant):
+            return next(self._pieces)
+
+
+def _folder() -> Path:
+    return Path(settings.BERTH_HOME, "slots")
+
+
+def _caller(request: HttpRequest) -> User | None:
+    """None for a stranger, whom the route refuses."""
+    if not is_api(request):
+        return request.user if isinstance(request.user, User) else None
+    try:
+        return token_authenticate(bearer_secret(request) or "").user
+    except Refusal:
+        return None
+
+
+def _tenant_of(user: User) -> str:
+    """The organisation that they joined first: no other can move them to its own share by giving them a role."""
+    first = user.memberships.order_by("pk").values_list("organisation", flat=True).first()
+    if first is None and user.has_global_role:
+        return f"staff-{user.pk}"
+    return f"organisation-{first or 'none'}"
+
+
+def _no_slot(request: HttpRequest) -> HttpResponse:
+    message = (
+        f"A person can have {SLOTS_OF_PERSON} quotes, bookings, sweeps, reports or exports under way at once,"
+        f" and an organisation {SLOTS_OF_ORGANISATION}. Nothing was done. Try again in a moment."
+    )
+    refusal = Refusal("concurrency_limit", message, status=429, retry_after=RETRY_AFTER_S)
+    if is_api(request):
+        response: HttpResponse = refused(refusal)
+    else:
+        response = render(request, "429.html", {"refusal": refusal}, status=429)
+    response["Retry-After"], response[NO_SLOT_HEADER] = str(RETRY_AFTER_S), "1"
+    return response
