@@ -70,7 +70,7 @@ class ConcurrencyMiddleware:
                 response.streaming_content = _Download(response.streaming_content, _held.tenant, _held.slots)
         return response
 
-    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+    def process_view(self, request: HttpRequest, *_view: object) -> HttpResponse | None:
         route = request.resolver_match.view_name if request.resolver_match else ""
         is_costly = route in COSTLY or (route in COSTLY_TO_WRITE and request.method not in ("GET", "HEAD"))
         if not is_costly or (user := _caller(request)) is None:
