@@ -3,12 +3,12 @@
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
-from django.db.models import Exists, Q
+from django.db.models import Q
 
+from accounts.models.roles import Roles
 from accounts.models.tree import Lineages, Subtrees
 from common.compiled import compiled
 
@@ -66,23 +66,15 @@ class TenantQuerySet(models.QuerySet[Row]):
         if user.reads_all:  # what only admins see too, but nothing that is for ordering or getting inside
             return self.none() if action == Action.ORDER else self.all()
         organisation, project = getattr(self.model, "TENANT_PATHS", ("project__organisation", "project"))
-        held = apps.get_model("accounts", "Membership").objects.filter(
-            user=user.pk, role__in=ROLES_FOR[action]
-        )
-        whole, single = held.filter(project=None), held.exclude(project=None).values("project")
-        if only := user.only_project:
-            held = held.filter(
-                Q(project=None) | Q(project__in=only.lineage), organisation=only.organisation_id
-            )
-            whole, single = held.none(), type(only).objects.filter(Exists(held), pk=only.pk).values("pk")
-        allowed = Q(**{f"{organisation}__in": whole.values("organisation")})
+        held = Roles(user.pk, ROLES_FOR[action], user.only_project)
+        allowed = Q(**{f"{organisation}__in": held.whole_organisations()})
         if project:
-            allowed |= Q(**{f"{project}__in": Subtrees(single)})
+            allowed |= Q(**{f"{project}__in": held.projects(Subtrees)})
         if action == Action.VIEW:
-            shared = Q(**{f"{organisation}__in": held.values("organisation")})
+            shared = Q(**{f"{organisation}__in": held.organisations()})
             allowed |= shared & Q(**{f"{project}__isnull": True}) if project else shared
             if getattr(self.model, "INHERITED", False):
-                allowed |= Q(**{f"{project}__in": Lineages(single)})
+                allowed |= Q(**{f"{project}__in": held.projects(Lineages)})
         return self.filter(allowed)
 
 
