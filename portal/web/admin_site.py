@@ -1,11 +1,14 @@
 """The admin, arranged by what an operator thinks of, not by package."""
 
+from functools import cache
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.apps import AdminConfig
 from django.http import HttpRequest
-from django.utils.text import slugify
+from django.utils.text import capfirst, slugify
+
+from portal.web.addresses import path_to
 
 SECTIONS = {
     "Estate": "site pool node device gpumodel maintenancewindow",
@@ -21,15 +24,40 @@ SECTIONS = {
 OTHER = "Other"
 
 
+def _entry(model: Any, rights: dict[str, bool]) -> dict[str, Any]:
+    """As Django lists a model, without reversing its routes for every page."""
+    route = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+    return {
+        "name": _name_of(model),
+        "object_name": model.__name__,
+        "admin_url": path_to(f"{route}_changelist") if rights["change"] or rights["view"] else None,
+        "add_url": path_to(f"{route}_add") if rights["add"] else None,
+    }
+
+
+@cache
+def _name_of(model: Any) -> str:
+    return capfirst(str(model._meta.verbose_name_plural))
+
+
+@cache
+def _place_of(model: Any) -> tuple[str, str]:
+    return model._meta.app_config.verbose_name.lower(), _name_of(model)
+
+
 class BerthAdminSite(admin.AdminSite):
     site_header = site_title = "Berth admin"
     index_title = "Administration"
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        apps = super().get_app_list(request, app_label)
         if app_label:
-            return apps
-        models = {model["object_name"].lower(): model for app in apps for model in app["models"]}
+            return super().get_app_list(request, app_label)
+        models = {
+            model.__name__.lower(): _entry(model, rights)
+            for model, pages in sorted(self._registry.items(), key=lambda each: _place_of(each[0]))
+            if pages.has_module_permission(request)
+            and any((rights := pages.get_model_perms(request)).values())
+        }
         sections = {
             title: [models.pop(name) for name in names.split() if name in models]
             for title, names in SECTIONS.items()

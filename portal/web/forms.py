@@ -9,10 +9,7 @@ from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.forms.renderers import TemplatesSetting
-from django.forms.utils import flatatt
 from django.http import HttpRequest
-from django.utils.html import conditional_escape, escape, format_html
-from django.utils.safestring import SafeString, mark_safe
 from rest_framework.exceptions import ValidationError as BodyError
 
 from accounts.models import ApiToken
@@ -20,6 +17,7 @@ from accounts.tokens import DEFAULT_DAYS
 from common.errors import Refusal
 from common.times import validate_year
 from portal.web.api.problems import field_errors
+from portal.web.widgets import WRITERS
 
 LOCAL_TIME = "%Y-%m-%dT%H:%M"
 
@@ -29,26 +27,9 @@ class Renderer(TemplatesSetting):
     field_template_name = "forms/field.html"
 
     def render(self, template_name: str, context: dict[str, Any], request: HttpRequest | None = None) -> str:
-        if template_name == forms.Select.template_name:
-            return _select(context["widget"])
+        if write := WRITERS.get(template_name):
+            return write(context)
         return super().render(template_name, context, request)
-
-
-def _select(widget: dict[str, Any]) -> SafeString:
-    """What Django's templates give. They take a fifth of a second over a thousand projects."""
-    parts = []
-    for group, options, _ in widget["optgroups"]:
-        listed = "".join(
-            f'<option value="{escape(option["value"])}"{flatatt(option["attrs"]) if option["attrs"] else ""}>'
-            f"{conditional_escape(option['label'])}</option>"
-            for option in options
-        )
-        parts.append(
-            f'<optgroup label="{conditional_escape(group)}">{listed}</optgroup>' if group else listed
-        )
-    return format_html(
-        '<select name="{}"{}>{}</select>', widget["name"], flatatt(widget["attrs"]), mark_safe("".join(parts))
-    )
 
 
 def time_field(label: str, **options: Any) -> forms.DateTimeField:

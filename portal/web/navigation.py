@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils import timezone
 
-from accounts.models import Installation, User
+from accounts.models import Installation, Notification, User
 from accounts.uptime import is_stalled
 from billing.models import BillingSettings
+from common.compiled import compiled
+from portal.web.addresses import path_to
 
 
 def anyone(user: User) -> bool:
@@ -147,7 +149,7 @@ def navigation_for(user: User, path: str) -> Navigation:
     nearest, current, tabs = "", None, []
     for section, entries in MENU.items():
         for entry in entries:
-            pages = [Link(page.label, reverse(page.name)) for page in entry.pages if page.shown(user)]
+            pages = [Link(page.label, path_to(page.name)) for page in entry.pages if page.shown(user)]
             if not pages:
                 continue
             link = Link(entry.label, pages[0].url, entry.icon)
@@ -160,6 +162,12 @@ def navigation_for(user: User, path: str) -> Navigation:
     if current:
         current.is_current = True
     return Navigation(list(sections.items()), tabs if len(tabs) > 1 and nearest == path else [])
+
+
+@compiled
+def _unread(user: int) -> QuerySet[Any, int]:
+    unread = Notification.objects.filter(user=user, read_at=None).order_by()
+    return unread.values("user").annotate(count=Count("pk")).values_list("count", flat=True)
 
 
 def _portal_state() -> dict[str, Any]:
@@ -176,5 +184,5 @@ def shell(request: HttpRequest) -> dict[str, Any]:
         "navigation": cache(partial(navigation_for, user, request.path)),
         "portal_state": _portal_state,
         "currency": cache(lambda: BillingSettings.current().currency),
-        "unread_notifications": user.notifications.filter(read_at=None).count,
+        "unread_notifications": lambda: sum(_unread(user.pk)),
     }

@@ -15,7 +15,8 @@ MIDDLEWARE = [
 ]
 CONTEXT_PROCESSORS = ["portal.web.navigation.shell"]
 TAG_LIBRARIES = {
-    name: f"portal.web.tags.{name}" for name in ("berth", "charts", "finance", "orders", "quotes")
+    name: f"portal.web.tags.{name}"
+    for name in ("admin_menu", "berth", "charts", "finance", "orders", "quotes")
 }
 FORM_RENDERER = "portal.web.forms.Renderer"
 REST_FRAMEWORK: dict[str, Any] = {

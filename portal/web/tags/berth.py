@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from html import escape
 from typing import Any
 
@@ -15,6 +16,7 @@ from django.utils.safestring import SafeString, mark_safe
 from catalogue.money import divide, from_millionths, money_text, round_to_cents
 from common.times import with_times_in
 from common.units import WHOLE, bytes_text, from_thousandths, to_gib
+from portal.web.widgets import NameSelect
 
 register = template.Library()
 
@@ -25,6 +27,12 @@ TONES = {
     "yellow": ("queued", "stopping", "draining", "degraded", "maintenance", "pending", "preempted"),
     "purple": ("awaiting_approval",),
     "red": ("failed", "rejected", "unhealthy", "quarantined", "no_show", "unreachable"),
+}
+# Tables have hundreds of these, and `dateformat` takes ten times as long.
+USUAL_PATTERNS = {
+    "j M, H:i": "{0.day} {0:%b, %H:%M}",
+    "j M Y, H:i": "{0.day} {0:%b %Y, %H:%M}",
+    "j M Y": "{0.day} {0:%b %Y}",
 }
 TONE_OF = {state: tone for tone, states in TONES.items() for state in states}
 
@@ -75,11 +83,9 @@ def duration(length: float | timedelta | None) -> str:
     return " ".join(f"{count} {unit}" for count, unit in parts[:2] if count) or "0 s"
 
 
-def _time(moment: datetime, text: str) -> str:
-    local = timezone.localtime(moment)
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}", text
-    )
+def _time(local: datetime, text: str) -> str:
+    title = f"{local:%Y-%m-%d %H:%M:%S %Z}"
+    return mark_safe(f'<time datetime="{local.isoformat()}" title="{escape(title)}">{escape(text)}</time>')
 
 
 @register.filter
@@ -88,8 +94,11 @@ def when(moment: datetime | None, pattern: str = "") -> str:
     if not moment:
         return NOTHING
     local = timezone.localtime(moment)
-    usual = "j M, H:i" if local.year == timezone.localtime().year else "j M Y, H:i"
-    return _time(moment, dateformat.format(local, pattern or usual))
+    if not pattern:
+        is_this_year = local.year == timezone.now().astimezone(local.tzinfo).year
+        pattern = "j M, H:i" if is_this_year else "j M Y, H:i"
+    usual = USUAL_PATTERNS.get(pattern)
+    return _time(local, usual.format(local) if usual else dateformat.format(local, pattern))
 
 
 register.filter("with_local_times", with_times_in)
@@ -101,7 +110,7 @@ def ago(moment: datetime | None) -> str:
         return NOTHING
     seconds = (timezone.now() - moment).total_seconds()
     length = " ".join(duration(abs(seconds)).split()[:2])
-    return _time(moment, f"{length} ago" if seconds >= 0 else f"in {length}")
+    return _time(timezone.localtime(moment), f"{length} ago" if seconds >= 0 else f"in {length}")
 
 
 @register.filter("tone")
@@ -110,6 +119,7 @@ def tone_of(state: str) -> str:
 
 
 @register.simple_tag
+@lru_cache
 def badge(state: str, tone: str = "") -> str:
     label = str(state).replace("_", " ")
     tone = tone or tone_of(state)
@@ -124,6 +134,7 @@ def simulated(pool: Any) -> str:
 
 
 @register.simple_tag
+@lru_cache
 def icon(name: str, classes: str = "") -> str:
     sprite = static("vendor/tabler/icons.svg")
     return format_html(
@@ -135,11 +146,8 @@ def icon(name: str, classes: str = "") -> str:
 def gauge(used: float | None, limit: float | None) -> str:
     """A bar beside figures that say the same, so screen readers skip it."""
     share = min(1.0, (used or 0) / limit) if limit else 0.0
-    return format_html(
-        '<svg class="gauge{}" aria-hidden="true"><rect width="{}%" height="100%"/></svg>',
-        " is-high" if share >= 0.9 else "",
-        round(share * 100, 1),
-    )
+    bar = f'<rect width="{round(share * 100, 1)}%" height="100%"/>'
+    return mark_safe(f'<svg class="gauge{" is-high" if share >= 0.9 else ""}" aria-hidden="true">{bar}</svg>')
 
 
 @register.filter
@@ -148,7 +156,8 @@ def control(field: BoundField) -> str:
     style = "form-select" if isinstance(widget, Select) else "form-control"
     if field.widget_type == "checkbox":
         style = "form-check-input"
-    return field.as_widget(attrs={"class": f"{style} {widget.attrs.get('class', '')}".strip()})
+    attrs: dict[str, Any] = {"class": f"{style} {widget.attrs.get('class', '')}".strip()}
+    return field.as_widget(NameSelect(widget) if NameSelect.suits(widget) else None, attrs)
 
 
 @register.filter

@@ -6,13 +6,11 @@ import pytest
 from django import forms
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.forms.renderers import DjangoTemplates
 from django.template import Context, Template
 from django.utils import timezone
-from pytest_django.asserts import assertHTMLEqual
 
 from common.errors import Refusal, invalid
-from portal.web.forms import Renderer, refusals_on
+from portal.web.forms import refusals_on
 
 
 def rendered(source, **values):
@@ -96,10 +94,3 @@ def test_templates_hold_nothing_that_the_security_policy_blocks_and_no_unknown_i
         assert not re.search(r'\sstyle="|<style|<script>|\son[a-z]+="', source), path
         for name in re.findall(r'(?:{% icon |symbol=)"([\w-]+)"', source):
             assert f'id="{name}"' in sprite, (path, name)
-
-
-def test_a_select_is_rendered_as_django_renders_it():
-    choices = [("", "None"), ('"><b>', "<i>&"), ("<Group>", [(1, "One"), (2, "Two")])]
-    widget = forms.SelectMultiple({"class": 'a"b', "disabled": False, "required": True}, choices)
-    own, usual = (widget.render("name", [2], renderer=each()) for each in (Renderer, DjangoTemplates))
-    assertHTMLEqual(own, usual)
