@@ -29,6 +29,10 @@ def withholding_install() -> None:
 
 def _converter(name: str, parse: Callable[..., Any] | None) -> Callable[..., Any]:
     def convert(value: Any, *context: Any) -> Any:
+        if value is None:
+            return None
+        if parse and value in ("[]", "{}"):  # most of an order's twenty JSON columns
+            return [] if value == "[]" else {}
         value = parse(value, *context) if parse else value
         return _blanked(name, value) if is_restricted() else value
 

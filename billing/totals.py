@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Avg, IntegerField, Max, QuerySet, Sum
+from django.db.models import Avg, Count, IntegerField, Max, QuerySet, Sum
 from django.db.models.expressions import RawSQL
 from django.db.models.signals import post_migrate
 from django.dispatch import receiver
@@ -41,11 +41,24 @@ class Kept(NamedTuple):
 
 
 _kept: dict[tuple[Month, tzinfo], Kept] = {}
+_size: dict[str, tuple[int, int, int]] = {}  # the last line that is counted, the count and the sum
 
 
 @receiver(post_migrate)
 def _forget(**_: Any) -> None:
     _kept.clear()
+    _size.clear()
+
+
+def ledger_size() -> tuple[int, int]:
+    """How many lines there are, and their sum."""
+    through, lines, amount = _size.get("all", (0, 0, 0))
+    new = LedgerLine.objects.filter(pk__gt=through).aggregate(
+        last=Max("pk", default=through), lines=Count("pk"), total=Sum("amount", default=0)
+    )
+    size = new["last"], lines + new["lines"], amount + new["total"]
+    transaction.on_commit(lambda: _size.update(all=size))
+    return size[1:]
 
 
 def month_days(month: Month) -> list[date]:

@@ -7,10 +7,13 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
 
-def _without_jit(connection: BaseDatabaseWrapper, **_: object) -> None:
-    """Compiling one of Berth's queries takes PostgreSQL longer than running it."""
+def _tune(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "postgresql":
+        from portal.runtime.timestamps import TimeLoader  # so that SQLite's processes load no driver
+
+        # Compiling one of Berth's queries takes PostgreSQL longer than running it.
         connection.connection.execute("SET jit = off")
+        connection.connection.adapters.register_loader("timestamptz", TimeLoader)
 
 
 class PortalConfig(AppConfig):
@@ -19,4 +22,4 @@ class PortalConfig(AppConfig):
     def ready(self) -> None:
         import_module("portal.celery")
         import_module("accounts.withholding").withholding_install()
-        connection_created.connect(_without_jit)
+        connection_created.connect(_tune)

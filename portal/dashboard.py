@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.db.models import F, prefetch_related_objects
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -16,6 +16,7 @@ from billing.spend import Overview
 from billing.totals import month_days
 from catalogue.models import Kind
 from catalogue.money import from_millionths
+from common.related import related_load
 from portal.orders.api.output import for_listing
 from portal.orders.pages.listing import with_costs
 from portal.web.guards import PageRequest
@@ -52,7 +53,9 @@ def _work(user: User) -> dict[str, Any]:
     rows = live.values_list("pk", "state", "rank", F("gpus") * F("replicas"))
     running = sorted(((gpus, pk) for pk, state, _, gpus in rows if state in PLACED), reverse=True)
     waiting = sorted((rank or math.inf, pk, gpus) for pk, state, rank, gpus in rows if state in WAITING)
-    shown = for_listing(Order.objects.all()).in_bulk([row[1] for row in (*running[:ROWS], *waiting[:ROWS])])
+    shown = for_listing(Order.objects.briefly()).in_bulk(
+        [row[1] for row in (*running[:ROWS], *waiting[:ROWS])]
+    )
     next_up = [shown[pk] for _, pk, _ in waiting[:ROWS]]
     return {
         "running": {"count": len(running), "total": sum(gpus for gpus, _ in running)},
@@ -63,11 +66,10 @@ def _work(user: User) -> dict[str, Any]:
 
 
 def _fullest_quotas(user: User) -> list[QuotaUse]:
-    uses = quota_uses(as_they_hold(Quota.objects.for_user(user).exclude(gpus=None).order_by("pk"), user.pk))
+    quotas = Quota.objects.for_user(user).exclude(gpus=None).order_by("pk")
+    uses = quota_uses(as_they_hold(quotas, user.pk), ahead=False)
     fullest = sorted(uses, key=lambda use: -use.taken / (use.limit or 1))[:ROWS]
-    prefetch_related_objects(
-        [use.quota for use in fullest], "organisation", "project__organisation", "gpu_model"
-    )
+    related_load([use.quota for use in fullest], "organisation", "project__organisation", "gpu_model")
     return fullest
 
 

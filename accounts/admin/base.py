@@ -22,6 +22,7 @@ from accounts.staleness import reread
 from common.errors import Refusal
 from common.locking import CAPACITY, lock
 from common.previews import Preview, previewed
+from common.related import related_load
 from common.text import storable
 from common.times import validate_year
 from common.waking import wake
@@ -121,6 +122,12 @@ class BerthAdmin(admin.ModelAdmin[Any]):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return "delete" not in self.barred and super().has_delete_permission(request, obj)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        row = super().get_object(request, object_id, from_field)
+        if row and request.method == "GET":
+            related_load([row], *(field.name for field in self.opts.concrete_fields if field.many_to_one))
+        return row
 
     def confirmation(
         self, request: HttpRequest, rows: Sequence[models.Model], title: str, effect: str, **context: Any

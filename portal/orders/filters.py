@@ -47,9 +47,8 @@ class OrderFilter(filters.FilterSet):
     def search(self, orders: OrderQuerySet, name: str, text: str) -> OrderQuerySet:
         number = text.removeprefix("#")
         by_id = Q(pk=int(number)) if number.isdecimal() else Q()
-        return orders.filter(
-            by_id | Q(name__icontains=text) | Q(created_by__in=User.objects.filter(username=text))
-        )
+        named = list(User.objects.filter(username=text).values_list("pk", flat=True))
+        return orders.filter(by_id | Q(name__icontains=text) | Q(created_by__in=named))
 
     def can_be_restored(self, orders: OrderQuerySet, name: str, wanted: bool) -> OrderQuerySet:
         return orders.restorable() if wanted else orders.exclude(pk__in=Order.objects.restorable())

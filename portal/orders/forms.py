@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.http import QueryDict
 
 from accounts.models import Action, Project, User
@@ -201,10 +202,7 @@ class OrderForm(OrderQuestions):
 
     def _slices(self, left: list[Offer]) -> list[str]:
         pools = Pool.objects.in_use().filter(site__in={offer.site for offer in left})
-        cut = (
-            pools.filter(mig=True).exists()
-            or pools.filter(nodes__devices__mig_profiles__0__isnull=False).exists()
-        )
+        cut = pools.filter(Q(mig=True) | Q(pk__in=fleet_now().pools_with_slices)).exists()
         names = {name for offer in left if cut and offer.gpu_model for name in offer.gpu_model.profiles}
         return sorted(names & set(self.service.mig_profiles or names))
 

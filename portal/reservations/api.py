@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from common.errors import Refusal, invalid
+from common.related import with_related
 from portal.reservations import serializers as shapes
 from portal.web.api.access import IsOperator, caller
 from portal.web.api.base import ComputedList, Scoped, summaries
@@ -21,6 +22,7 @@ from portal.web.api.filtering import IdFilter, ProjectFilter
 from portal.web.api.idempotency import KEY
 from portal.web.api.previews import PreviewOutput, preview_of
 from scheduling.models import MaintenanceWindow, Node, Pool, Reservation, ReservationState
+from scheduling.models.reservations import RESERVATION_DETAILS
 from scheduling.reservations.booking import (
     reservation_approve,
     reservation_book,
@@ -46,7 +48,7 @@ class ReservationFilter(filters.FilterSet):
 
 @summaries(list="List reservations", retrieve="Read a reservation")
 class Reservations(Scoped, viewsets.ReadOnlyModelViewSet[Reservation]):
-    queryset = Reservation.objects.with_details().with_cards()
+    queryset = with_related(Reservation.objects.all(), *RESERVATION_DETAILS)
     serializer_class = shapes.ReservationOutput
     filterset_class = ReservationFilter
     lookup_value_regex = ID

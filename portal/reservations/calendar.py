@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from accounts.models import Action, Project
 from common.errors import invalid
+from common.related import with_related
 from common.times import YEARS
 from portal.reservations.drawing import KINDS, SLOT_HOURS, Axis
 from portal.reservations.forms import SearchForm, local_text
@@ -22,6 +23,7 @@ from portal.web.forms import refusals_on
 from portal.web.guards import PageRequest
 from portal.web.paging import paginate
 from scheduling.models import GRACE_S, HOLDING, Policy, Reservation
+from scheduling.models.reservations import RESERVATION_DETAILS
 from scheduling.reservations.booking import window_find
 from scheduling.reservations.feed import feed_owner, feed_renew, feed_secret, feed_text
 from scheduling.reservations.figures import PERIOD, pool_figures, project_show_ups
@@ -37,7 +39,7 @@ VIEWS = {1: "Day", 7: "Week", 28: "4 weeks"}
 def calendar(request: PageRequest) -> HttpResponse:
     user, now, (first, days) = request.user, timezone.now(), _range(request)
     axis, past = Axis(first, days, now), "past" in request.GET
-    reservations = Reservation.objects.for_user(user).with_details()
+    reservations = with_related(Reservation.objects.for_user(user), *RESERVATION_DETAILS)
     shown = reservations.exclude(state__in=HOLDING).reverse() if past else reservations.holding()
     secret, can_book = feed_secret(user), Project.objects.for_user(user, Action.ORDER).exists()
     booking_url = reverse("reservation-new") if can_book else None

@@ -1,9 +1,11 @@
 """Lays the timeline out in percentages, for the calendar's SVG."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -116,4 +118,8 @@ class Axis:
 
 
 def _least_free(periods: list[Period], start: datetime, end: datetime) -> int:
-    return min(period.free for period in periods if period.starts_at < end and period.ends_at > start)
+    """The periods follow each other."""
+    first = bisect_right(periods, start, key=attrgetter("ends_at"))
+    return min(
+        period.free for period in periods[first : bisect_left(periods, end, key=attrgetter("starts_at"))]
+    )

@@ -12,7 +12,7 @@ from portal.web.forms import LOCAL_TIME, time_field
 from scheduling.models import Pool, Repeat, Reservation
 from scheduling.reservations.request import ReservationRequest
 from scheduling.reservations.terms import MAX_GPUS
-from scheduling.reservations.timeline import installed_cards
+from scheduling.reservations.timeline import installed_by_pool
 from scheduling.reservations.windows import MAX_OCCURRENCES, in_utc
 
 FILLING_IN = timedelta(minutes=15)  # a start that was now when the form opened still means now
@@ -29,14 +29,12 @@ class PlaceForm(forms.Form):
 
     def __init__(self, user: User, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        cards = installed_cards().filter(
-            node__pool__in=Pool.objects.for_user(user), node__gpu_model__isnull=False
-        )
-        places = set(
-            cards.values_list(
-                "node__pool__site__slug", "node__pool__site__name", "node__gpu_model__name"
-            ).distinct()
-        )
+        visible = set(Pool.objects.for_user(user).values_list("pk", flat=True))
+        places = {
+            (pool.site.slug, pool.site.name, model.name)
+            for pool, model, _ in installed_by_pool()
+            if model and pool.pk in visible
+        }
         self.offer("gpu_model", sorted({(model, model) for _, _, model in places}))
         self.offer("site", [("", "Any site"), *sorted({(slug, name) for slug, name, _ in places})])
         projects = Project.objects.for_user(user, Action.ORDER).filter(is_active=True)

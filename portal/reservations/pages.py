@@ -29,7 +29,7 @@ from scheduling.reservations.waiving import no_show_waive
 
 
 def _reservation(request: PageRequest, pk: int) -> Reservation:
-    return get_object_or_404(Reservation.objects.for_user(request.user).with_details().with_cards(), pk=pk)
+    return get_object_or_404(Reservation.objects.for_user(request.user).with_details(), pk=pk)
 
 
 @contextmanager

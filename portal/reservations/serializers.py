@@ -6,8 +6,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalogue.models import Workload
-from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, texts
+from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, reused, texts
 from scheduling.models import MaintenanceWindow, Repeat, Reservation
+from scheduling.models.reservations import cards_by_reservation
 from scheduling.reservations.costs import costs_of
 from scheduling.reservations.terms import MAX_GPUS
 
@@ -100,14 +101,21 @@ class ReservationOutput(serializers.ModelSerializer[Reservation]):
 
     @extend_schema_field(HeldNode(many=True))
     def get_nodes(self, reservation: Reservation) -> list[dict[str, Any]]:
-        return [{"node": node, "devices": cards} for node, cards in reservation.cards_by_node().items()]
+        if "cards" not in self.context:
+            self.context["cards"] = cards_by_reservation([row.pk for row in self._rows(reservation)])
+        return [
+            {"node": node, "devices": cards} for node, cards in self.context["cards"][reservation.pk].items()
+        ]
 
     @extend_schema_field(HoldCostOutput)
     def get_cost(self, reservation: Reservation) -> dict[str, Any]:
         if "costs" not in self.context:
-            rows = self.root.instance if self.parent else [reservation]
-            self.context["costs"] = costs_of(list(rows or ()))
-        return HoldCostOutput(self.context["costs"][reservation.pk]).data
+            self.context["costs"] = costs_of(self._rows(reservation))
+        return reused(HoldCostOutput).to_representation(self.context["costs"][reservation.pk])
+
+    def _rows(self, reservation: Reservation) -> list[Reservation]:
+        """All that are being shown."""
+        return list(self.root.instance or ()) if self.parent else [reservation]
 
 
 class WindowOutput(serializers.Serializer[Any]):

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from accounts.members import manages
 from accounts.models import Action, AuditEvent, Membership, Organisation, Project, Tenant, User
+from common.related import with_related
 from common.units import WHOLE
 from portal.web.api.base import OWNED
 from scheduling.limits.quotas import quota_uses
@@ -56,8 +57,13 @@ def audit_changes(event: AuditEvent) -> list[dict[str, Any]]:
 
 
 def requests_for(user: User) -> QuerySet[QuotaRequest]:
-    return QuotaRequest.objects.for_user(user).select_related(
-        "created_by", "quota__organisation", "quota__project__organisation", "quota__gpu_model", "quota__user"
+    return with_related(
+        QuotaRequest.objects.for_user(user),
+        "created_by",
+        "quota__organisation",
+        "quota__project__organisation",
+        "quota__gpu_model",
+        "quota__user",
     )
 
 

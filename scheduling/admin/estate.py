@@ -145,6 +145,8 @@ class PoolAdmin(EquipmentAdmin, AuditedAdmin):
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Pool]:
+        if request.resolver_match and request.resolver_match.url_name != "scheduling_pool_changelist":
+            return super().get_queryset(request)  # only the list shows the counts
         nodes = Node.objects.exclude(lifecycle=Lifecycle.RETIRED)
         cards = Device.objects.filter(present=True).exclude(node__lifecycle=Lifecycle.RETIRED)
         counts = {

@@ -11,6 +11,7 @@ from django.utils.html import format_html_join
 
 from accounts.admin.base import NOTHING, ReadOnlyAdmin, badge, operator, row_action
 from accounts.models import User
+from common.related import with_related
 from common.units import from_thousandths
 from scheduling.admin.estate import pool_label
 from scheduling.models import RETENTION_DAYS, Order, OrderEvent, Placement, State
@@ -41,6 +42,9 @@ class History(admin.TabularInline[OrderEvent, Order]):
     verbose_name_plural = "history"
     fields = readonly_fields = ("at", "to_state", "actor", "why")
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[OrderEvent]:
+        return with_related(super().get_queryset(request), "order")
+
     @admin.display(description="Reason")
     def why(self, event: OrderEvent) -> str:
         return sentence(event.reason) if event.reason else NOTHING
@@ -65,8 +69,9 @@ class OrderAdmin(ReadOnlyAdmin):
         return order.models_text or "Any"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Order]:
-        related = ("project__organisation", "placement__pool")
-        return Order.objects.for_user(operator(request)).prefetch_related(*related)
+        return with_related(
+            Order.objects.for_user(operator(request)), "project__organisation", "placement__pool"
+        )
 
     def get_list_select_related(self, request: HttpRequest) -> Any:
         return []  # joining before the page is cut would join every order

@@ -1,6 +1,6 @@
 """The nodes as the engine reads them. A process keeps its copy, and reads again only the nodes that change."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -45,6 +45,27 @@ class Fleet:
         for node in self.nodes:
             models[node.pool].add(node.model if node.cards else "")
         return dict(models)
+
+    @cached_property
+    def installed(self) -> dict[tuple[int, str], int]:
+        """The cards of real nodes, by pool and model."""
+        cards: Counter[tuple[int, str]] = Counter()
+        for node in self.nodes:
+            if node.id > 0 and node.cards:
+                cards[node.pool, node.model] += len(node.cards)
+        return dict(cards)
+
+    @cached_property
+    def card_counts(self) -> dict[int, tuple[int, int]]:
+        """By node: its cards, and those that are unhealthy."""
+        return {
+            node.id: (len(node.cards), sum(not card.healthy for card in node.cards)) for node in self.nodes
+        }
+
+    @cached_property
+    def pools_with_slices(self) -> frozenset[int]:
+        """Those in which a card reports partitions."""
+        return frozenset(node.pool for node in self.nodes if any(card.mig_profiles for card in node.cards))
 
     @cached_property
     def _builds(self) -> list[list[engine.Node]]:

@@ -8,10 +8,12 @@ from django.db.models import Count, Q, QuerySet
 
 from billing.models import Commitment
 from catalogue.models import Kind
+from common.related import with_related
 from scheduling.models import (
     Allocation,
     Device,
     Health,
+    HeldDevice,
     Lifecycle,
     Node,
     Order,
@@ -24,6 +26,7 @@ Equipment = Pool | Node | Device
 WAY_FROM_CARD = {Pool: "node__pool", Node: "node", Device: "pk"}
 # Why a pool can never take an order, as against why it cannot take it now.
 NEVER = ("no_capable_pool", "residency", "too_large", "gpu_memory", "no_price", "retired")
+OWNERS = ("project__organisation", "created_by")
 TAKES_WORK = Q(
     present=True,
     health=Health.HEALTHY,
@@ -68,10 +71,8 @@ def _cards_of(targets: Sequence[Equipment]) -> Q:
 
 def work_on(targets: Sequence[Equipment]) -> QuerySet[Placement]:
     """The runs that compute on any part of them. Here and below, the targets are all of one kind."""
-    live = (
-        Placement.objects.live()
-        .computing()
-        .select_related("order__project__organisation", "order__created_by")
+    live = with_related(
+        Placement.objects.live().computing(), "order__project__organisation", "order__created_by"
     )
     if isinstance(targets[0], Pool):
         return live.filter(pool__in=targets)
@@ -91,7 +92,7 @@ def work_on(targets: Sequence[Equipment]) -> QuerySet[Placement]:
 
 def volumes_on(targets: Sequence[Equipment]) -> QuerySet[Order]:
     """The volumes whose data no other equipment reaches, with the deleted ones that can be restored."""
-    volumes = Order.objects.volumes().select_related("project__organisation", "created_by")
+    volumes = with_related(Order.objects.volumes(), *OWNERS)
     if isinstance(targets[0], Pool):
         return volumes.filter(
             Q(placement__pool__in=targets) | Q(pinned_pool__in=targets, started_at__isnull=False)
@@ -114,7 +115,7 @@ def networks_on(targets: Sequence[Equipment]) -> QuerySet[Order]:
     """A network belongs to its pool, and to none of its nodes."""
     pools = [target for target in targets if isinstance(target, Pool)]
     networks = Order.objects.live().filter(kind=Kind.NETWORK, placement__pool__in=pools)
-    return networks.select_related("project__organisation", "created_by")
+    return with_related(networks, *OWNERS)
 
 
 def impact_of(targets: Sequence[Equipment]) -> Impact:
@@ -138,15 +139,14 @@ def impact_of(targets: Sequence[Equipment]) -> Impact:
     committed: Counter[tuple[str, str]] = Counter()
     for commitment in commitments:
         committed[commitment.site.slug, commitment.gpu_model.name] += commitment.gpus
-    reservations = (
-        Reservation.objects.holding().filter(held__device__in=Device.objects.filter(theirs)).distinct()
-    )
+    held = HeldDevice.objects.filter(device__in=Device.objects.filter(theirs))
+    reservations = Reservation.objects.holding().filter(pk__in=held.values("reservation"))
     return Impact(
         runs=work_on(targets),
         volumes=volumes_on(targets),
         networks=networks_on(targets),
         stranded=_stranded({target.pk for target in targets if isinstance(target, Pool)}),
-        reservations=reservations.select_related("project__organisation", "gpu_model"),
+        reservations=with_related(reservations, "project__organisation", "gpu_model"),
         commitments=commitments,
         capacity=[Capacity(*lane, *lanes[lane], committed[lane]) for lane in sorted(lanes)],
     )
@@ -160,4 +160,4 @@ def _stranded(pools: set[int]) -> QuerySet[Order]:
         possible = {verdict["pool"] for verdict in verdicts or () if verdict["code"] not in NEVER}
         if possible and possible <= pools:
             stranded.append(pk)
-    return Order.objects.filter(pk__in=stranded).select_related("project__organisation", "created_by")
+    return with_related(Order.objects.filter(pk__in=stranded), *OWNERS)

@@ -1,25 +1,46 @@
 """The use of pools, nodes and cards. Amounts of GPUs are in thousandths, and counts of cards are whole."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
 from catalogue.models import GpuModel
+from common.compiled import compiled
 from common.units import WHOLE
 from scheduling.engine.mig import MEDIA
+from scheduling.inventory.fleet import fleet_now
 from scheduling.models import Allocation, Device, Health, HeldDevice, Lifecycle, Node, Pool, Reservation
+from scheduling.models.estate import node_closed
 
-STATE_FIELDS = ("lifecycle", "health", "quarantined", "cordoned", "unschedulable")
+
+class BriefNode(NamedTuple):
+    """What a map of the fleet needs of a node. A thousand models take too long to make."""
+
+    pk: int
+    pool_id: int
+    name: str
+    gpu_model_id: int | None
+    foreign_gpus: int
+    lifecycle: str
+    health: str
+    quarantined: bool
+    cordoned: bool
+    unschedulable: str
+
+    @property
+    def closed(self) -> str | None:
+        return node_closed(self)
 
 
 @dataclass(slots=True)
 class NodeUse:
-    node: Node
+    node: Node | BriefNode
     gpu_model: str
     cards: int
     failed: int
@@ -94,33 +115,50 @@ def fleet_pools() -> QuerySet[Pool]:
 def pool_uses(pools: Iterable[Pool]) -> list[PoolUse]:
     """Without retired nodes."""
     by_id = {pool.pk: pool for pool in pools}
-    nodes = Node.objects.filter(pool__in=by_id).exclude(lifecycle=Lifecycle.RETIRED)
-    brief = list(nodes.only("pool", "name", "gpu_model", "foreign_gpus", *STATE_FIELDS))
     grouped = defaultdict(list)
-    for use in _uses(brief, Q(node__pool__in=by_id), by_id):
+    for use in _uses(list(map(BriefNode._make, _nodes_in(by_id))), _used(by_id, way="node__pool"), by_id):
         grouped[use.node.pool_id].append(use)
     return [PoolUse(pool, grouped[pk]) for pk, pool in by_id.items()]
 
 
 def node_uses(nodes: Sequence[Node]) -> list[NodeUse]:
     """Of nodes that were read with their pools."""
-    return _uses(nodes, Q(node__in=nodes), {node.pool_id: node.pool for node in nodes})
+    return _uses(
+        nodes, _used([node.pk for node in nodes], way="node"), {node.pool_id: node.pool for node in nodes}
+    )
 
 
-def _uses(nodes: Sequence[Node], theirs: Q, pools: dict[int, Pool]) -> list[NodeUse]:
-    devices = Device.objects.filter(theirs).order_by()
-    cards = dict(devices.filter(present=True).values_list("node").annotate(Count("pk")))
-    failed = Counter(devices.filter(present=True, health=Health.UNHEALTHY).values_list("node", flat=True))
-    held = Allocation.objects.filter(device__in=devices).values_list("device__node").annotate(Sum("share"))
-    used = dict(held.order_by())
+@compiled
+def _nodes_in(pools: Collection[int]) -> QuerySet[Any]:
+    nodes = Node.objects.filter(pool__in=pools).exclude(lifecycle=Lifecycle.RETIRED)
+    return nodes.values_list(*BriefNode._fields)
+
+
+@compiled
+def _used(ids: Collection[int], *, way: str) -> QuerySet[Any]:
+    held = Allocation.objects.filter(**{f"device__{way}__in": ids})
+    return held.values_list("device__node").annotate(Sum("share")).order_by()
+
+
+def _card_counts(nodes: Sequence[Node | BriefNode]) -> dict[int, tuple[int, int]]:
+    """This process's copy has all but the missing and the retired nodes."""
+    counts = fleet_now().card_counts
+    if others := [node.pk for node in nodes if node.pk not in counts]:
+        cards = Device.objects.filter(node__in=others, present=True).order_by().values_list("node")
+        sums = cards.annotate(Count("pk"), failed=Count("pk", filter=Q(health=Health.UNHEALTHY)))
+        counts = counts | dict.fromkeys(others, (0, 0)) | {pk: (total, failed) for pk, total, failed in sums}
+    return counts
+
+
+def _uses(nodes: Sequence[Node | BriefNode], held: list[Any], pools: dict[int, Pool]) -> list[NodeUse]:
+    counts, used = _card_counts(nodes), dict(held)
     models: dict[int | None, str] = dict(GpuModel.objects.values_list("pk", "name"))
     closed = {pk for pk, pool in pools.items() if pool.closed}
     return [
         NodeUse(
             node,
             models.get(node.gpu_model_id, ""),
-            cards.get(node.pk, 0),
-            failed[node.pk],
+            *counts[node.pk],
             used.get(node.pk, 0) + node.foreign_gpus,
             node.pool_id in closed,
         )
@@ -158,8 +196,9 @@ def cards_of(uses: Sequence[NodeUse]) -> dict[int, list[Card]]:
     """By the id of their node."""
     rows = GpuModel.objects.in_bulk()
     models = {use.node.pk: rows.get(use.node.gpu_model_id) for use in uses}
-    devices = Device.objects.filter(node__in=models, present=True)
-    parts, reservations = _parts_on(devices, models), _reservations_on(devices, timezone.now())
+    devices = _devices_of(models)
+    parts = _parts_on([device.pk for device in devices], models)
+    reservations = {row.device_id: row.reservation for row in _held_on(models, timezone.now())}
     cards: dict[int, list[Card]] = {pk: [] for pk in models}
     for device in devices:
         cards[device.node_id].append(
@@ -168,14 +207,28 @@ def cards_of(uses: Sequence[NodeUse]) -> dict[int, list[Card]]:
     return cards
 
 
-def _parts_on(devices: QuerySet[Device], models: dict[int, GpuModel | None]) -> dict[int, list[Part]]:
-    order = "placement__order__"
+@compiled
+def _devices_of(nodes: Collection[int]) -> QuerySet[Device]:
+    return Device.objects.filter(node__in=nodes, present=True)
+
+
+@compiled
+def _allocations_on(devices: list[int]) -> QuerySet[Any]:
     about = ("pk", "name", "project__organisation__slug", "project__slug", "mig_profile")
     rows = Allocation.objects.filter(device__in=devices).order_by("pk")
+    return rows.values_list(
+        "device",
+        "device__node",
+        "share",
+        "mig_slices",
+        "placement__plan",
+        *(f"placement__order__{key}" for key in about),
+    )
+
+
+def _parts_on(devices: list[int], models: dict[int, GpuModel | None]) -> dict[int, list[Part]]:
     parts: dict[int, list[Part]] = defaultdict(list)
-    for device, node, share, slices, plan, pk, name, owner, project, profile in rows.values_list(
-        "device", "device__node", "share", "mig_slices", "placement__plan", *(order + key for key in about)
-    ):
+    for device, node, share, slices, plan, pk, name, owner, project, profile in _allocations_on(devices):
         offset = (
             _slice_offset(models[node], profile, slices) if slices else sum(p.share for p in parts[device])
         )
@@ -190,7 +243,9 @@ def _slice_offset(model: GpuModel | None, profile_name: str, slices: int) -> int
     return start * (profile.share // profile.memory_slices if profile else WHOLE // 8)
 
 
-def _reservations_on(devices: QuerySet[Device], now: datetime) -> dict[int, Reservation]:
+@compiled
+def _held_on(nodes: Collection[int], now: datetime) -> QuerySet[HeldDevice]:
     in_force = Reservation.objects.holding().filter(starts_at__lte=now, ends_at__gt=now)
-    held = HeldDevice.objects.filter(device__in=devices, reservation__in=in_force)
-    return {row.device_id: row.reservation for row in held.select_related("reservation")}
+    return HeldDevice.objects.filter(device__node__in=nodes, reservation__in=in_force).select_related(
+        "reservation"
+    )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from itertools import product
 from typing import Any
 
@@ -88,6 +89,8 @@ class QuotaUse:
 
     def promised(self, start: int = 0, end: int = FOREVER) -> int:
         """The most that is set aside at one instant."""
+        if not (self.people or self.counter.asides):
+            return 0
         uses = self.people.values() or [self]
         return max(peak(use.counter.asides, max(start, self.now), end) for use in uses)
 
@@ -141,10 +144,11 @@ class _Uses:
 
 
 def quota_uses(
-    quotas: Iterable[Quota], *, timed: bool = False, proposed: Commitment | None = None
+    quotas: Iterable[Quota], *, timed: bool = False, proposed: Commitment | None = None, ahead: bool = True
 ) -> list[QuotaUse]:
     """`timed` reads each run with its end, and leaves out those that are stopping. `proposed` counts as approved.
 
+    Without `ahead`, reservations that have not begun are left out, so only what is `taken` now is right.
     The use of a default per-user quota is that of the person who has taken most of it.
     """
     now = timezone.now()
@@ -161,11 +165,14 @@ def quota_uses(
     reservations = Reservation.objects.holding().filter(
         project__organisation__in=index.organisations, ends_at__gt=now
     )
-    for booked in reservations.select_related("project", "gpu_model"):
-        span = Span(epoch(booked.starts_at), epoch(booked.ends_at), booked.gpus * WHOLE)
-        project, user = booked.project, booked.created_by_id or NO_ONE
-        for use in index.above(project.organisation_id, project.lineage, booked.gpu_model.name, user):
-            use.counter.add_reservation(booked.pk, booked.commitment_id, span)
+    reservations = reservations if ahead else reservations.filter(starts_at__lt=now + timedelta(seconds=1))
+    for pk, owner, team, ancestry, user, model, commitment, start, end, gpus in reservations.values_list(
+        *("pk", "project__organisation", "project", "project__ancestry", "created_by"),
+        *("gpu_model__name", "commitment", "starts_at", "ends_at", "gpus"),
+    ):
+        span = Span(epoch(start), epoch(end), gpus * WHOLE)
+        for use in index.above(owner, lineage_of(team, ancestry), model, user or NO_ONE):
+            use.counter.add_reservation(pk, commitment, span)
 
     runs = (
         Placement.objects.live()
@@ -187,7 +194,7 @@ def quota_uses(
         for use in index.above(owner, lineage_of(team, ancestry), model, user or NO_ONE) if gpus else ():
             use.runs[order] = use.counter.outside(run, commitment, reservation)
     return [
-        replace(max(use.people.values(), key=lambda own: own.taken, default=use), people=use.people)
+        replace(max(use.people.values(), key=lambda own: own.taken), people=use.people) if use.people else use
         for use in uses
     ]
 

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from itertools import permutations
-from typing import Self
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -188,6 +188,15 @@ class Pool(models.Model):
         return CAPABILITIES[self.backend]
 
 
+def node_closed(node: Any) -> str | None:
+    """The reason code while a node takes no new work. It may be a row that has only these columns."""
+    if node.health != Health.HEALTHY or node.quarantined:
+        return "unhealthy"
+    if node.lifecycle != Lifecycle.ACTIVE:
+        return str(node.lifecycle)
+    return "cordoned" if node.cordoned or node.unschedulable else None
+
+
 class Node(models.Model):
     """The operator sets `lifecycle` and `cordoned`; the back end reports `health` and `unschedulable`."""
 
@@ -287,12 +296,7 @@ class Node(models.Model):
 
     @property
     def closed(self) -> str | None:
-        """The reason code while it takes no new work."""
-        if self.health != Health.HEALTHY or self.quarantined:
-            return "unhealthy"
-        if self.lifecycle != Lifecycle.ACTIVE:
-            return self.lifecycle
-        return "cordoned" if self.cordoned or self.unschedulable else None
+        return node_closed(self)
 
     @property
     def has_exact_devices(self) -> bool:

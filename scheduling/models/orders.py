@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Upper
 from django.utils import timezone
 
 from accounts.encryption import EncryptedTextField
@@ -16,6 +17,22 @@ from scheduling.models.estate import Pool
 from scheduling.models.shared import SharedField, still_shared
 
 CYCLE_DUE = timedelta(seconds=10)
+CONTENTS = (
+    *(
+        "image",
+        "command",
+        "args",
+        "env",
+        "mounts",
+        "upload",
+        "inputs",
+        "outputs",
+        "secrets",
+        "ports",
+        "ssh_key",
+    ),
+    *("registry_credential", "access_token", "cost_tags", "results", "idempotency_key", "request_digest"),
+)
 QUEUEING_CODES = ("approved", "resumed", "restored")  # how it came to wait, and not why
 
 
@@ -72,6 +89,17 @@ class OrderQuerySet(TenantQuerySet["Order"]):
         """By project alone, so that the database can use its index."""
         projects = Project.objects.for_user(user, action)
         return self.filter(project__in=projects.values("pk")) if projects.query.has_filters() else self.all()
+
+    def listed_for(self, user: User) -> Self:
+        """As `for_user`, but it reads their projects at once. Not knowing them, the database reads every order."""
+        projects = Project.objects.for_user(user).order_by()
+        if not projects.query.has_filters():
+            return self.all()
+        return self.filter(project__in=list(projects.values_list("pk", flat=True)))
+
+    def briefly(self) -> Self:
+        """Without what they run, which no table shows."""
+        return self.defer(*CONTENTS)
 
     def live(self) -> Self:
         return self.filter(state__in=LIVE)
@@ -247,6 +275,12 @@ class Order(models.Model):
         indexes = [
             models.Index(fields=["project", "-id"]),
             models.Index(fields=["purge_at"], condition=Q(purge_at__isnull=False), name="retained_volumes"),
+            # The page of orders is counted and searched in this alone, which is a tenth of the table.
+            models.Index(
+                *(models.F("id").desc(), "project", "created_by", "name", Upper("name")),
+                condition=~Q(kind=Kind.VOLUME),
+                name="listed_orders",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

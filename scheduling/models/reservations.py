@@ -12,6 +12,16 @@ from accounts.models import Project, TenantQuerySet, User
 from catalogue.models import GpuModel, Site
 from scheduling.models.estate import Device, Node, Pool
 
+RESERVATION_DETAILS = (
+    "project__organisation",
+    "site",
+    "gpu_model",
+    "pool",
+    "series",
+    "created_by",
+    "commitment",
+)
+
 
 class ReservationState(models.TextChoices):
     AWAITING_APPROVAL = "awaiting_approval", "Awaiting approval"
@@ -67,9 +77,7 @@ class ReservationQuerySet(TenantQuerySet["Reservation"]):
         )
 
     def with_details(self) -> Self:
-        return self.select_related(
-            "project__organisation", "site", "gpu_model", "pool", "series", "created_by", "commitment"
-        )
+        return self.select_related(*RESERVATION_DETAILS)
 
     def with_cards(self) -> Self:
         return self.prefetch_related(Prefetch("held", HeldDevice.objects.select_related("device__node")))
@@ -130,10 +138,7 @@ class Reservation(models.Model):
         return f"/reservations/{self.pk}/"
 
     def cards_by_node(self) -> dict[str, list[int]]:
-        cards: dict[str, list[int]] = {}
-        for node, index in sorted((held.device.node.name, held.device.index) for held in self.held.all()):
-            cards.setdefault(node, []).append(index)
-        return cards
+        return cards_by_reservation([self.pk])[self.pk]
 
     @property
     def is_holding(self) -> bool:
@@ -194,3 +199,12 @@ class CalendarFeed(models.Model):
 
     def __str__(self) -> str:
         return f"Calendar feed of {self.user}"
+
+
+def cards_by_reservation(ids: list[int]) -> dict[int, dict[str, list[int]]]:
+    """Each one's card numbers, by the name of their node."""
+    cards: dict[int, dict[str, list[int]]] = {pk: {} for pk in ids}
+    held = HeldDevice.objects.filter(reservation__in=ids)
+    for pk, node, index in sorted(held.values_list("reservation", "device__node__name", "device__index")):
+        cards[pk].setdefault(node, []).append(index)
+    return cards

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, F, Min, QuerySet, Sum, Value
+from django.db.models import Count, F, Min, Sum, Value
 from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from common.related import with_related
 from common.times import epoch, moment_of
 from scheduling.models import Order
+from scheduling.models.orders import OrderQuerySet
 from scheduling.quotes.keeping import forecast_at
 
 UNRANKED = 2**31  # after every rank: held back by a budget, or not yet seen by a cycle
@@ -37,15 +39,15 @@ class Cause:
         return (self.code or "").replace("_", " ").capitalize()
 
 
-def queue() -> QuerySet[Order]:
+def queue() -> OrderQuerySet:
     position = Coalesce("rank", F("pk") + Value(UNRANKED), output_field=Order._meta.pk)
     return Order.objects.in_queue().annotate(position=position).order_by("position", "pk")
 
 
 def waiting(ids: Iterable[int]) -> list[Waiting]:
-    """Takes ids, so that only the orders that are shown are joined to their details."""
+    """Takes ids, so that only the orders that are shown are read with their details."""
     related = ("project__organisation", "service", "site", "gpu_model", "created_by")
-    orders, now = list(queue().filter(pk__in=list(ids)).select_related(*related)), timezone.now()
+    orders, now = list(with_related(queue().filter(pk__in=list(ids)).briefly(), *related)), timezone.now()
     if not orders:
         return []
     with forecast_at(now, fresh=False) as forecast:

@@ -1,10 +1,12 @@
 """The figures of one row of a report. None is a figure that is not known, and is never shown as zero."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from django.db.models import F
+from numpy.typing import NDArray
 
 from billing.units import GPU_HOUR, in_gpu_hours
 from catalogue.money import MILLION, divide
@@ -33,10 +35,11 @@ class Figures:
     job_cost: int
     unfinished_cost: int
 
-    def __init__(self, rows: Sequence[Sequence[int]], waits: list[int]) -> None:
+    def __init__(self, rows: Sequence[Sequence[int]], waits: Iterable[str | None]) -> None:
+        """Waits come as they are stored, with commas between them, and are read only for a row that is shown."""
         sums = rows[0] if len(rows) == 1 else list(map(sum, zip(*rows, strict=True))) or [0] * len(SUMS)
         vars(self).update(zip(SUMS, sums, strict=True))
-        self.waits = waits
+        self.waits_text = ",".join(filter(None, waits))
 
     @property
     def gpu_hours(self) -> int:
@@ -76,15 +79,16 @@ class Figures:
 
     @property
     def runs(self) -> int:
-        return len(self.waits)
+        return self.waits_text.count(",") + 1 if self.waits_text else 0
 
     @cached_property
-    def _ranked(self) -> list[int]:
-        return sorted(self.waits)
+    def waits(self) -> NDArray[np.int64]:
+        """The shortest first."""
+        return np.sort(np.fromstring(self.waits_text, np.int64, sep=","))
 
     def _wait_at(self, percent: int) -> int | None:
         """By nearest rank, so it is a wait that a run had."""
-        return self._ranked[-(-self.runs * percent // 100) - 1] if self.waits else None
+        return int(self.waits[-(-len(self.waits) * percent // 100) - 1]) if self.waits_text else None
 
     @property
     def wait_median_s(self) -> int | None:

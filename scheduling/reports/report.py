@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from itertools import chain
-from operator import and_
+from operator import and_, attrgetter
 from typing import Any, NamedTuple
 
 from django.db.models import F, Q, QuerySet, Sum
@@ -100,7 +99,7 @@ class Report:
                 tuple(grouping.label(key) for grouping, key in zip(self.groupings, keys, strict=True)),
                 Figures(
                     [row[-len(SUMS) - 1 : -1] for row in rows],
-                    [int(wait) for row in rows if row[-1] for wait in row[-1].split(",")],
+                    [row[-1] for row in rows],
                 ),
             )
             for keys, rows in self._found.items()
@@ -122,8 +121,7 @@ class Report:
     @cached_property
     def total(self) -> Figures:
         each = [group.figures for group in self.groups]
-        sums = [[sum([vars(figures)[name] for figures in each]) for name in SUMS]]
-        return Figures(sums, list(chain.from_iterable(figures.waits for figures in each)))
+        return Figures(list(map(attrgetter(*SUMS), each)), [figures.waits_text for figures in each])
 
     def rows_of(self, group: Group) -> Q:
         found = self._found[group.keys]

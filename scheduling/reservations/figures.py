@@ -13,7 +13,7 @@ from accounts.models import Project, User
 from common.caching import recalled, remember
 from common.units import WHOLE
 from scheduling.models import Placement, Policy, Pool, Reservation, ReservationState
-from scheduling.reservations.timeline import installed_cards
+from scheduling.reservations.timeline import installed_by_pool
 
 PERIOD = timedelta(days=30)
 HOUR = timedelta(hours=1)
@@ -68,11 +68,9 @@ def pool_figures(user: User, now: datetime) -> list[PoolFigures]:
     since, policy = until - PERIOD, Policy.current()
     sizes: Counter[int] = Counter()
     models: dict[int, list[str]] = {}
-    for pool_id, model, cards in (
-        installed_cards().values_list("node__pool", "node__gpu_model__name").annotate(Count("pk"))
-    ):
-        sizes[pool_id] += cards
-        models.setdefault(pool_id, []).append(model or "unknown")
+    for pool, model, cards in installed_by_pool():
+        sizes[pool.pk] += cards
+        models.setdefault(pool.pk, []).append(model.name if model else "unknown")
     holds = Reservation.objects.filter(charged=True).order_by()
     held = _gpu_hours(holds, "starts_at", "released_at", ("gpus",), since, until)
     held_now = dict(holds.holding().filter(starts_at__lte=now).values_list("pool").annotate(Sum("gpus")))

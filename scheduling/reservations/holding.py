@@ -2,27 +2,49 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from accounts.audit import Actor
+from accounts.models import User
 from accounts.notifications import admins_of, notify
 from billing.metering import reservation_charge_end, reservation_charge_set, reservation_meter
 from billing.waiving import shortfalls_set
+from common.compiled import compiled
 from common.previews import foresee
 from scheduling.limits.budgets import within_budgets
-from scheduling.models import PLACED, Device, HeldDevice, Reservation, ReservationState, State
+from scheduling.models import PLACED, Device, HeldDevice, Order, Reservation, ReservationState, State
 from scheduling.orders.actions import order_end
 from scheduling.reservations.charges import costs_note
 from scheduling.reservations.events import reservation_announce
 from scheduling.reservations.terms import Place, consumption_of
 
 
+@compiled
+def _cards(reservation: int) -> QuerySet[Any]:
+    return HeldDevice.objects.filter(reservation=reservation).values_list("device__node", "device__index")
+
+
+@compiled
+def _runs(reservation: int) -> QuerySet[Any]:
+    running = Order.objects.filter(reservation=reservation, state__in=PLACED, placement__released_at=None)
+    return running.values_list("placement__assignments", flat=True)
+
+
+@compiled
+def _owners(reservation: int) -> QuerySet[User]:
+    return User.objects.filter(
+        pk__in=Order.objects.live().filter(reservation=reservation).values("created_by")
+    )
+
+
 def cards_of(reservation: Reservation) -> set[tuple[int, int]]:
-    return set(reservation.held.values_list("device__node", "device__index"))
+    return set(_cards(reservation.pk))
 
 
 def cards_in_use(reservation: Reservation) -> set[tuple[int, int]]:
-    running = reservation.orders.filter(state__in=PLACED, placement__released_at=None)
-    runs = running.values_list("placement__assignments", flat=True)
+    runs = _runs(reservation.pk)
     return {(each["node_id"], index) for run in runs for each in run or () for index in each["devices"]}
 
 
@@ -89,9 +111,8 @@ def reservation_close(reservation: Reservation, state: ReservationState, actor: 
 
 def tell_owners(reservation: Reservation, subject: str, body: str = "", *, key: str = "") -> None:
     """The booker, the project's admins, and whoever has an order in it."""
-    owners = [order.created_by for order in reservation.orders.live().select_related("created_by")]
     notify(
-        [reservation.created_by, *admins_of(reservation.project), *owners],
+        [reservation.created_by, *admins_of(reservation.project), *_owners(reservation.pk)],
         topic="reservation",
         subject=f"{reservation} {subject}",
         body=body,

@@ -3,13 +3,17 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db.models import Count, Exists, F, OuterRef, Q
 
 from accounts.audit import SYSTEM, audit_record
+from accounts.models import User
 from accounts.notifications import notify, operators
+from common.compiled import row_save
 from common.previews import effect, named
 from common.times import epoch
+from scheduling.inventory.impact import TAKES_WORK
 from scheduling.models import Device, Health, HeldDevice, Lifecycle, MaintenanceWindow, Reservation
 from scheduling.models.reservations import ReservationQuerySet
 from scheduling.reservations.events import reservation_announce
@@ -38,6 +42,27 @@ UNUSABLE = (
 )
 
 
+class Repairs:
+    """What the repairs of one pass share. Each is read only if one needs it."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.now)
+
+    @cached_property
+    def open_cards(self) -> Counter[int]:
+        """By pool. No search can find more than these, and a pool that is being drained has none."""
+        cards = Device.objects.filter(TAKES_WORK).order_by().values_list("node__pool")
+        return Counter(dict(cards.annotate(Count("pk"))))
+
+    @cached_property
+    def operators(self) -> list[User]:
+        return list(operators())
+
+
 def reservations_repair(now: datetime, most: int | None = MAX_PER_CYCLE) -> None:
     holding = Reservation.objects.holding().filter(ends_at__gt=now)
     unusable = _unusable(now)
@@ -45,10 +70,9 @@ def reservations_repair(now: datetime, most: int | None = MAX_PER_CYCLE) -> None
     damaged = {*unusable, *lacking}
     holding.exclude(short_since=None).exclude(pk__in=damaged).update(short_since=None, repair_at=None)
     due = holding.filter(pk__in=damaged).exclude(repair_at__gt=now).with_details()[:most]
-    if due:
-        planner = Planner(now.replace(microsecond=0))
-        for reservation in due:
-            _repair(reservation, unusable[reservation.pk], planner)
+    repairs = Repairs(now.replace(microsecond=0))
+    for reservation in due:
+        _repair(reservation, unusable[reservation.pk], repairs)
 
 
 def reservations_regroup(rows: ReservationQuerySet, now: datetime) -> None:
@@ -102,21 +126,21 @@ def _unusable(now: datetime) -> dict[int, Cards]:
     return cards
 
 
-def _repair(row: Reservation, unusable: Cards, planner: Planner) -> None:
-    now, held = planner.now, cards_of(row)
+def _repair(row: Reservation, unusable: Cards, repairs: Repairs) -> None:
+    now, held = repairs.now, cards_of(row)
     # Work that still runs on a closed card keeps it in the reservation until it ends.
     busy = unusable & cards_in_use(row)
     working = len(held) - len(unusable)
     wanted = row.gpus - len(busy)
     found = None
-    for gpus in range(wanted, working, -1):
-        if found := planner.replacement(replace(terms_held(row), gpus=gpus), row):
+    for gpus in range(min(wanted, repairs.open_cards[row.pool_id]), working, -1):
+        if found := repairs.planner.replacement(replace(terms_held(row), gpus=gpus), row):
             break
     if found:
         # Cards that could not be replaced stay, so the reservation has them again if they recover.
         kept = [*sorted(busy), *sorted(unusable - busy)][: row.gpus - len(found.cards)]
         why = f"{len(set(found.cards) - held)} of its cards were out of service."
-        cards_replace(row, (*found.cards, *kept), planner, why)
+        cards_replace(row, (*found.cards, *kept), repairs.planner, why)
         working = len(found.cards)
     if working < wanted and (found or not row.short_since):
         text = f"{row} of {row.project} is left with {working} of its {row.gpus} GPUs: its pool has none to spare."
@@ -125,13 +149,13 @@ def _repair(row: Reservation, unusable: Cards, planner: Planner) -> None:
     row.repair_at = None
     if working < row.gpus:
         row.repair_at = now + (RETRY if row.starts_at - now < HORIZON else DISTANT_RETRY)
-    row.save(update_fields=["short_since", "repair_at"])
+    row_save(row, ["short_since", "repair_at"])
     if row.short_since:
         subject, key = f"has {working} of its {row.gpus} GPUs", f"short:{epoch(row.short_since)}"
         body = "The others are out of service, and the pool has none to spare. Berth keeps looking."
         tell_owners(row, subject, body, key=key)
         notify(
-            operators(),
+            repairs.operators,
             topic="reservation",
             subject=f"{row} {subject}",
             body=body,

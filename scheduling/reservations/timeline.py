@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet
 
 from accounts.models import User
 from billing.models import Commitment, CommitmentState
 from catalogue.models import GpuModel, Site
+from common.compiled import compiled
+from scheduling.inventory.fleet import fleet_now
 from scheduling.models import Device, Lifecycle, Pool, Reservation
-from scheduling.models.capabilities import CAPABILITIES
 from scheduling.models.reservations import HOLDING, MaintenanceWindow, ReservationState
 from scheduling.reservations.windows import Window
 
@@ -52,31 +53,42 @@ def installed_cards() -> QuerySet[Device]:
     return cards.exclude(node__lifecycle=Lifecycle.RETIRED).order_by()
 
 
+def installed_by_pool() -> list[tuple[Pool, GpuModel | None, int]]:
+    """How many of those cards each pool has of each model, from this process's copy of the nodes."""
+    installed = fleet_now().installed
+    pools, models = {pool.pk: pool for pool in _pools()}, {model.name: model for model in _models()}
+    return [(pools[pk], models.get(name), cards) for (pk, name), cards in installed.items() if pk in pools]
+
+
+@compiled
+def _pools() -> QuerySet[Pool]:
+    return Pool.objects.in_use().select_related("site").defer("kubeconfig")
+
+
+@compiled
+def _models() -> QuerySet[GpuModel]:
+    return GpuModel.objects.all()
+
+
 def timeline_for(user: User, window: Window) -> list[Lane]:
-    pools = Pool.objects.for_user(user).filter(burst=False)
+    visible = set(Pool.objects.for_user(user).filter(burst=False).values_list("pk", flat=True))
     sizes: Counter[Key] = Counter()
     hidden: Counter[tuple[int, Key]] = Counter()
-    simulated, visible = set(), set(pools.values_list("pk", flat=True))
-    columns = (
-        "node__pool",
-        "node__pool__dedicated_to",
-        "node__pool__backend",
-        "node__pool__site",
-        "node__gpu_model",
-    )
-    for pool, owner, backend, site, model, cards in (
-        installed_cards().values_list(*columns).annotate(Count("pk"))
-    ):
-        if pool in visible and model:
-            sizes[site, model] += cards
-            simulated |= {(site, model)} if CAPABILITIES[backend].simulated else set()
-        elif owner:
-            hidden[owner, (site, model)] += cards
+    simulated, sites, models = set(), {}, {}
+    for pool, model, cards in installed_by_pool():
+        if model is None:
+            continue
+        key = (pool.site_id, model.pk)
+        sites[pool.site_id], models[model.pk] = pool.site, model
+        if pool.pk in visible:
+            sizes[key] += cards
+            simulated |= {key} if pool.can.simulated else set()
+        elif pool.dedicated_to_id:
+            hidden[pool.dedicated_to_id, key] += cards
     claims: dict[Key, list[Claim]] = defaultdict(list)
     _add_reservations(claims, user, window, visible)
     _add_commitments(claims, window, hidden)
     _add_maintenance(claims, window, visible)
-    sites, models = Site.objects.in_bulk(), GpuModel.objects.in_bulk()
     lanes = [
         Lane(sites[key[0]], models[key[1]], gpus, key in simulated, _periods(claims[key], gpus, window))
         for key, gpus in sizes.items()
@@ -84,10 +96,29 @@ def timeline_for(user: User, window: Window) -> list[Lane]:
     return sorted(lanes, key=lambda lane: (lane.site.slug, lane.gpu_model.name))
 
 
+@compiled
+def _held(start: datetime, end: datetime, pools: set[int]) -> QuerySet[Any]:
+    rows = Reservation.objects.during(start, end).filter(
+        pool__in=pools, state__in=[*HOLDING, ReservationState.ENDED]
+    )
+    columns = ("pk", "starts_at", "ends_at", "gpus", "site_id", "gpu_model_id", "commitment_id")
+    return rows.values_list(*columns, named=True)
+
+
+@compiled
+def _committed(start: datetime, end: datetime) -> QuerySet[Commitment]:
+    return Commitment.objects.filter(state=CommitmentState.APPROVED, starts_at__lt=end, ends_at__gt=start)
+
+
+@compiled
+def _serviced(start: datetime, end: datetime) -> QuerySet[MaintenanceWindow]:
+    return MaintenanceWindow.objects.filter(starts_at__lt=end, ends_at__gt=start)
+
+
 def _add_reservations(claims: dict[Key, list[Claim]], user: User, window: Window, pools: set[int]) -> None:
-    own = set(Reservation.objects.for_user(user).during(*window).values_list("pk", flat=True))
-    states = [*HOLDING, ReservationState.ENDED]
-    for row in Reservation.objects.during(*window).filter(pool__in=pools, state__in=states):
+    rows = _held(*window, pools)
+    own = set(Reservation.objects.for_user(user).during(*window).values_list("pk", flat=True) if rows else ())
+    for row in rows:
         claim = Claim(row.starts_at, row.ends_at, "yours" if row.pk in own else "held", row.gpus)
         claims[row.site_id, row.gpu_model_id].append(claim)
         if row.commitment_id:
@@ -98,11 +129,8 @@ def _add_commitments(
     claims: dict[Key, list[Claim]], window: Window, hidden: Counter[tuple[int, Key]]
 ) -> None:
     """Another tenant's dedicated pool is not shown, so neither is what it covers."""
-    rows = Commitment.objects.filter(
-        state=CommitmentState.APPROVED, starts_at__lt=window.ends_at, ends_at__gt=window.starts_at
-    )
     terms: dict[tuple[int, Key], list[Claim]] = defaultdict(list)
-    for row in rows:
+    for row in _committed(*window):
         claim = Claim(row.starts_at, row.ends_at, "committed", row.gpus)
         terms[row.organisation_id, (row.site_id, row.gpu_model_id)].append(claim)
     for (owner, key), own in terms.items():
@@ -113,8 +141,7 @@ def _add_commitments(
 
 def _add_maintenance(claims: dict[Key, list[Claim]], window: Window, pools: set[int]) -> None:
     """A node that is in two windows at once counts once."""
-    rows = MaintenanceWindow.objects.filter(starts_at__lt=window.ends_at, ends_at__gt=window.starts_at)
-    windows = {row.pk: Window(row.starts_at, row.ends_at) for row in rows}
+    windows = {row.pk: Window(row.starts_at, row.ends_at) for row in _serviced(*window)}
     if not windows:
         return
     cards = installed_cards().filter(node__maintenance_windows__in=windows, node__pool__in=pools)

@@ -20,7 +20,7 @@ from common.errors import forbidden
 from portal.finance.access import owner_named
 from portal.web.api.access import caller
 from portal.web.api.base import OWNED, Scoped, project_at, summaries
-from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, integers, validated
+from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, integers, reused, validated
 from portal.web.api.previews import PreviewOutput, preview_of
 from scheduling.limits.budgets import budget_figures
 from scheduling.operations.prices import price_publish
@@ -102,7 +102,7 @@ class CommitmentFields(StrictSerializer):
 
     @extend_schema_field(CommitmentUseOutput)
     def get_use(self, commitment: Commitment) -> Any:
-        return CommitmentUseOutput(self.context["uses"][commitment.pk]).data
+        return reused(CommitmentUseOutput).to_representation(self.context["uses"][commitment.pk])
 
 
 class CommitmentInput(CommitmentFields):
@@ -186,7 +186,7 @@ class BudgetFields(BudgetChange):
 
     @extend_schema_field(BudgetUseOutput)
     def get_use(self, budget: Budget) -> Any:
-        return BudgetUseOutput(self.context["uses"][budget.pk]).data
+        return reused(BudgetUseOutput).to_representation(self.context["uses"][budget.pk])
 
 
 class Readable(Scoped, mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Any]):

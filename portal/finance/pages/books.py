@@ -6,13 +6,13 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from accounts.models import Organisation
+from accounts.models import Organisation, User
 from billing.accrual import metering_catch_up
 from billing.closing import current_month, month_close, month_end, oldest_open
 from billing.exports import DIALECTS
@@ -22,11 +22,15 @@ from billing.models import Charge, Item, LedgerLine, TaskStatus
 from billing.months import Month
 from billing.spend import Overview
 from billing.summary import BY_HAND, Books, rounding_of, unit_of
+from billing.totals import ledger_size
 from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
+from common.related import with_related
 from portal.finance.access import download, export_action
 from portal.web.guards import PageRequest, finance_required
 from portal.web.paging import paginate
+
+MAX_ITEMS_NAMED = 2000
 
 
 def month_context(request: PageRequest) -> dict[str, Any]:
@@ -146,9 +150,25 @@ def _rounding(month: Month, lines: QuerySet[LedgerLine]) -> int:
     return rounding_of([row for row in books.rows if (row.item.pk, row.key.is_late) in shown])
 
 
+def _lines_for(user: User) -> QuerySet[LedgerLine]:
+    """A tenant's items are read first. Not knowing them, the database reads every line."""
+    lines = LedgerLine.objects.for_user(user)
+    if not lines.query.has_filters():
+        return lines
+    ids = list(Item.objects.for_user(user).order_by().values_list("pk", flat=True)[: MAX_ITEMS_NAMED + 1])
+    return LedgerLine.objects.filter(item__in=ids) if len(ids) <= MAX_ITEMS_NAMED else lines
+
+
+def _size_of(lines: QuerySet[LedgerLine]) -> tuple[int, int]:
+    if not lines.query.has_filters():
+        return ledger_size()
+    size = lines.aggregate(lines=Count("pk"), total=Sum("amount", default=0))
+    return size["lines"], size["total"]
+
+
 @login_required
 def ledger(request: PageRequest) -> HttpResponse:
-    lines, query = LedgerLine.objects.for_user(request.user), request.GET
+    lines, query = _lines_for(request.user), request.GET
     month = Month.parse(query["period"]) if query.get("period") else None
     if month:
         lines = lines.filter(period=month)
@@ -158,12 +178,12 @@ def ledger(request: PageRequest) -> HttpResponse:
     for name, field in narrowing.items():
         if query.get(name):
             lines = lines.filter(**{f"{field}__in": _numbers(query[name])})
-    page = paginate(request, lines.select_related("item").order_by("-pk"))
+    count, total = _size_of(lines)
+    page = paginate(request, with_related(lines.order_by("-pk"), "item"), count=count)
     rows = [
         (line, divide(line.quantity * MILLION, UNITS[line.item.meter].steps), unit_of(line.item))
         for line in page
     ]
-    total = lines.aggregate(total=Sum("amount", default=0))["total"]
     is_of_rows = not any(query.get(name) for name in narrowing.keys() - {"items"})
     rounding = _rounding(month, lines) if month and is_of_rows else 0
     context = {

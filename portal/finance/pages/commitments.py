@@ -20,6 +20,7 @@ from billing.spend import bundle_uses, commitment_months, commitment_uses
 from catalogue.fields import MillionthsField
 from catalogue.models import GpuModel, Site
 from catalogue.money import MILLION
+from common.related import with_related
 from portal.finance.choices import names_offer
 from portal.web.forms import refusals_on, terms_digest
 from portal.web.guards import PageRequest, finance_required
@@ -94,9 +95,9 @@ class DecisionForm(forms.Form):
 def commitments(request: PageRequest) -> HttpResponse:
     user = request.user
     page = paginate(
-        request, Commitment.objects.for_user(user).select_related(*RELATED, "site").order_by("-pk")
+        request, with_related(Commitment.objects.for_user(user), *RELATED, "site").order_by("-pk")
     )
-    bundles = list(Bundle.objects.for_user(user).select_related(*RELATED).order_by("-ends_at")[:100])
+    bundles = list(with_related(Bundle.objects.for_user(user), *RELATED).order_by("-ends_at")[:100])
     uses, drawn = commitment_uses(list(page)), bundle_uses(bundles)
     context = {
         "page": page,

@@ -18,6 +18,7 @@ from portal.web.api.access import caller
 from portal.web.api.base import OperatorView
 from portal.web.api.fields import GibField, StrictSerializer, ThousandthsField, integers, texts, validated
 from portal.web.api.paging import OnePage
+from portal.web.api.quick import QuickSerializer
 from scheduling.inventory.impact import impact_of
 from scheduling.inventory.use import cards_of, fleet_pools, node_uses, pool_uses
 from scheduling.models import Node
@@ -49,7 +50,7 @@ class Fleet(OperatorView, GenericAPIView[Any]):
         return self.get_paginated_response(FleetPoolSerializer(pool_uses(fleet_pools()), many=True).data)
 
 
-class NodeSerializer(serializers.Serializer[Any]):
+class NodeSerializer(QuickSerializer):
     id = serializers.IntegerField(source="node.pk")
     name = serializers.CharField(source="node.name")
     pool = serializers.CharField(source="node.pool")

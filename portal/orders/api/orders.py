@@ -117,8 +117,9 @@ class Orders(Scoped, GenericViewSet[Order]):
 
     @extend_schema(summary="List orders, newest first")
     def list(self, request: Request) -> HttpResponseBase:
+        found = self.filter_queryset(Order.objects.listed_for(caller(request)))
         # Paged by id, so that only the rows that are shown are read in full.
-        page = self.paginate_queryset(self.filter_queryset(self.get_queryset()).values("pk")) or ()
+        page = self.paginate_queryset(found.values("pk")) or ()
         orders = for_listing(Order.objects.filter(pk__in=[row["pk"] for row in page]))
         return orders_answer(orders, next=self.paginator.get_next_link())  # type: ignore[union-attr]
 

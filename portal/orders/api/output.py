@@ -1,23 +1,36 @@
 """Serializers that show orders, with their events and explanations."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import QuerySet
 from django.http.response import HttpResponseBase
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from accounts.models import Project
 from billing.metering import order_costs
 from catalogue.money import money_text
+from common.compiled import compiled
+from common.related import with_related
 from portal.orders.api.input import NameOrId
 from portal.web.api.fields import GibField, MoneyField, ThousandthsField, reused, texts
 from portal.web.api.long_lists import MAX_WHOLE_BYTES, streamed_list
-from scheduling.models import Order, OrderEvent, Pool, Revision, State
+from portal.web.api.quick import QuickSerializer
+from scheduling.models import Attachment, Order, OrderEvent, Placement, Revision, State
 from scheduling.models.shared import shared_bytes
 from scheduling.wording import sentence
+
+DETAILS = (
+    *("project__organisation", "created_by", "service", "site", "gpu_model"),
+    *("placement__gpu_model", "placement__pool__site", "pinned_pool__site"),
+)
+OF_A_RUN = ("id", "pool", "gpu_model", "plan", "assignments", "due_at", "yields_at")
+UNLISTED = (
+    *("explanation", "access_token", "place", "avoid_nodes", "idempotency_key", "request_digest"),
+    *(f"placement__{field.name}" for field in Placement._meta.concrete_fields if field.name not in OF_A_RUN),
+)
 
 
 def text_by_name() -> serializers.DictField:
@@ -37,7 +50,7 @@ class ReplicaSerializer(serializers.Serializer[Any]):
     devices = serializers.ListField(child=serializers.IntegerField())
 
 
-class PlacementSerializer(serializers.Serializer[Any]):
+class PlacementSerializer(QuickSerializer):
     site = serializers.CharField(source="pool.site.slug")
     pool = serializers.CharField(source="pool.slug")
     simulated = serializers.BooleanField(source="pool.can.simulated")
@@ -53,7 +66,7 @@ class ResultsSerializer(serializers.Serializer[Any]):
     problem = serializers.CharField(allow_null=True, help_text="Why some or all could not be saved.")
 
 
-class OrderSerializer(serializers.ModelSerializer[Order]):
+class OrderSerializer(QuickSerializer, serializers.ModelSerializer[Order]):
     reason = ReasonSerializer(
         source="shown_reason", allow_null=True, help_text="Why it waits, stops or ended."
     )
@@ -118,23 +131,24 @@ class OrderSerializer(serializers.ModelSerializer[Order]):
         return serializers.DateTimeField().to_representation(run.due_at) if run and run.due_at else None
 
     def get_volumes(self, order: Order) -> dict[str, int]:
-        return {use.mount_path: use.resource_id for use in order.attachments.all() if use.mount_path}
+        return {path: resource for path, resource in self.context["attached"][order.pk] if path}
 
     def get_network(self, order: Order) -> int | None:
-        return next((use.resource_id for use in order.attachments.all() if not use.mount_path), None)
+        return next((resource for path, resource in self.context["attached"][order.pk] if not path), None)
 
 
 def for_listing(orders: QuerySet[Order]) -> QuerySet[Order]:
     """What many orders share is read once, where `with_details` would join and build it for each."""
-    pools = Pool.objects.select_related("site").defer("kubeconfig")
+    own = orders.select_related("placement").defer(*UNLISTED)
+    return with_related(own, *DETAILS)
+
+
+@compiled
+def _attachments(orders: list[int]) -> QuerySet[Any]:
     return (
-        orders.select_related("placement")
-        .defer("explanation", "access_token", "placement__explanation", "placement__log_tail")
-        .prefetch_related(
-            Prefetch("project", Project.objects.select_related("organisation")),
-            *("created_by", "service", "site", "gpu_model", "placement__gpu_model"),
-            *(Prefetch(name, pools) for name in ("placement__pool", "pinned_pool")),
-        )
+        Attachment.objects.filter(order__in=orders)
+        .order_by("pk")
+        .values_list("order", "mount_path", "resource")
     )
 
 
@@ -152,8 +166,10 @@ def orders_answer(found: Iterable[Order], status: int = 200, **others: Any) -> H
 
 
 def _documents(orders: list[Order]) -> Iterator[Any]:
-    prefetch_related_objects(orders, "attachments")
     serializer = reused(OrderSerializer)
+    serializer.context["attached"] = attached = defaultdict(list)
+    for pk, path, resource in _attachments([order.pk for order in orders]):
+        attached[pk].append((path, resource))
     serializer.context["costs"] = order_costs([order.pk for order in orders if order.started_at])
     return map(serializer.to_representation, orders)
 

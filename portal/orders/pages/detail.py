@@ -14,8 +14,10 @@ from django.views.decorators.http import require_POST
 from accounts.models import Action
 from billing.metering import order_costs
 from catalogue.models import Kind
+from common.related import with_related
 from common.text import storable
 from portal.orders.api.orders import kubeconfig_file
+from portal.orders.api.output import DETAILS
 from portal.orders.fields import CommandField, PairsField
 from portal.orders.pages.bodies import body_of, curl_command
 from portal.orders.pages.connecting import connection_steps, open_link
@@ -57,7 +59,8 @@ class UpdateForm(forms.Form):
 
 
 def _order(request: PageRequest, pk: int) -> Order:
-    return get_object_or_404(Order.objects.for_user(request.user).with_details(), pk=pk)
+    orders = Order.objects.for_user(request.user).select_related("placement")
+    return get_object_or_404(with_related(orders, *DETAILS), pk=pk)
 
 
 def _figures(order: Order) -> dict[str, Any]:

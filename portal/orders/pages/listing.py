@@ -51,7 +51,7 @@ def with_costs(orders: Iterable[Order]) -> list[tuple[Order, int]]:
 
 def _listed(request: PageRequest) -> OrderQuerySet:
     """Volumes have a page of their own, where none goes with a selection."""
-    return Order.objects.for_user(request.user).exclude(kind=Kind.VOLUME)
+    return Order.objects.listed_for(request.user).exclude(kind=Kind.VOLUME)
 
 
 def volumes_matching(request: PageRequest, text: str) -> OrderQuerySet:
@@ -74,7 +74,7 @@ def orders(request: PageRequest) -> HttpResponse:
     ids = narrowed.qs.values_list("pk", flat=True) if narrowed.is_valid() else []
     # A search reads every row, so it is run once, and not again for the count.
     page = paginate(request, list(ids[:MAX_FOUND]) if request.GET.get("q") else ids, ROWS)
-    rows = with_costs(for_listing(Order.objects.filter(pk__in=list(page))))
+    rows = with_costs(for_listing(Order.objects.filter(pk__in=list(page)).briefly()))
     paths = Project.objects.for_user(request.user)[:PROJECTS_OFFERED].paths()
     projects = {*paths, request.GET.get("project", "")} - {""}
     may_act = Project.objects.for_user(request.user, Action.ORDER).exists()

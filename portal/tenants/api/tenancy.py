@@ -14,6 +14,7 @@ from billing.models import BillingSettings
 from portal.web.api.access import caller
 from portal.web.api.fields import ThousandthsField
 from portal.web.api.paging import OnePage
+from portal.web.api.quick import QuickSerializer
 from scheduling.limits.quotas import own_quota_uses
 from scheduling.models import Quota
 from scheduling.quotes.shares import shares_for
@@ -94,7 +95,7 @@ class Quotas(GenericAPIView[Quota]):
         return self.get_paginated_response(QuotaSerializer(uses, many=True).data)
 
 
-class ShareSerializer(serializers.Serializer[Any]):
+class ShareSerializer(QuickSerializer):
     organisation = serializers.CharField()
     project = serializers.CharField(allow_null=True, help_text="Null in the organisation's own row.")
     weight = serializers.FloatField(source="share.weight")

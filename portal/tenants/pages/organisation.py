@@ -15,6 +15,7 @@ from accounts.projects import project_create
 from billing.models import Budget
 from common.errors import forbidden
 from common.previews import previewed
+from common.related import with_related
 from portal.tenants.pages.forms import ChangeProjectForm, NewProjectForm, SplitForm, limits_shown
 from portal.tenants.selectors import audit_changes, audit_for, managed_in, requests_for, tree_rows
 from portal.web.api.base import OWNED
@@ -54,7 +55,7 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
     shown = Q(organisation=owner) & (Q(project=None) | Q(project__in=[project.pk for project, _ in listed]))
     quotas, budgets = defaultdict(list), defaultdict(list)
     for use in quota_uses(
-        Quota.objects.filter(shown, per_user=False).exclude(gpus=None).select_related(*OWNED, "gpu_model")
+        with_related(Quota.objects.filter(shown, per_user=False).exclude(gpus=None), *OWNED, "gpu_model")
     ):
         quotas[use.quota.project_id].append(use)
     for budget in Budget.objects.filter(shown):
@@ -69,7 +70,7 @@ def overview(request: PageRequest, organisation: str) -> HttpResponse:
         "rows": [(project, levels, quotas[project.pk], budgets[project.pk]) for project, levels in listed],
         "quotas": quotas[None],
         "budgets": budgets[None],
-        "orders": orders.select_related(*ORDER_DETAILS).order_by("pk")[:MAX_WAITING],
+        "orders": with_related(orders.order_by("pk"), *ORDER_DETAILS)[:MAX_WAITING] if order_count else [],
         "order_count": order_count,
         "requests": requests_for(user).filter(quota__organisation=owner, state=QuotaRequest.State.PENDING)[
             :MAX_WAITING

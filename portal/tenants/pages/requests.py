@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from accounts.models import Project
 from accounts.models.tenants import covering
+from common.related import with_related
 from portal.tenants.pages.forms import AskForm, DecisionForm
 from portal.tenants.selectors import facts_of, requests_for
 from portal.web.api.base import OWNED
@@ -40,7 +41,7 @@ def requests(request: PageRequest) -> HttpResponse:
 
 def _ceilings(request: PageRequest) -> dict[str, QuotaRequest]:
     """Each that the user could ask to raise, as an unsaved request. The likeliest cause of a refusal is first."""
-    quotas = quotas_to_raise(request.user).select_related(*OWNED, "gpu_model")
+    quotas = with_related(quotas_to_raise(request.user), *OWNED, "gpu_model")
     if project := Project.objects.for_user(request.user).at_path(request.GET.get("project", "")).first():
         quotas = quotas.filter(covering(project))
     model, resource = request.GET.get("gpu_model"), request.GET.get("resource", "gpus")
@@ -59,7 +60,7 @@ def _ceilings(request: PageRequest) -> dict[str, QuotaRequest]:
         return not is_named, bool(model and its_model and its_model != model)
 
     offered = quotas.order_by(F("project").asc(nulls_first=True), "pk")[:MAX_OFFERED]
-    uses = quota_uses(as_they_hold(offered, request.user.pk))
+    uses = quota_uses(as_they_hold(offered, request.user.pk), ahead=False)
     uses.sort(key=lambda use: (distance(use.quota), (use.limit or 0) - use.taken))
     return {
         f"{use.quota.pk}:{name}": QuotaRequest(quota=use.quota, resource=name)

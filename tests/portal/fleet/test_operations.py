@@ -202,3 +202,10 @@ def test_maintenance_stops_no_work_that_its_page_did_not_show(halls, pages):
     assert [order.state for order in settle(shown, later)] == ["running", "running"]
     pages.post(address, {"confirmed": page.context["preview"].digest})
     assert Pool.objects.get(slug="a-l40s").lifecycle == "maintenance"
+
+
+def test_draining_a_pool_is_previewed_without_a_search_for_cards(halls, pages, book, monkeypatch):
+    reservation = book()
+    monkeypatch.setattr("scheduling.reservations.repair.Planner", None)
+    page = pages.get("/fleet/operate/", {"operation": "drain", "pool": "b-h100"})
+    assert f"{reservation} of research/vision is left with 0 of its 8 GPUs" in page.text
