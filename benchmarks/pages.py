@@ -1,13 +1,12 @@
 """How long every page and list route takes on a large installation.
 
-PostgreSQL holds 1,200 8-GPU nodes and 1,000 projects in 100 organisations, with quotas, budgets, commitments and
-reservations. A thousand jobs are run through the real services over the last 20 days, and are then copied, with
-their runs and ledger lines, until there are 100,000 orders. The estate is full, and work waits.
+The release writes `benchmarks.estate`, with 100,000 finished orders and 1,000 that wait, and runs one cycle. Today's
+code upgrades a copy. Pages are found by following links from the home page, the admin's among them, and list routes in
+the OpenAPI document. They are asked for from `berth serve` over HTTP, by an operator, who sees every row, and by an
+organisation's admin. Each figure is for the slower of the two. Downloads are not pages: see `export`.
 
-Pages are found by following links from the home page, the admin's among them, and list routes in the OpenAPI
-document. Each is asked for 20 times, after once to warm it, from `berth serve` over HTTP: by an operator, who sees
-every row, and by an organisation's admin. The figure is each route's own p95, for the slower of the two. The workers
-are not running; the forecast that they keep is renewed between routes. Downloads are not pages: see `export`.
+Each of today's routes is asked for three times, after once to warm it, and 20 times if one of those took half the
+target. The release's 30 slowest are then asked of both portals in turn, and their medians compared.
 
 The second part, `--part report`, has a database of its own, written in SQL: a year of 1,000,000 hourly ledger lines,
 for 100,000 jobs of 5,000 people in 1,000 projects, with telemetry for four jobs in five. Berth's own code sums it by
@@ -16,40 +15,39 @@ slowest. No answer is cached.
 """
 
 import argparse
-import os
-import re
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from statistics import median
-from typing import Any
 
-import django
-import httpx
 import psycopg
 
-from benchmarks.history import history_multiply
+from benchmarks.estate import SETTINGS, Size, estate_fill
 from benchmarks.pages_report import year_fill, year_measure
+from benchmarks.pages_timing import Site, served
+from benchmarks.release import python_in, release_portal, upgraded
 from benchmarks.report import Report
 from scheduling.planning.replay.results import percentile
+from tests.portal.webhooks.receiver import receiving
 from tests.services.portal import Portal, scratch_portal
 from tests.services.postgres import postgres_server
 from tests.services.redis import redis_server
 
 TARGET_MS = 100
-READERS = ("operator", "org-0-admin")
-SLOWEST_SHOWN = 15
-# Links lead to one address of each route. These ask more of the same routes.
-NARROWED = ("/orders/?q=run-12", "/orders/?state=queued", "/orders/?page=1000", "/api/v1/orders/?state=live")
-ADMIN_SIDE_PAGES = re.compile(r"admin:.*_(add|delete|history)$")
+TARGET_RATIO = 0.5
+COMPARED = 30
+FIRST_SAMPLES = 3
+SLOWEST_SHOWN = 10
+# Every other route is asked for at the release's address. These are asked for where today's links lead.
+NEW_PARAMETERS = ("ledger",)
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run pages", description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1, help="of the rows; 0.1 is a quick run")
     parser.add_argument("--samples", type=int, default=20)
+    parser.add_argument("--turns", type=int, default=7, help="of each side, for a comparison")
     parser.add_argument("--only", default="", help="a pattern that a route's address must hold")
     parser.add_argument("--part", choices=list(PARTS), help="by default, both")
     parser.add_argument("--hours", type=int, default=10, help="of each job in the report's year, a line each")
@@ -83,67 +81,63 @@ def year_report(options: argparse.Namespace) -> int:
 
 
 def routes(options: argparse.Namespace) -> int:
-    projects, nodes, orders = (round(count * options.scale) for count in (1000, 1200, 100_000))
-    report = Report(f"Pages and list routes: {projects:,} projects, {orders:,} orders, {nodes:,} nodes")
-    with _portal() as portal:
+    size = Size(waiting=1000, history=100_000).times(options.scale)
+    report = Report(
+        f"Pages and list routes: {size.projects:,} projects, {size.history:,} orders, {size.nodes:,} nodes"
+    )
+    with ExitStack() as stack:
+        postgres = stack.enter_context(postgres_server())
+        release = stack.enter_context(release_portal(postgres, **SETTINGS))
         with report.stage("writing the rows"):
-            fill(portal, projects, nodes, orders)
-        portal.serve("--only", "web", "--web-workers", 1)
-        slowest: dict[str, float] = {}
-        for route, ms in timings(portal, options.samples, options.only):
-            slowest[route] = max(ms, slowest.get(route, 0))
-    report.figure("routes", len(slowest))
-    report.figure("p95 of the median route", median(slowest.values()), "ms", digits=0)
-    for place, route in enumerate(sorted(slowest, key=slowest.__getitem__, reverse=True)):
-        if place < SLOWEST_SHOWN or slowest[route] > TARGET_MS:
-            report.at_most(f"p95 of {route}", slowest[route], TARGET_MS, "ms", digits=0)
+            estate_fill(release, size, stack.enter_context(receiving()))
+            python_in(release, "from scheduling.cycle.run import cycle_run; cycle_run()")
+        with report.stage("upgrading a copy"):
+            today = stack.enter_context(upgraded(release, postgres))
+        for portal in (release, today):
+            with psycopg.connect(portal.environment["DATABASE_URL"], autocommit=True) as connection:
+                connection.execute("VACUUM ANALYZE")
+        new = stack.enter_context(served(today, options.only))
+        _each_route(report, new, options.samples)
+        _beside_release(report, stack.enter_context(served(release, options.only)), new, options.turns)
     return report.finish()
 
 
-PARTS = {"routes": routes, "report": year_report}
+def _each_route(report: Report, site: Site, samples: int) -> None:
+    p95: dict[str, float] = {}
+    for route, addresses in site.addresses.items():
+        for reader, address in site.warmed(addresses).items():
+            times = [site.ms(reader, address) for _ in range(FIRST_SAMPLES)]
+            if max(times) > TARGET_MS / 2:
+                times += [site.ms(reader, address) for _ in range(samples - FIRST_SAMPLES)]
+            p95[route] = max(percentile(times, 0.95), p95.get(route, 0))
+    report.figure("routes", len(p95))
+    report.figure("p95 of the median route", median(p95.values()), "ms", digits=0)
+    for place, route in enumerate(sorted(p95, key=p95.__getitem__, reverse=True)):
+        if place < SLOWEST_SHOWN or p95[route] > TARGET_MS:
+            report.at_most(f"p95 of {route}", p95[route], TARGET_MS, "ms", digits=0)
 
 
-def fill(portal: Portal, projects: int, nodes: int, orders: int) -> None:
-    os.environ.update(portal.environment, DJANGO_SETTINGS_MODULE="portal.settings")
-    django.setup()
-    from benchmarks.pages_estate import estate_write
-    from scheduling.reports.summing import sums_catch_up
-
-    estate_write(projects, nodes)
-    with psycopg.connect(portal.environment["DATABASE_URL"], autocommit=True) as connection:
-        history_multiply(connection, orders)
-        sums_catch_up()
-        connection.execute("ANALYZE")
-
-
-def addresses(client: Any) -> dict[str, str]:
-    from tests.portal.crawling import list_routes, pages_found
-
-    pages = {
-        name: address for name, address in pages_found(client).items() if not ADMIN_SIDE_PAGES.match(name)
+def _beside_release(report: Report, old: Site, new: Site, turns: int) -> None:
+    """The routes are chosen by one timing and compared by another, so that a slow moment flatters no ratio."""
+    first = {
+        route: max(
+            (min(old.ms(*asked), old.ms(*asked)) for asked in old.warmed(addresses).items()), default=0
+        )
+        for route, addresses in old.addresses.items()
     }
-    return pages | {address: address for address in (*list_routes(), *NARROWED)}
+    totals = [0.0, 0.0]
+    for route in sorted(first, key=first.__getitem__, reverse=True)[:COMPARED]:
+        was = old.warmed(old.addresses[route])
+        now = new.warmed(new.addresses[route] if route in NEW_PARAMETERS else was)
+        asked = [(side, *each) for side, addresses in ((old, was), (new, now)) for each in addresses.items()]
+        rounds = [[side.ms(reader, address) for side, reader, address in asked] for _ in range(turns)]
+        medians = list(map(median, zip(*rounds, strict=True)))
+        before, after = max(medians[: len(was)]), max(medians[len(was) :])
+        totals = [totals[0] + before, totals[1] + after]
+        report.at_most(f"{route}: {after:.0f} of {before:.0f} ms", after / before, TARGET_RATIO)
+    report.at_most(
+        f"all of these: {totals[1]:,.0f} of {totals[0]:,.0f} ms", totals[1] / totals[0], TARGET_RATIO
+    )
 
 
-def timings(portal: Portal, samples: int, only: str) -> Iterator[tuple[str, float]]:
-    from accounts.models import User
-    from accounts.tokens import token_create
-    from scheduling.quotes.tasks import forecast_refresh
-    from tests.portal.callers import signed_in
-
-    for user in User.objects.filter(username__in=READERS):
-        cookies = {name: cookie.value for name, cookie in signed_in(user).cookies.items()}
-        headers = {"Authorization": f"Bearer {token_create(actor='benchmark', user=user, name='pages')[1]}"}
-        options = {"cookies": cookies, "headers": headers, "timeout": 120, "trust_env": False}
-        with httpx.Client(base_url=portal.url, **options) as client:
-            forecast_refresh()
-            for route, address in addresses(client).items():
-                forecast_refresh()
-                if re.search(only, address) and client.get(address).status_code != 403:
-                    yield route, percentile([_ms(client, address) for _ in range(samples)], 0.95)
-
-
-def _ms(client: httpx.Client, address: str) -> float:
-    began = time.perf_counter()
-    client.get(address).raise_for_status()
-    return 1000 * (time.perf_counter() - began)
+PARTS = {"routes": routes, "report": year_report}
