@@ -1,9 +1,9 @@
 """What the whole live cycle costs, database included, with every limit on and with none.
 
-The estate of `benchmarks.estate` has 1,200 nodes, 1,000 projects, 1,000 reservations and 5,000 waiting orders. One
-project in ten has nearly used up its hard budget. Beside it are the same nodes and work without any quota, budget,
-contract, reservation or webhook, and a tenth of the first. Each has a process and a database of its own, and they take
-turns. In a turn the work on 1% of the nodes ends, a cycle places work, and once that has started one places none.
+The estate of `benchmarks.estate` has 1,200 nodes, 1,000 projects, 1,000 reservations and 5,000 waiting orders. Beside
+it are the same nodes and work without any quota, budget, contract, reservation or webhook, and a tenth of the first.
+Each has a process and a database of its own, and they take turns. In a turn the work on 1% of the nodes ends, a cycle
+places work, and once that has started a cycle places none. Afterwards, budgets are cut to what their projects want.
 
 A figure is the median CPU time of `cycle_run` and of its PostgreSQL process together. `--part large` has 10,000 nodes.
 """
@@ -15,7 +15,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -41,7 +40,7 @@ class Cost(NamedTuple):
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run cycle", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of the estate; 0.2 is a quick run")
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--part", choices=list(PARTS), help="by default, both")
     options = parser.parse_args(argv)
     report = Report("The live cycle")
@@ -59,7 +58,6 @@ class Side:
         portal = stack.enter_context(full_rig(size, postgres, redis)).portal
         self._process = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
         self.do(_join, portal.home, portal.environment)
-        self.do(budgets_tighten, 10)
         self.first = self.do(cycle_cost)
         self.do(work_start)
         self.costs: dict[str, list[Cost]] = defaultdict(list)
@@ -92,9 +90,10 @@ def ratios(report: Report, side: Callable[[Size], Side], options: argparse.Names
     report.check("every placing cycle placed work", all(one.starts for one in limited.costs["placing"]))
     report.figure("the first cycle, which explains every wait", limited.first.cpu_s, "s")
 
-    limited.do(budgets_tighten, 1)
-    pairs = [[each.do(steady_cost).cpu_s for each in (limited, free)] for _ in range(3)]
-    report.figure("every budget nearly used up: against no limits", median(a / b for a, b in pairs), "times")
+    for one_in, name in ((10, "one budget in ten"), (1, "every budget")):
+        limited.do(budgets_tighten, one_in)
+        pairs = [[each.do(steady_cost).cpu_s for each in (limited, free)] for _ in range(3)]
+        report.figure(f"steady, with {name} nearly used up", median(a / b for a, b in pairs), "times")
 
     limited.do(queue_pause)
     pairs = [
@@ -107,7 +106,7 @@ def ratios(report: Report, side: Callable[[Size], Side], options: argparse.Names
 
 
 def large(report: Report, side: Callable[[Size], Side], options: argparse.Namespace) -> None:
-    size = replace(Size(nodes=10_000).times(options.scale), quota=512)
+    size = Size(nodes=10_000, quota=512).times(options.scale)
     estate = side(size)
     for number in range(min(options.turns, 2)):
         estate.turn(number)
@@ -165,12 +164,9 @@ def cycle_cost() -> Cost:
 
 
 def steady_cost() -> Cost:
-    """The cycle after one that placed work may still write reasons. This is the one after that."""
-    from scheduling.cycle.run import cycle_run
-
-    while cycle_run().starts:
+    while (cost := cycle_cost()).starts:
         work_start()
-    return cycle_cost()
+    return cost
 
 
 def work_start() -> None:

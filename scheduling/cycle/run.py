@@ -1,6 +1,6 @@
 """Runs one scheduling cycle: deadlines, a snapshot, the engine's decisions, and their commit.
 
-It reads and decides without the capacity lock, and takes that to move the calendar on and to commit.
+It reads and decides without the capacity lock, and takes that to move the calendar on and to commit what is binding.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from scheduling.cycle.commit import (
     starts_commit,
 )
 from scheduling.cycle.deadlines import deadlines_enforce
-from scheduling.cycle.waits import WaitChanges, wait_changes, waits_commit
+from scheduling.cycle.waits import waits_commit
 from scheduling.engine.cycle import collector_paused
 from scheduling.inventory.fleet import changes_prune
 from scheduling.models import Order
@@ -29,6 +29,7 @@ from scheduling.orders.budgets import Budgets
 from scheduling.orders.dependencies import deferred_orders_advance
 from scheduling.orders.offerings import Offerings
 from scheduling.orders.snapshot import queued_orders, requests_of, snapshot_build
+from scheduling.orders.transitions import StoredReason
 from scheduling.reservations.archiving import archived_projects_clear, ended_projects_archive
 from scheduling.reservations.lifecycle import reservations_advance
 
@@ -40,7 +41,7 @@ class Proposal:
     offerings: Offerings
     orders: dict[int, Order]
     decisions: engine.Decisions
-    waits: WaitChanges
+    held_back: dict[int, StoredReason]
 
     def is_binding(self) -> bool:
         """Whether it hands out, takes back or charges for anything."""
@@ -53,6 +54,7 @@ class Proposal:
         )
 
 
+@collector_paused()
 def cycle_run() -> engine.Decisions:
     deadlines_enforce(timezone.now())
     deferred_orders_advance(timezone.now())
@@ -68,6 +70,7 @@ def cycle_run() -> engine.Decisions:
         if times_locked() > locked + 1 and proposal.is_binding():
             proposal = _propose(_calendar_advance())
         _commit(proposal)
+    waits_commit(proposal.decisions.waits, proposal.held_back, proposal.orders, proposal.offerings.now)
     return proposal.decisions
 
 
@@ -79,14 +82,13 @@ def _calendar_advance() -> datetime:
     return now
 
 
-@collector_paused()
 def _propose(now: datetime) -> Proposal:
     offerings = Offerings(now)
     orders = {order.pk: order for order in queued_orders()}
     budgets = Budgets(offerings, orders)
     waiting = budgets.affordable(requests_of(offerings, list(orders.values())))
     decisions = engine.decide(snapshot_build(now, offerings, waiting), int(now.timestamp()), funds=budgets)
-    return Proposal(offerings, orders, decisions, wait_changes(decisions.waits, budgets.held_back, orders))
+    return Proposal(offerings, orders, decisions, budgets.held_back)
 
 
 def _commit(proposal: Proposal) -> None:
@@ -97,7 +99,6 @@ def _commit(proposal: Proposal) -> None:
     evictions_commit(decisions.evictions)
     starts_commit(starts, orders, offerings, decisions.earned_limits)
     places_commit(decisions.places)
-    waits_commit(proposal.waits, now)
     memory_commit(decisions.usage, starts, orders, now)
     if len(starts) < len(decisions.starts):
         wake("scheduling.tasks.cycle")

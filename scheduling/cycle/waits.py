@@ -1,12 +1,15 @@
-"""Writes each waiting order's rank and reason: only what has changed, and all of it in a few statements."""
+"""Writes each waiting order's rank and reason: only what has changed, and in a few statements.
+
+It needs no capacity lock. It waits for no row either, so it is in no deadlock: an order that is being changed is left
+to the cycle that this change wakes.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db import connection
+from django.db import connection, transaction
 
 from accounts.audit import SYSTEM
 from scheduling import engine
@@ -14,30 +17,23 @@ from scheduling.models import Order, OrderEvent, State
 from scheduling.orders.transitions import StoredReason
 
 BATCH = 2000
-# Each takes a JSON list of rows. An order that was cancelled or paused meanwhile is left as it is.
-ROWS = {"postgresql": "jsonb_array_elements(%s::jsonb)", "sqlite": "json_each(%s)"}
-CELLS = {
-    "postgresql": ("(value ->> 0)::bigint", "(value ->> 1)::integer", "value -> 2", "value -> 3"),
-    "sqlite": tuple(f"json_extract(value, '$[{index}]')" for index in range(4)),
-}
-UPDATE = (
-    "UPDATE scheduling_order SET {changes} FROM {rows} AS given"
-    " WHERE scheduling_order.id = {order} AND state = 'queued' AND deferred = ''"
+IN_QUEUE = "state = 'queued' AND deferred = ''"
+# Each row is a list: an order, its rank and, if they have changed too, its reason and its explanation.
+POSTGRESQL = (
+    "UPDATE scheduling_order SET rank = (value ->> 1)::integer{more} FROM ("
+    "SELECT id, value FROM jsonb_array_elements(%s::jsonb) JOIN scheduling_order ON id = (value ->> 0)::bigint"
+    f" WHERE {IN_QUEUE} FOR NO KEY UPDATE OF scheduling_order SKIP LOCKED"
+    ") AS free WHERE scheduling_order.id = free.id"
 )
+SQLITE = f"UPDATE scheduling_order SET rank = %s{{more}} WHERE id = %s AND {IN_QUEUE}"
 
 
-@dataclass
-class WaitChanges:
-    """Ready to be written, so that the lock is not held for their wording."""
-
-    explained: list[str] = field(default_factory=list)  # batches of [order, rank, reason, explanation]
-    ranked: list[str] = field(default_factory=list)  # batches of [order, rank]
-    first: dict[int, StoredReason] = field(default_factory=dict)  # for the history of those that had none
-
-
-def wait_changes(
-    waits: Sequence[engine.Wait], held_back: Mapping[int, StoredReason], orders: Mapping[int, Order]
-) -> WaitChanges:
+def waits_commit(
+    waits: Sequence[engine.Wait],
+    held_back: Mapping[int, StoredReason],
+    orders: Mapping[int, Order],
+    now: datetime,
+) -> None:
     worded: dict[tuple[int, int], tuple[StoredReason, dict[str, Any]]] = {}
     explained: list[tuple[int, int | None, StoredReason, dict[str, Any]]] = []
     ranked = []
@@ -55,33 +51,32 @@ def wait_changes(
     for pk, reason in held_back.items():
         if orders[pk].reason != reason:
             explained.append((pk, None, reason, {"boundaries": [reason], "passed_over": []}))
-    first = {pk: reason for pk, _, reason, _ in explained if orders[pk].explanation is None}
-    return WaitChanges(_batches(explained), _batches(ranked), first)
+    if explained or ranked:
+        with transaction.atomic():
+            _first_note({pk: reason for pk, _, reason, _ in explained if orders[pk].explanation is None}, now)
+            _write(explained, "reason", "explanation")
+            _write(ranked)
 
 
-def waits_commit(changes: WaitChanges, now: datetime) -> None:
-    """Under the capacity lock, since others that lock many waiting orders do so in another order."""
-    # Another cycle may have explained them meanwhile.
-    unexplained = Order.objects.filter(explanation__isnull=True).in_queue().values_list("pk", flat=True)
-    OrderEvent.objects.bulk_create(
-        (
-            OrderEvent(order_id=pk, at=now, to_state=State.QUEUED, actor=SYSTEM, reason=changes.first[pk])
-            for pk in (unexplained.order_by("pk") if changes.first else ())
-            if pk in changes.first
-        ),
-        batch_size=BATCH,
-    )
-    order, rank, reason, explanation = CELLS[connection.vendor]
-    for batches, columns in (
-        (changes.explained, f"rank = {rank}, reason = {reason}, explanation = {explanation}"),
-        (changes.ranked, f"rank = {rank}"),
-    ):
-        for batch in batches:
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    UPDATE.format(changes=columns, rows=ROWS[connection.vendor], order=order), [batch]
-                )
+def _first_note(reasons: Mapping[int, StoredReason], now: datetime) -> None:
+    """An order's history says why it first had to wait. Another cycle may have said so meanwhile."""
+    if reasons:
+        unexplained = Order.objects.in_queue().filter(explanation__isnull=True).order_by("pk")
+        ids = unexplained.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True)
+        events = [
+            OrderEvent(order_id=pk, at=now, to_state=State.QUEUED, actor=SYSTEM, reason=reasons[pk])
+            for pk in ids
+            if pk in reasons
+        ]
+        OrderEvent.objects.bulk_create(events, batch_size=BATCH)
 
 
-def _batches(rows: Sequence[tuple[Any, ...]]) -> list[str]:
-    return [json.dumps(rows[first : first + BATCH]) for first in range(0, len(rows), BATCH)]
+def _write(rows: Sequence[tuple[Any, ...]], *columns: str) -> None:
+    for batch in (rows[first : first + BATCH] for first in range(0, len(rows), BATCH)):
+        with connection.cursor() as cursor:
+            if connection.vendor == "postgresql":
+                more = "".join(f", {name} = value -> {index}" for index, name in enumerate(columns, 2))
+                cursor.execute(POSTGRESQL.format(more=more), [json.dumps(batch)])
+            else:
+                values = [(rank, *map(json.dumps, rest), pk) for pk, rank, *rest in batch]
+                cursor.executemany(SQLITE.format(more="".join(f", {name} = %s" for name in columns)), values)

@@ -14,6 +14,7 @@ from django.utils import timezone
 from accounts.models import Project
 from billing.budgets import BudgetUse, budget_uses, budget_window
 from billing.consumption import Consumption
+from billing.dearest import ROUNDING
 from billing.ledger import LEDGER, bundles_drawn
 from billing.models import Budget, Bundle, Commitment, Meter
 from billing.months import Month
@@ -79,7 +80,8 @@ class Spending:
         )
         meters = list(unsettled.select_related("commitment", "project"))
         self.posted = budget_uses(budgets, now)
-        self.windows.update({(one, self.posted[one.pk].since): self.posted[one.pk].used for one in budgets})
+        self._fullest = Counter[int]()  # by budget, the most in any of its windows
+        self._count(Cost({(one, self.posted[one.pk].since): self.posted[one.pk].used for one in budgets}))
         for meter in meters:
             unposted = self._rater.due(meter, meter.through_s, meter.until(self._now_s))
             self._count(self._cost(meter, unposted))
@@ -97,7 +99,7 @@ class Spending:
         self, consumption: Consumption, seconds: int, start: datetime | None = None
     ) -> dict[str, Any] | None:
         """The reason `budget`, if work of that length would not fit. It starts now, or at a later `start`."""
-        if not self.applies_to(consumption.project):
+        if not self.applies_to(consumption.project) or self._surely_fits(consumption, seconds):
             return None
         cost = self._cost_of_run(consumption, seconds, start)
         return cost.stop or _passed(self.windows, cost.windows)
@@ -129,6 +131,18 @@ class Spending:
             meter.gpus = meter.commitment.gpus * WHOLE  # what is not delivered now may be again
         dues = self._rater.due(meter, max(meter.start_s, self._now_s), meter.end_s or 0, whole=True)
         self._count(self._cost(meter, dues, meter.commitment if meter.kind == Meter.Kind.HOLD else None))
+
+    def _surely_fits(self, consumption: Consumption, seconds: int) -> bool:
+        """At the highest rates, and in each budget's fullest window. It spares rating most orders."""
+        project, dearest = consumption.project, self._reach.dearest
+        if dearest is None or project.organisation_id in self._reach.stopped:
+            return False
+        money, gpus = dearest.of(consumption)
+        for budget in self._budgets_above(project.organisation_id, project.lineage):
+            most = money * seconds if budget.unit == Budget.Unit.MONEY else in_gpu_hours(gpus * seconds)
+            if self._fullest[budget.pk] + most + ROUNDING > budget.total:
+                return False
+        return True
 
     def _cost_of_run(self, consumption: Consumption, seconds: int, start: datetime | None) -> Cost:
         start_s = max(self._now_s, epoch(start) if start else 0)
@@ -187,7 +201,8 @@ class Spending:
 
     def _count(self, cost: Cost) -> None:
         for window, amount in cost.windows.items():
-            self.windows[window] += amount
+            self.windows[window] = total = self.windows[window] + amount
+            self._fullest[window[0].pk] = max(self._fullest[window[0].pk], total)
         for bundle, quantity in cost.draws.items():
             self._draws[bundle] += quantity
 

@@ -5,31 +5,30 @@ It adds up sizes and times at the highest rates that any price or contract has. 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any
 
-from django.db.models import Max, Q
+from django.db.models import Q
 
 from accounts.models.tree import lineage_of
 from billing.budgets import MONTHS, budget_uses, budget_window
+from billing.dearest import METER_SIZE, ROUNDING, Dearest, Pace
 from billing.ledger import bundles_drawn
 from billing.models import BillingSettings, Budget, Bundle, Meter
 from billing.pricebook import PriceBook
 from billing.totals import Owner
-from billing.units import GPU_HOUR, HOUR_S, UNITS, in_gpu_hours
-from catalogue.models import GPU_MEASURES, Kind, Measure
-from catalogue.money import MILLION
+from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
+from catalogue.models import Kind
 from common.times import epoch, moment_of
 from common.units import WHOLE
 from scheduling.limits.consumption import LEASE_S, allowed_seconds
 from scheduling.models import Order, Placement
 
 LONGEST_MONTH_S = (31 * 24 + 2) * HOUR_S  # with a change of the clocks
-ROUNDING = MILLION  # far more than all the rounding of rates and lines
 ORDER_SIZE = ("replicas", "gpus", "cpus", "memory_mib", "storage_gib", "mig_profile", "kind")
-METER_SIZE = ("gpus", "slices", "cpus", "memory_mib", "storage_gib", "networks")
 Lineage = tuple[int, ...]
 
 
@@ -41,13 +40,8 @@ class Reach:
     organisations: set[int] = field(default_factory=set)
     projects: set[int] = field(default_factory=set)
     limited: set[int] = field(default_factory=set)  # the organisations with such a budget or hard stop
-
-
-class Pace(NamedTuple):
-    """The most that something adds in a second: in millionths of money, and in thousandths of a GPU."""
-
-    money: float
-    gpus: int
+    stopped: set[int] = field(default_factory=set)  # those with such a hard stop
+    dearest: Dearest | None = None
 
 
 def reach_of(
@@ -62,35 +56,31 @@ def reach_of(
 
     A budget that has closed a window `since` then is always among them.
     """
-    owners = {
-        (order.project.organisation_id, one) for order in orders for one in (*order.project.lineage, None)
-    }
-    organisations = {organisation for organisation, _ in owners}
-    above = Q(project=None) | Q(project__in={project for _, project in owners if project})
+    projects = {order.project_id: order.project for order in orders}.values()
+    organisations = {project.organisation_id for project in projects}
+    above = Q(project=None) | Q(project__in={one for project in projects for one in project.lineage})
     budgets = list(Budget.objects.filter(above, organisation__in=organisations, hard=True).order_by("slug"))
     stops = Bundle.objects.filter(above, organisation__in=organisations, hard_stop=True, ends_at__gt=now)
     stopping = set(stops.order_by().values_list("pk", "organisation"))
     if not (limited := {one.organisation_id for one in budgets} | {owner for _, owner in stopping}):
         return Reach()
     worst = _Worst(limited, prices, epoch(now))
-    for order in orders:
-        if order.project.organisation_id in limited:
-            worst.add_order(order, allowed_seconds(order) if seconds is None else seconds)
+    worst.add_orders(orders, seconds)
     near = worst.budgets_near(budgets, epoch(since or now))
     # Once a bundle may run out, it matters to a budget who has drawn on it.
     emptied = worst.bundles_near()
-    limited = {one.organisation_id for one in near}
-    limited |= {one.organisation_id for one in emptied if (one.pk, one.organisation_id) in stopping}
+    stopped = {one.organisation_id for one in emptied if (one.pk, one.organisation_id) in stopping}
+    limited = {one.organisation_id for one in near} | stopped
     reached = {
         (one.organisation_id, one.project_id) for one in (*near, *emptied) if one.organisation_id in limited
     }
     whole = {organisation for organisation, project in reached if project is None} | (worst.moved & limited)
-    projects = {
+    below = {
         lineage[0]
         for organisation, lineage in worst.lineages
         if organisation not in whole and any((organisation, one) in reached for one in lineage)
     }
-    return Reach(near, whole, projects, limited)
+    return Reach(near, whole, below, limited, stopped, worst.dearest)
 
 
 class _Worst:
@@ -98,7 +88,7 @@ class _Worst:
 
     def __init__(self, organisations: set[int], prices: PriceBook, now_s: int) -> None:
         self._organisations, self._now_s = organisations, now_s
-        self._unposted_since_s = now_s
+        self._unposted_since_s, self.dearest = now_s, Dearest(prices, organisations)
         self._money: dict[tuple[int, Lineage], float] = defaultdict(float)
         self._gpus: Counter[tuple[int, Lineage]] = Counter()
         self._committed: dict[Owner, list[Pace]] = defaultdict(list)
@@ -108,10 +98,6 @@ class _Worst:
         meters = Meter.objects.filter(is_settled=False, organisation__in=organisations)
         whose = ("organisation", "project", "project__ancestry", "project__moved_s")
         rows = list(meters.values_list(*whose, "kind", "through_s", "end_s", "commitment__gpus", *METER_SIZE))
-        terms = Meter.objects.filter(commitment__organisation__in=organisations, kind=Meter.Kind.COMMITMENT)
-        agreed = terms.aggregate(highest=Max("rate", default=0))["highest"]
-        self._rates = {measure: (prices.highest[measure] + 1) / UNITS[measure].steps for measure in Measure}
-        self._gpu_rate = (max(agreed, *(prices.highest[measure] for measure in GPU_MEASURES)) + 1) / GPU_HOUR
         for organisation, project, ancestry, moved_s, kind, through_s, end_s, committed, *size in rows:
             lineage = lineage_of(project, ancestry)
             if moved_s and moved_s > through_s:
@@ -119,13 +105,13 @@ class _Worst:
             self._unposted_since_s = min(self._unposted_since_s, through_s)
             if kind == Meter.Kind.COMMITMENT:
                 # Its term may be years, of which a budget counts only what lies in one window.
-                pace = self._pace(max(size[0], committed * WHOLE), *size[1:])
+                pace = self.dearest.pace(max(size[0], committed * WHOLE), *size[1:])
                 self._add(organisation, lineage, pace, 0)
                 for owner in (*lineage, None):
                     self._committed[organisation, owner].append(pace)
             else:
                 until_s = end_s if kind == Meter.Kind.HOLD else now_s
-                self._add(organisation, lineage, self._pace(*size), until_s - through_s)
+                self._add(organisation, lineage, self.dearest.pace(*size), until_s - through_s)
         self._add_placed()
 
     @property
@@ -133,9 +119,12 @@ class _Worst:
         """Of all that have anything to be charged for, each with its organisation."""
         return self._gpus.keys()
 
-    def add_order(self, order: Order, seconds: int) -> None:
-        pace = self._order_pace(*[getattr(order, name) for name in ORDER_SIZE])
-        self._add(order.project.organisation_id, order.project.lineage, pace, seconds)
+    def add_orders(self, orders: Iterable[Order], seconds: int | None) -> None:
+        size_of = attrgetter(*ORDER_SIZE)
+        for order in orders:
+            if (project := order.project).organisation_id in self._organisations:
+                asked_s = allowed_seconds(order) if seconds is None else seconds
+                self._add(project.organisation_id, project.lineage, self._order_pace(size_of(order)), asked_s)
 
     def budgets_near(self, budgets: list[Budget], since_s: int) -> list[Budget]:
         uses, zone = budget_uses(budgets, moment_of(self._now_s)), BillingSettings.current().zone
@@ -177,34 +166,19 @@ class _Worst:
         rows = runs.order_by().values_list("due_at", *(f"order__{name}" for name in of_order))
         for due_at, organisation, project, ancestry, limit_s, *size in rows:
             seconds = epoch(due_at) - self._now_s if due_at else limit_s or LEASE_S
-            self._add(organisation, lineage_of(project, ancestry), self._order_pace(*size), seconds)
+            self._add(organisation, lineage_of(project, ancestry), self._order_pace(tuple(size)), seconds)
 
     def _add(self, organisation: int, lineage: Lineage, pace: Pace, seconds: int) -> None:
         key, seconds = (organisation, lineage), max(seconds, 0)
         self._money[key] += pace.money * seconds
         self._gpus[key] += pace.gpus * seconds
 
-    def _order_pace(
-        self, replicas: int, gpus: int, cpus: int, memory: int, storage: int, mig: str, kind: str
-    ) -> Pace:
-        size = (
-            gpus * replicas,
-            replicas if mig else 0,
-            cpus * replicas,
-            memory * replicas,
-            storage * replicas,
-        )
-        return self._pace(*size, int(kind == Kind.NETWORK))
-
-    def _pace(self, *size: int) -> Pace:
-        """For a meter's `METER_SIZE`. A slice has at most a card, and its price may be a card's."""
+    def _order_pace(self, size: tuple[Any, ...]) -> Pace:
         if size not in self._paces:
-            gpus, others = max(size[0], size[1] * WHOLE), size[2:]
-            measures = (Measure.CPU, Measure.MEMORY, Measure.STORAGE, Measure.NETWORK)
-            rest = sum(
-                self._rates[measure] * amount for measure, amount in zip(measures, others, strict=True)
+            replicas, gpus, cpus, memory_mib, storage_gib, mig_profile, kind = size
+            self._paces[size] = self.dearest.of_replicas(
+                replicas, gpus, bool(mig_profile), cpus, memory_mib, storage_gib, kind == Kind.NETWORK
             )
-            self._paces[size] = Pace(gpus * self._gpu_rate + rest, gpus)
         return self._paces[size]
 
 

@@ -72,6 +72,6 @@ def test_waits_are_written_in_the_same_few_queries_however_many_differ(halls):
         with CaptureQueriesContext(connection) as queries:
             cycle_run()
         assert [Order.objects.get(pk=one.pk).reason["asked"] for one in orders] == [1000 * n for n in sizes]
-        return sum(query["sql"].startswith("UPDATE scheduling_order") for query in queries)
+        return sum("UPDATE scheduling_order" in query["sql"] for query in queries)
 
     assert queries_for([1, 2, 4, 8]) == 1

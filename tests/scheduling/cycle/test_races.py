@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from common.errors import Refusal
 from scheduling import engine
@@ -97,3 +97,16 @@ def test_only_the_lock_keeps_two_cycles_from_passing_a_quota(halls, monkeypatch,
         monkeypatch.setattr(run, "lock", lambda *names: None)
     together(run.cycle_run, overtake)
     assert Order.objects.filter(state="starting").count() == (1 if locking else 2)
+
+
+def test_a_cycle_explains_the_others_while_one_waiting_order_is_being_changed(halls):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite runs one transaction at a time")
+    changed, other = halls.order(), halls.order()
+    Quota.objects.update(gpus=0)
+    with transaction.atomic():
+        Order.objects.select_for_update().get(pk=changed.pk)
+        together(run.cycle_run)
+    assert list(Order.objects.exclude(rank=None)) == [other]
+    run.cycle_run()
+    assert [order.events.filter(reason__code="quota").count() for order in (changed, other)] == [1, 1]
