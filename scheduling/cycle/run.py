@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from billing.metering import commitments_deliver, commitments_mischarged
-from common.locking import CAPACITY, lock, times_locked
+from common.locking import CAPACITY, STALLED_HOLDER_S, lock, times_locked
 from common.waking import wake
 from scheduling import engine
 from scheduling.chains.ending import chains_end
@@ -66,8 +66,9 @@ def cycle_run() -> engine.Decisions:
     proposal = _propose(now)
     with transaction.atomic():
         lock(CAPACITY)
-        # No cycle may act on a picture that another holder has outdated. This time, nobody can.
-        if times_locked() > locked + 1 and proposal.is_binding():
+        # No cycle may act on a picture that another holder, or a long pause, has outdated.
+        is_outdated = times_locked() > locked + 1 or (timezone.now() - now).total_seconds() > STALLED_HOLDER_S
+        if is_outdated and proposal.is_binding():
             proposal = _propose(_calendar_advance())
         _commit(proposal)
     waits_commit(proposal.decisions.waits, proposal.held_back, proposal.orders, proposal.offerings.now)

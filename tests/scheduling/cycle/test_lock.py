@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from common.locking import CAPACITY, lock
 from scheduling import engine
@@ -41,6 +42,13 @@ def test_a_start_that_a_change_has_outdated_is_decided_again_under_the_lock(hall
     order, calls = halls.order(), meanwhile(cut_quotas)
     cycle_run()
     assert (calls, Order.objects.get(pk=order.pk).state) == ([False, True], "queued")
+
+
+def test_a_cycle_that_was_paused_decides_again(clock, halls, meanwhile):
+    order = halls.order()
+    meanwhile(lambda: clock.shift(600))
+    cycle_run()
+    assert order.placements.get().placed_at == timezone.now()
 
 
 def test_a_change_that_is_rolled_back_outdates_nothing(halls, meanwhile):
