@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -24,7 +24,21 @@ CONTEXT_MIB = 1024
 SUMS = ("measured_gpu_s", "busy_gpu_s", "memory_mib_s", "energy_j")
 THRESHOLDS = ("idle_compute_percent", "idle_traffic_percent", "idle_power_percent")
 PART = ("placement_id", "part")
-TRACKED = ("last_s", "quiet_s", "measured_s", "peak_compute", "peak_memory_mib", "active_cards")
+
+
+@dataclass(slots=True)
+class Tracked:
+    """The figures of an `Activity`, without the cost of a model."""
+
+    last_s: float = 0
+    quiet_s: float = 0
+    measured_s: float = 0
+    peak_compute: float = 0
+    peak_memory_mib: float = 0
+    active_cards: int = 0
+
+
+TRACKED = [field.name for field in fields(Tracked)]
 
 
 class Run(NamedTuple):
@@ -45,8 +59,8 @@ class Sample:
 
 
 @compiled
-def _activities_of(placements: Collection[int]) -> QuerySet[Activity]:
-    return Activity.objects.filter(placement__in=placements)
+def _activities_of(placements: Collection[int]) -> QuerySet[Activity, Any]:
+    return Activity.objects.filter(placement__in=placements).values_list(*PART, *TRACKED)
 
 
 @transaction.atomic(savepoint=False)
@@ -56,12 +70,12 @@ def samples_record(samples: Sequence[Sample], policy: Policy | None = None) -> N
         return
     policy = policy or Policy.current()
     known = _activities_of({sample.run.placement for sample in samples})
-    activities = {(activity.placement_id, activity.part): activity for activity in known}
+    activities = {(placement, part): Tracked(*figures) for placement, part, *figures in known}
     sums: dict[tuple[int, int, int, int], list[float]] = defaultdict(lambda: [0.0] * len(SUMS))
     touched = {}
     for sample in samples:
         run, key = sample.run, (sample.run.placement, sample.part)
-        activity = activities.get(key) or Activity(placement_id=run.placement, part=sample.part)
+        activity = activities.get(key) or Tracked()
         if sample.end_s <= activity.last_s:
             continue
         touched[key] = activities[key] = activity
@@ -103,7 +117,7 @@ def _rates(sample: Sample) -> tuple[float, ...]:
     return measured, busy, memory, power
 
 
-def _track(activity: Activity, sample: Sample, seconds: float, policy: Policy) -> None:
+def _track(activity: Tracked, sample: Sample, seconds: float, policy: Policy) -> None:
     readings = sample.readings
     complete = len(readings) >= sample.run.cards
     unbroken = sample.end_s - seconds - activity.last_s <= MAX_GAP_S
