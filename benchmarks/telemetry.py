@@ -72,6 +72,7 @@ def load(portal: Portal, hosts: list[Host], rounds: int) -> None:
             pending.append(threads.submit(host.report, http, min(due, time.time()), len(hosts) / RATE))
         for answer in pending:
             answer.result()
+    time.sleep(1.5)  # The gateway writes samples a second later.
 
 
 def stored_gpu_seconds(portal: Portal) -> float:

@@ -51,6 +51,7 @@ BACKGROUND: list[Callable[[web.Application], AsyncIterator[None]]] = [
     front.web_server_session,
     hosts.hosts_state,
     logs.watch,
+    reports.samples_writing,
 ]
 
 

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -22,8 +24,10 @@ from scheduling.backends.baremetal.senders import Sender
 from scheduling.backends.baremetal.volumes import volumes_exchange
 from scheduling.inventory.readings import Reading
 from scheduling.logs.writing import logs_open
-from scheduling.models import Agent, Node, Replica
+from scheduling.models import Agent, Node, Policy, Replica
 from scheduling.orders.activity import Run, Sample, samples_record
+
+SampleTaker = Callable[[list[Sample], Policy], None]
 
 QUICKEST_S = 2
 SLOWEST_S = 30
@@ -46,12 +50,21 @@ CEILINGS = {
 }
 
 
-def report_record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
-    return control_prove(sender.installation, sender.agent, report) | _record(sender, report)
+def report_record(
+    sender: Sender, report: protocol.Report, samples_take: SampleTaker = samples_record
+) -> dict[str, Any]:
+    """`samples_take` may gather the samples of many reports, to record them together."""
+    proof = control_prove(sender.installation, sender.agent, report)
+    with _atomic_if(report.inventory or report.xids or report.volumes):
+        return proof | _record(sender, report, samples_take)
 
 
-@transaction.atomic
-def _record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
+def _atomic_if(has_news: object) -> AbstractContextManager[None]:
+    """Most reports change one row, and a transaction would add two round trips."""
+    return transaction.atomic() if has_news else nullcontext()
+
+
+def _record(sender: Sender, report: protocol.Report, samples_take: SampleTaker) -> dict[str, Any]:
     agent, now = sender.agent, timezone.now()
     # Adding this to the host's times puts them on the portal's clock.
     skew_s = now.timestamp() - report.sent_at
@@ -66,9 +79,15 @@ def _record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
     xids_record(agent, report.xids)
     replicas = _replicas_on(agent.node_id)
     statuses = {status.key: status for status in report.work}
-    for replica in replicas:
-        if status := statuses.get(str(replica)):
-            _status_record(replica, status, skew_s, now)
+    news = [
+        (replica, differing)
+        for replica in replicas
+        if (status := statuses.get(str(replica)))
+        and (differing := _status_changes(replica, status, skew_s, now))
+    ]
+    with _atomic_if(news):
+        for replica, differing in news:
+            _status_record(replica, differing)
     unended = [key for key, status in statuses.items() if status.state != "ended"]
     unknown = unknown_among(agent.node_id, set(unended) - set(map(str, replicas)))
     is_occupied = any(statuses[key].state == "running" and not statuses[key].ended_at for key in unknown)
@@ -77,7 +96,7 @@ def _record(sender: Sender, report: protocol.Report) -> dict[str, Any]:
     seen = agent.last_sample if agent.last_sample <= report.sent_at else 0
     if fresh := [sample for sample in report.samples if seen < sample.at <= report.sent_at]:
         changes["last_sample"] = max(sample.at for sample in fresh)
-        samples_record([one for sample in fresh for one in _samples(sample, replicas, skew_s)], sender.policy)
+        samples_take([one for sample in fresh for one in _samples(sample, replicas, skew_s)], sender.policy)
     # Before its first inventory an agent counts as not having reported.
     if agent.inventory_digest or agent.seen_at:
         rows_update(Agent, [agent.pk], changes)
@@ -120,7 +139,7 @@ def _pace(minute: int) -> float:
     return min(max(Agent.objects.filter(revoked_at=None).count() / FLEET_RATE, QUICKEST_S), SLOWEST_S)
 
 
-def _status_record(replica: Any, status: protocol.Status, skew_s: float, now: datetime) -> None:
+def _status_changes(replica: Any, status: protocol.Status, skew_s: float, now: datetime) -> dict[str, Any]:
     changes = {
         name: value for name in STATUS_FIELDS if (value := getattr(status, name)) != getattr(replica, name)
     }
@@ -133,13 +152,16 @@ def _status_record(replica: Any, status: protocol.Status, skew_s: float, now: da
         measured = replica.started_at + timedelta(seconds=status.ended_at - status.started_at)
         if abs(measured - changes["ended_at"]) <= MAX_DELAY:
             changes["ended_at"] = measured
+    return changes
+
+
+def _status_record(replica: Any, changes: dict[str, Any]) -> None:
     for name, value in changes.items():
         setattr(replica, name, value)
     if "started_at" in changes:
         logs_open(replica.placement_id, [replica.number])
-    if changes:
-        replica.save(update_fields=list(changes))
-        wake("scheduling.tasks.pool", replica.pool_id)
+    replica.save(update_fields=list(changes))
+    wake("scheduling.tasks.pool", replica.pool_id)
 
 
 def _samples(sample: protocol.Sample, replicas: list[Any], skew_s: float) -> list[Sample]:

@@ -4,10 +4,16 @@ import time
 
 import httpx
 import pytest
+import time_machine
+from django.db.models import Sum
 
-from scheduling.models import Agent
+from portal.gateway import reports
+from scheduling.models import Agent, GpuUse
+from tests.agent.estate import reading
 from tests.agent.fleet import Fleet
 from tests.portal.gateway.test_front import gateway  # noqa: F401
+from tests.services.gateway import local_gateway
+from tests.services.processes import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -36,3 +42,30 @@ def test_only_a_routine_report_is_answered_there(gateway):  # noqa: F811
     answer = send().json()
     assert Agent.objects.get().seen_at > before
     assert answer == host.send().json()
+
+
+@pytest.mark.parametrize("gather_s", [0, 3600], ids=["while it serves", "as it stops"])
+def test_gathered_samples_are_written_once(monkeypatch, gather_s):
+    def measured():
+        return round(GpuUse.objects.aggregate(all=Sum("measured_gpu_s", default=0))["all"])
+
+    monkeypatch.setattr(reports, "GATHER_S", gather_s)
+    with time_machine.travel(time.time(), tick=False) as clock, local_gateway() as running:
+        fleet = Fleet(clock)
+        host = fleet.add()
+        fleet.run(gpus=2)
+        readings = [reading(card["uuid"], 50) for card in host.inventory["cards"]]
+        for seconds in (30, 30, 0):  # the last is a repeat
+            clock.shift(seconds)
+            sample = {"at": time.time(), "seconds": 30, "readings": readings}
+            httpx.post(
+                f"{running.url}/agent/v1/nodes/{host.id}/report/",
+                json={"sent_at": time.time(), "digest": "d", "samples": [sample]},
+                headers={"Authorization": f"Bearer {host.credential}"},
+                trust_env=False,
+            ).raise_for_status()
+        if gather_s:
+            assert measured() == 0
+        else:
+            wait_until(lambda: measured() == 120, "the samples")
+    assert measured() == 120
