@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from billing.consumption import Consumption
@@ -16,6 +17,7 @@ from billing.units import HOUR_S, UNITS
 from catalogue.models import GPU_MEASURES, Measure, Plan, Price
 from catalogue.models.prices import SCOPE
 from catalogue.money import divide
+from common.compiled import compiled
 from common.units import WHOLE
 
 BASIS_POINTS = 10_000
@@ -44,6 +46,11 @@ def _gpu_plan(meter: Meter, asked: str) -> str:
     return asked or (Plan.ON_DEMAND if meter.plan == Plan.COMMITTED else meter.plan)
 
 
+@compiled
+def _prices() -> QuerySet[Price, Any]:
+    return Price.objects.order_by("valid_from").values_list(*SCOPE, "valid_from", "rate", "discount")
+
+
 class PriceBook:
     """All prices, read in one query."""
 
@@ -55,9 +62,7 @@ class PriceBook:
         self._priced: dict[tuple[object, ...], list[Scope]] = {}
         self._with_own: set[object] = set()  # the organisations that have prices or discounts of their own
         self.highest: Counter[str] = Counter()  # by measure, the highest rate of any time and scope
-        for *scope, start, rate, discount in Price.objects.order_by("valid_from").values_list(
-            *SCOPE, "valid_from", "rate", "discount"
-        ):
+        for *scope, start, rate, discount in _prices():
             if discount is not None:
                 rate = int(discount * BASIS_POINTS / 100)
                 self._discounted.add(scope[SCOPE.index("organisation_id")])

@@ -17,6 +17,7 @@ from billing.pricebook import PriceBook, Rates, sizes
 from billing.units import HOUR_S, UNITS, cost_between
 from catalogue.models import GPU_MEASURES, Plan
 from catalogue.money import divide
+from common.compiled import compiled
 
 Kind = Meter.Kind
 
@@ -77,10 +78,21 @@ def _unwaived(hold: Meter, unused: list[tuple[int, int, int]]) -> Iterator[tuple
             yield a, b, max(size - waived, 0)
 
 
+@compiled
+def _all_bundles() -> QuerySet[Bundle]:
+    return Bundle.objects.order_by()
+
+
+@compiled
+def _bundles_of(organisations: Collection[int]) -> QuerySet[Bundle]:
+    return Bundle.objects.filter(organisation__in=organisations).order_by()
+
+
 class Rater:
     def __init__(self, now: datetime | None = None, organisations: Collection[int] | None = None) -> None:
         """With `organisations` it reads only their contracts, and can rate only their meters."""
         self._whose = Q() if organisations is None else Q(organisation__in=organisations)
+        self._organisations = organisations
         self.prices = PriceBook(now)
         self.zone = BillingSettings.current().zone
         self._moves: dict[int, list[ProjectMove]] = {}
@@ -99,7 +111,7 @@ class Rater:
     @cached_property
     def _bundles(self) -> dict[tuple[int, int | None, int | None], list[Bundle]]:
         bundles: dict[tuple[int, int | None, int | None], list[Bundle]] = defaultdict(list)
-        for bundle in Bundle.objects.filter(self._whose).order_by():
+        for bundle in _all_bundles() if self._organisations is None else _bundles_of(self._organisations):
             bundles[bundle.organisation_id, bundle.project_id, bundle.gpu_model_id].append(bundle)
         return bundles
 

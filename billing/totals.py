@@ -20,6 +20,7 @@ from django.dispatch import receiver
 
 from billing.models import Item, LedgerLine
 from billing.months import Month, to_seconds
+from common.compiled import compiled
 
 MONTHS_KEPT = 26
 Key = tuple[int, bool]  # an item, and whether its lines are late
@@ -75,8 +76,7 @@ def months_kept(months: Sequence[Month], zone: tzinfo) -> dict[Month, Kept]:
     """Up to date. One query tells for all of them whether they have new lines."""
     found = {month: _kept.get((month, zone), Kept(0, {}, {})) for month in months}
     oldest = min((kept.through for kept in found.values()), default=0)
-    later = LedgerLine.objects.filter(period__in=months, pk__gt=oldest).order_by()
-    lasts = dict(later.values_list("period").annotate(Max("pk")))
+    lasts = dict(_last_lines(list(map(int, found)), oldest))
     newest = max(lasts.values(), default=0)
     for month, kept in found.items():
         if kept.through >= newest:
@@ -104,6 +104,12 @@ def _owned(earlier: Kept, totals: dict[Key, Total]) -> dict[Owner, tuple[Key, ..
             new[total.item.organisation_id, project].append(key)
     grown = {owner: (*earlier.owned.get(owner, ()), *keys) for owner, keys in new.items()}
     return earlier.owned | grown
+
+
+@compiled
+def _last_lines(periods: Sequence[int], after: int) -> QuerySet[LedgerLine, Any]:
+    later = LedgerLine.objects.filter(period__in=periods, pk__gt=after).order_by()
+    return later.values_list("period").annotate(Max("pk"))
 
 
 def _keep(month: Month, zone: tzinfo, kept: Kept) -> None:

@@ -80,6 +80,8 @@ def serve(
         parts["beat"] = _beat
     # Children are forked, so what is imported here is imported once. They must share no connection.
     get_resolver().check()
+    # Or Celery would connect to the database anew for each task. It reads this once, as the tasks are imported.
+    app.conf.CELERY_DB_REUSE_MAX = sys.maxsize
     app.loader.import_default_modules()
     connections.close_all()
     heap_settle()
@@ -129,8 +131,7 @@ def _work(queue: str) -> None:
         os.nice(10)
     if queue == "files":
         heap_return_large_blocks()
-    # Celery would connect to the database anew for each task. This keeps a connection while it is sound.
-    app.conf.CELERY_DB_REUSE_MAX = sys.maxsize
+    # Since Celery no longer closes a connection after each task, one that is broken or old is closed here.
     task_prerun.connect(lambda **_: close_old_connections(), weak=False)
     # As root, each worker would recommend a flag that only the `celery` command has.
     warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)

@@ -8,15 +8,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.models import Project
 from billing.budgets import BudgetUse, budget_uses, budget_window
 from billing.consumption import Consumption
 from billing.dearest import ROUNDING
-from billing.ledger import LEDGER, bundles_drawn
-from billing.models import Budget, Bundle, Commitment, Meter
+from billing.ledger import LEDGER
+from billing.models import Budget, Bundle, BundleBalance, Commitment, Meter
 from billing.months import Month
 from billing.rating import Due, Rater
 from billing.terms import part_within
@@ -24,6 +24,7 @@ from billing.totals import Owner
 from billing.units import GPU_HOUR, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 from catalogue.money import MILLION, divide, money_text, round_to_cents
+from common.compiled import compiled
 from common.errors import Refusal
 from common.locking import lock
 from common.times import epoch
@@ -75,10 +76,7 @@ class Spending:
         self._rater = Rater(now, self.limited)
         self._dues: dict[tuple[Consumption, int, int], tuple[Meter, list[Due]]] = {}
         # Meters before the ledger: a line written in between is counted twice, which errs on the safe side.
-        unsettled = Meter.objects.filter(
-            Q(organisation__in=reach.organisations) | Q(project__in=reach.projects), is_settled=False
-        )
-        meters = list(unsettled.select_related("commitment", "project"))
+        meters = _unsettled(reach.organisations, reach.projects)
         self.posted = budget_uses(budgets, now)
         self._fullest = Counter[int]()  # by budget, the most in any of its windows
         self._count(Cost({(one, self.posted[one.pk].since): self.posted[one.pk].used for one in budgets}))
@@ -163,7 +161,7 @@ class Spending:
 
     @cached_property
     def _drawn(self) -> Counter[int]:
-        return bundles_drawn(Bundle.objects.filter(organisation__in=self.limited))
+        return Counter(dict(_balances(self.limited)))
 
     def _cost(self, meter: Meter, dues: Iterable[Due], inside: Commitment | None = None) -> Cost:
         """GPUs `inside` a commitment add nothing to the budgets that count all of its term already."""
@@ -234,14 +232,32 @@ def budget_figures(budgets: Collection[Budget]) -> dict[int, BudgetUse]:
     }
 
 
+@compiled
+def _hard_budgets(organisations: Collection[int]) -> QuerySet[Budget]:
+    return Budget.objects.filter(organisation__in=organisations, hard=True).order_by("slug")
+
+
+@compiled
+def _with_hard_stops(organisations: Collection[int], now: datetime) -> QuerySet[Bundle, int]:
+    stops = Bundle.objects.filter(organisation__in=organisations, hard_stop=True, ends_at__gt=now)
+    return stops.order_by().values_list("organisation", flat=True)
+
+
+@compiled
+def _unsettled(organisations: Collection[int], projects: Collection[int]) -> QuerySet[Meter]:
+    whose = Q(organisation__in=organisations) | Q(project__in=projects)
+    return Meter.objects.filter(whose, is_settled=False).select_related("commitment", "project")
+
+
+@compiled
+def _balances(organisations: Collection[int]) -> QuerySet[BundleBalance, tuple[int, int]]:
+    return BundleBalance.objects.filter(bundle__organisation__in=organisations).values_list("bundle", "drawn")
+
+
 def _everything(organisations: Collection[int], now: datetime, budgets: Collection[Budget] | None) -> Reach:
     if budgets is None:
-        budgets = list(Budget.objects.filter(organisation__in=organisations, hard=True).order_by("slug"))
-    stops = Bundle.objects.filter(organisation__in=organisations, hard_stop=True, ends_at__gt=now)
-    limited = {
-        *(one.organisation_id for one in budgets),
-        *stops.order_by().values_list("organisation", flat=True),
-    }
+        budgets = _hard_budgets(organisations)
+    limited = {*(one.organisation_id for one in budgets), *_with_hard_stops(organisations, now)}
     return Reach(list(budgets), limited, set(), limited)
 
 

@@ -1,5 +1,6 @@
 """Reservations and maintenance windows. GPUs are whole cards here, and periods are half-open."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
@@ -78,6 +79,10 @@ class ReservationQuerySet(TenantQuerySet["Reservation"]):
 
     def with_details(self) -> Self:
         return self.select_related(*RESERVATION_DETAILS)
+
+    def if_any_with_details(self) -> Iterable["Reservation"]:
+        """For what each cycle looks for and seldom finds. Planning the joins takes longer than a look without them."""
+        return self.with_details() if self.exists() else ()
 
     def with_cards(self) -> Self:
         return self.prefetch_related(Prefetch("held", HeldDevice.objects.select_related("device__node")))

@@ -104,7 +104,7 @@ def archived_projects_clear(now: datetime, only: list[Project] | None = None) ->
         Q() if only is None else reduce(or_, (within(one.pk) for one in only))
     )
     holding = Reservation.objects.holding().filter(archived, ends_at__gt=now)
-    for row in holding.exclude(orders__state__in=PLACED).with_details():
+    for row in holding.exclude(orders__state__in=PLACED).if_any_with_details():
         before, row.note = audit_state(row), ARCHIVED
         tell_owners(row, "was cancelled", f"{ARCHIVED} Nothing is charged for it from now on.")
         reservation_charge_end(reservation_id=row.pk, at=now)

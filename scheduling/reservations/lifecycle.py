@@ -28,10 +28,10 @@ def reservations_advance(now: datetime) -> None:
     ending = now + timedelta(minutes=policy.hold_end_warning_minutes)
     # One that is in use has no step to take until it nears its end.
     in_use = Q(state=ReservationState.ACTIVE, first_used_at__isnull=False, ends_at__gt=ending)
-    for reservation in holding.filter(starts_at__lte=now).exclude(in_use).with_details():
+    for reservation in holding.filter(starts_at__lte=now).exclude(in_use).if_any_with_details():
         _advance(reservation, policy, uptime, now)
     soon = holding.filter(state=ReservationState.BOOKED, starts_at__lte=now + REMINDER, reminded_at=None)
-    for reservation in soon.with_details():
+    for reservation in soon.if_any_with_details():
         reservations_regroup(holding.filter(pk=reservation.pk), now)
         _remind(reservation, now, f"starts at {time_text(reservation.starts_at)}", policy)
     reservations_repair(now)
