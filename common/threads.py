@@ -17,7 +17,7 @@ T = TypeVar("T")
 DATABASE_THREADS = 6  # each keeps a connection
 _threads = ThreadPoolExecutor(DATABASE_THREADS, thread_name_prefix="database")
 _storage_threads = ThreadPoolExecutor(DATABASE_THREADS, thread_name_prefix="storage")
-SPARE_CONNECTIONS = 4
+SPARE_CONNECTIONS = 8
 _spare = queue.LifoQueue[BaseDatabaseWrapper](SPARE_CONNECTIONS)
 
 
