@@ -5,8 +5,8 @@ code upgrades a copy. Pages are found by following links from the home page, the
 the OpenAPI document. They are asked for from `berth serve` over HTTP, by an operator, who sees every row, and by an
 organisation's admin. Each figure is for the slower of the two. Downloads are not pages: see `export`.
 
-Each of today's routes is asked for three times, after once to warm it, and 20 times if one of those took half the
-target. The release's 30 slowest are then asked of both portals in turn, and their medians compared.
+Each of today's routes is asked for three times, after once to warm it, and 20 times if it is near the target.
+The release's 30 slowest are then asked of both portals in turn, and their medians compared.
 
 The second part, `--part report`, has a database of its own, written in SQL: a year of 1,000,000 hourly ledger lines,
 for 100,000 jobs of 5,000 people in 1,000 projects, with telemetry for four jobs in five. Berth's own code sums it by
@@ -40,7 +40,8 @@ COMPARED = 30
 FIRST_SAMPLES = 3
 SLOWEST_SHOWN = 10
 # Every other route is asked for at the release's address. These are asked for where today's links lead.
-NEW_PARAMETERS = ("ledger",)
+NEW_PARAMETERS = ("ledger", "order-progress")
+STREAMED = ("order-logs",)  # by the gateway now, so there is no page to compare
 
 
 def main(argv: list[str]) -> int:
@@ -107,7 +108,7 @@ def _each_route(report: Report, site: Site, samples: int) -> None:
     for route, addresses in site.addresses.items():
         for reader, address in site.warmed(addresses).items():
             times = [site.ms(reader, address) for _ in range(FIRST_SAMPLES)]
-            if max(times) > TARGET_MS / 2:
+            if max(times) > TARGET_MS / 2 and min(times) < 3 * TARGET_MS:
                 times += [site.ms(reader, address) for _ in range(samples - FIRST_SAMPLES)]
             p95[route] = max(percentile(times, 0.95), p95.get(route, 0))
     report.figure("routes", len(p95))
@@ -124,6 +125,7 @@ def _beside_release(report: Report, old: Site, new: Site, turns: int) -> None:
             (min(old.ms(*asked), old.ms(*asked)) for asked in old.warmed(addresses).items()), default=0
         )
         for route, addresses in old.addresses.items()
+        if route not in STREAMED
     }
     totals = [0.0, 0.0]
     for route in sorted(first, key=first.__getitem__, reverse=True)[:COMPARED]:
