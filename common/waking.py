@@ -20,9 +20,14 @@ def wake(task: str, *arguments: object) -> None:
         if last_arguments == arguments and last_at > asked_at:
             return
         sent[task] = (arguments, time.monotonic())
-        try:
-            current_app.send_task(task, args=arguments, headers={"sent_at": time.time()}, ignore_result=True)
-        except Exception as error:  # each broker raises its own kinds
-            logger.warning("The broker did not take %s: %s", task, error)
+        wake_now(task, *arguments)
 
     transaction.on_commit(send)
+
+
+def wake_now(task: str, *arguments: object) -> None:
+    """For a thread that has nothing to do with the database."""
+    try:
+        current_app.send_task(task, args=arguments, headers={"sent_at": time.time()}, ignore_result=True)
+    except Exception as error:  # each broker raises its own kinds
+        logger.warning("The broker did not take %s: %s", task, error)

@@ -35,6 +35,7 @@ class Holdings:
 
 class Backend(ABC):
     inventory_is_complete = True  # False if `inventory` gave only the nodes that have changed
+    has_more = False  # True if `converge` has left work to a pass that should follow at once
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool

@@ -22,7 +22,7 @@ Json = dict[str, Any]
 TIMEOUT_S = 10.0
 WATCH_S = 60
 PAGE_SIZE = 500
-CONNECTIONS = 16
+CONNECTIONS = 32
 THROTTLED_RETRIES = 2
 RANCHER_ADVICE = (
     "Rancher's proxy takes service accounts' tokens only from 2.9, with JWT Authentication turned on for the cluster."
@@ -75,6 +75,11 @@ class RefusedError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def is_quota_conflict(self) -> bool:
+        """Writes to one namespace have raced to be counted in its quota, and this one was not made."""
+        return self.status == 409 and "fulfilled on resourcequotas" in str(self)
 
 
 def manifest(kind: str, name: str, namespace: str = "", labels: Json | None = None, **fields: Any) -> Json:
@@ -151,7 +156,12 @@ class Api:
     def create(self, wanted: Json) -> Json | None:
         """None if it exists already."""
         path = path_of(wanted["kind"], wanted["metadata"].get("namespace", ""))
-        return self._unless(409, "POST", path, {"fieldManager": "berth", "fieldValidation": "Strict"}, wanted)
+        try:
+            return self._call("POST", path, {"fieldManager": "berth", "fieldValidation": "Strict"}, wanted)
+        except RefusedError as error:
+            if error.status != 409 or error.is_quota_conflict:
+                raise
+            return None
 
     def apply(self, wanted: Json) -> Json:
         query = {"fieldManager": "berth", "force": "true", "fieldValidation": "Strict"}

@@ -105,16 +105,22 @@ class KubernetesBackend(Backend):
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
         self._survey.recorded()
         runs = {run.placement.pk: run for run in runs_of(self.snapshot, placements)}
-        deadline, observations = time.monotonic() + PASS_BUDGET_S, []
-        for run in (runs[placement] for placement in self._due if placement in runs):
-            observations.append(seen := self._converge(run))
-            self.snapshot.memory.work_queue.visited(
-                self._due[seen.placement], run.pods, settled=_is_settled(run, seen)
-            )
-            if time.monotonic() > deadline:
-                break
+        deadline, observations = time.monotonic() + PASS_BUDGET_S, {}
+        with self.snapshot.writes as writes:
+            for run in (runs[placement] for placement in self._due if placement in runs):
+                observations[run.placement.pk] = self._converge(run)
+                if time.monotonic() > deadline:
+                    break
+        observations |= {pk: self._troubled(runs[pk], error) for pk, error in writes.errors.items()}
+        queue = self.snapshot.memory.work_queue
+        for pk, seen in observations.items():
+            if runs[pk].is_unfinished:
+                queue.put_back(self._due[pk])
+            else:
+                queue.visited(self._due[pk], runs[pk].pods, settled=_is_settled(runs[pk], seen))
+        self.has_more = queue.has_new(self.snapshot.entries)
         sweep(self.snapshot)
-        return observations
+        return list(observations.values())
 
     def holdings(self) -> Holdings:
         with self._rights_needed():
@@ -153,17 +159,21 @@ class KubernetesBackend(Backend):
         driver, placement = DRIVERS.get(run.order.kind, containers), run.placement
         try:
             return driver.remove(run) if placement.must_stop else driver.keep(run)
-        except StuckError as error:
-            return run.seen(teardown_error=str(error))
-        except Refusal as refusal:
-            return run.failed(Cause.BAD_REQUEST, refusal.message)
-        except RefusedError as error:
-            return self._refused(run, error)
         except (UnreachableError, InterfaceError, OperationalError):
             raise
-        except Exception:
-            logger.exception("%s could not be handled; the next pass tries again.", placement)
-            return run.seen()
+        except Exception as error:
+            return self._troubled(run, error)
+
+    def _troubled(self, run: Run, error: Exception) -> Observation:
+        run.is_unfinished = False
+        if isinstance(error, StuckError):
+            return run.seen(teardown_error=str(error))
+        if isinstance(error, Refusal):
+            return run.failed(Cause.BAD_REQUEST, error.message)
+        if isinstance(error, RefusedError):
+            return self._refused(run, error)
+        logger.error("%s could not be handled; the next pass tries again.", run.placement, exc_info=error)
+        return run.seen()
 
     def _refused(self, run: Run, error: RefusedError) -> Observation:
         if is_quota_refusal(error) and not (run.placement.must_stop or run.placement.started_at):

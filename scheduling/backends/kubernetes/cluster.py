@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
+from common.waking import wake_now
+from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Api, Json, RefusedError, address_of, path_of
 from scheduling.backends.kubernetes.dra.views import ClaimView, SliceView, view_claim, view_slice
 from scheduling.backends.kubernetes.logs import Collectors
@@ -29,6 +31,7 @@ class Cluster:
         self.api = Api(kubeconfig)
         self.used_at = time.monotonic()
         self.memories: dict[int, object] = {}  # by pool
+        self.woken: set[int] = set()  # the pools that have been woken since they last read the pods
         self._recent: dict[str, tuple[float, object, object]] = {}
         self._mirrors: tuple[Mirror[NodeView], Mirror[PodView]] | None = None
         self._optional: dict[str, Mirror[Any]] = {}
@@ -120,8 +123,19 @@ class Cluster:
         # Begun on first use, since a web process only makes tokens.
         with self._lock:
             if self._mirrors is None:
-                self._mirrors = Mirror(self.api, "Node", view_node), Mirror(self.api, "Pod", view_pod)
+                pods = Mirror(self.api, "Pod", view_pod, on_change=self._pod_changed)
+                self._mirrors = Mirror(self.api, "Node", view_node), pods
             return self._mirrors
+
+    def _pod_changed(self, before: PodView | None, after: PodView | None) -> None:
+        """A start or an end is recorded at once. Anything else waits for the pass of each second."""
+        if before and (after is None or (before.phase, before.helper) != (after.phase, after.helper)):
+            label = before.labels.get(names.POOL, "")
+            for pool in [
+                pool for pool in list(self.memories) if str(pool) == label and pool not in self.woken
+            ]:
+                self.woken.add(pool)
+                wake_now("scheduling.tasks.pool", pool)
 
 
 def _once_settled(write: Callable[[Json], T], wanted: Json) -> T:
@@ -130,11 +144,8 @@ def _once_settled(write: Callable[[Json], T], wanted: Json) -> T:
         try:
             return write(wanted)
         except RefusedError as error:
-            if (
-                error.status != 403
-                or time.monotonic() > deadline
-                or not any(w in str(error) for w in UNSETTLED)
-            ):
+            is_unsettled = error.status == 403 and any(words in str(error) for words in UNSETTLED)
+            if not (is_unsettled or error.is_quota_conflict) or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
 

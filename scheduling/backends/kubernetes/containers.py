@@ -1,25 +1,18 @@
 """Jobs, notebooks, containers and inference services: one pod a replica, with Berth as their controller."""
 
-from collections.abc import Sequence
 from copy import copy
 from datetime import datetime
 
 from catalogue.models import Kind
 from common.errors import Refusal
-from scheduling.backends.kubernetes import files, names
+from scheduling.backends.kubernetes import files, names, starting
 from scheduling.backends.kubernetes.api import RefusedError, path_of
-from scheduling.backends.kubernetes.dra.claims import create_claims, remove_claims, remove_surplus_claims
+from scheduling.backends.kubernetes.dra.claims import remove_claims, remove_surplus_claims
 from scheduling.backends.kubernetes.dra.domains import share_channels
 from scheduling.backends.kubernetes.endings import ending_of, progress_of
 from scheduling.backends.kubernetes.exposure import expose
-from scheduling.backends.kubernetes.mounts import ensure_mount_claims
-from scheduling.backends.kubernetes.namespaces import ensure_project
 from scheduling.backends.kubernetes.pods import (
-    attachments_of,
     companion_kinds,
-    companions,
-    is_gated,
-    pod_manifest,
 )
 from scheduling.backends.kubernetes.rollouts import (
     due_for_replacement,
@@ -46,9 +39,8 @@ def keep(run: Run) -> Observation:
         return run.seen(started_at=started_at, ending=ending)
     missing = _missing(run)
     if not run.placement.started_at:
-        _create(run, missing)
+        starting.start(run, missing)
         share_channels(run)
-        _open_gates(run, missing)
     elif missing and _has_lost_a_pod(run):
         return run.failed(Cause.REMOVED, replica=missing[0])
     signals_cue(run)
@@ -108,28 +100,6 @@ def _has_lost_a_pod(run: Run) -> bool:
     return len(pods) < len(run.nodes)
 
 
-def _create(run: Run, replicas: Sequence[int]) -> None:
-    if not replicas:
-        return
-    ensure_project(run.snapshot, run.order.project)
-    ensure_mount_claims(run)
-    for wanted in companions(run):
-        run.snapshot.cluster.apply(wanted)
-    create_claims(run, replicas)
-    attachments = attachments_of(run)
-    for replica in replicas:
-        run.snapshot.cluster.create(pod_manifest(run, replica, attachments))
-
-
-def _open_gates(run: Run, created: Sequence[int]) -> None:
-    """Reached only once the cluster has admitted every pod, so that one refusal binds none."""
-    gated = [pod.name for pod in run.pods if names.GATE in pod.gates]
-    gated += [run.pod_name(replica) for replica in created if is_gated(run)]
-    for name in gated:
-        change = {"spec": {"schedulingGates": [{"name": names.GATE, "$patch": "delete"}]}}
-        run.snapshot.api.patch(path_of("Pod", run.namespace, name), change)
-
-
 def _started_at(run: Run) -> datetime | None:
     begun = [pod for pod in run.pods if pod.started_at or pod.phase in ("Running", "Succeeded")]
     ran = [pod for pod in begun if not pod.start_error]
@@ -170,7 +140,7 @@ def _keep_serving(run: Run) -> Observation:
             why = failure_sentence(run.order, ending)
             note = f"Revision {pod.labels.get(names.REVISION)} does not start. {why}"
     try:
-        _create(run, _missing(run))
+        starting.replace(run, _missing(run))
     except (RefusedError, Refusal) as error:
         run.snapshot.cluster.forget(f"/{run.namespace}/")
         return run.seen(note=f"Revision {run.order.revision} does not start. {error}")

@@ -123,6 +123,8 @@ def _wait(run: Run, pod: PodView) -> tuple[str, bool | None]:
         return "", None
     if pod.gates - {names.GATE}:
         return f"{replica} waits for the cluster's own queue to admit it.", None
+    if pod.gates:  # the rest of its gang is being created
+        return "", None
     events = _events(run, pod)
     pulls = [each for each in events if each.get("reason") in ("Pulling", "Pulled") or _is_failed_pull(each)]
     if pulls and pulls[-1].get("reason") == "Pulling":

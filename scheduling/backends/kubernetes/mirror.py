@@ -23,8 +23,15 @@ class Mirror(Generic[T]):
     """It lags the cluster a little, so ask the API server before concluding that something has gone."""
 
     def __init__(
-        self, api: Api, kind: str, summarise: Callable[[Json], T], *, optional: bool = False
+        self,
+        api: Api,
+        kind: str,
+        summarise: Callable[[Json], T],
+        *,
+        optional: bool = False,
+        on_change: Callable[[T | None, T | None], None] = lambda before, after: None,
     ) -> None:
+        self._on_change = on_change
         self._optional, self._absent = optional, False
         self._api = api
         self._path = path_of(kind)
@@ -103,7 +110,7 @@ class Mirror(Generic[T]):
             if event["type"] == "BOOKMARK":
                 continue
             with self._lock:
-                self._listed = None
+                self._listed, before = None, self._objects.get(metadata["uid"])
                 if event["type"] == "DELETED":
                     self._objects.pop(metadata["uid"], None)
                     self._deleted.append((now := time.monotonic(), self._summarise(event["object"])))
@@ -111,4 +118,5 @@ class Mirror(Generic[T]):
                         self._deleted.popleft()
                 else:
                     self._objects[metadata["uid"]] = self._summarise(event["object"])
+            self._on_change(before, self._objects.get(metadata["uid"]))
         return version

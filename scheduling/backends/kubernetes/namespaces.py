@@ -78,7 +78,8 @@ def resource_quota(namespace: str, hard: Json) -> Json:
 
 def is_quota_refusal(error: RefusedError) -> bool:
     """Whether the ResourceQuota above refused, and not one of the site's own."""
-    return any(f"{words} quota: berth," in str(error) for words in ("exceeded", "status unknown for"))
+    refusals = (f"{words} quota: berth," for words in ("exceeded", "status unknown for"))
+    return error.is_quota_conflict or any(words in str(error) for words in refusals)
 
 
 def network_policy(

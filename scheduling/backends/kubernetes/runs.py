@@ -51,6 +51,7 @@ class Run:
             kept = set(map(self.pod_name, range(len(self.nodes))))
             self.surplus = [pod for pod in self.pods if pod.name not in kept]
             self.pods = [pod for pod in self.pods if pod.name in kept]
+        self.is_unfinished = False  # whether this visit has left writes to the next
         self.service = self.order.parent_id or self.order.pk
         self.name = f"run-{self.placement.pk}"
         self.selector = f"{names.PLACEMENT}={self.placement.pk}"

@@ -1,6 +1,7 @@
 """What one pass sees of a pool's cluster."""
 
 import math
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,9 +22,11 @@ from scheduling.backends.kubernetes.dra.views import ClaimView, SliceView
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.views import NodeView, PodView, as_known, with_slices
 from scheduling.backends.kubernetes.work_queue import Owner, WorkQueue, entries_of
+from scheduling.backends.kubernetes.writes import Writes
 from scheduling.models import Pool
 
 RDMA_PREFIXES = ("rdma/", "vpc.amazonaws.com/efa", "nvidia.com/hostdev")
+MAX_WATCH_LAG_S = 30
 
 
 class Nodes:
@@ -86,6 +89,26 @@ class Nodes:
         return smallest
 
 
+class Recent:
+    """Names that are forgotten after a while."""
+
+    def __init__(self) -> None:
+        self._added_at: dict[str, float] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._added_at
+
+    def add(self, name: str) -> None:
+        self._added_at[name] = time.monotonic()
+
+    def discard(self, name: str) -> None:
+        self._added_at.pop(name, None)
+
+    def expire(self) -> None:
+        oldest = time.monotonic() - MAX_WATCH_LAG_S
+        self._added_at = {name: at for name, at in self._added_at.copy().items() if at > oldest}
+
+
 @dataclass
 class Memory:
     """What this process keeps of a pool between passes. Losing it costs time, and nothing else."""
@@ -93,6 +116,9 @@ class Memory:
     options: Options
     nodes: Nodes | None = None
     work_queue: WorkQueue = field(default_factory=WorkQueue)
+    # Pods that were written to, of which the watch may not have told yet.
+    created: Recent = field(default_factory=Recent)
+    ungated: Recent = field(default_factory=Recent)
     recorded: dict[str, object] = field(default_factory=dict)  # by node: what its last report was made from
     recorded_all_at: float = -math.inf
     # By node: when it was found to be silent, and when it had last renewed its lease.
@@ -113,12 +139,16 @@ class ClusterSnapshot:
         ):
             last = Nodes(views, options, known, last, slices=slices, sees_claims=sees_claims)
         memory.nodes = last
+        memory.created.expire()
+        memory.ungated.expire()
         self.memory, self.nodes = memory, last
+        cluster.woken.discard(pool.pk)
         self.pods = cluster.pods()
         # Read after the pods and claims, so that none here is newer than this list.
         self.entries = entries_of(pool, options.prefix)
         self.owners = {entry.owner for entry in self.entries}
         self.now: datetime = timezone.now()
+        self.writes = Writes()
         self.ensured_projects: set[int] = set()
         self._evictions: dict[str, dict[str, str]] = {}
 

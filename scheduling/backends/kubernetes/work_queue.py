@@ -1,6 +1,7 @@
 """Which placements a pass must look at, so that it costs what has changed and not all that runs."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -70,13 +71,18 @@ class WorkQueue:
         self._visits: dict[int, Visit] = {}
 
     def due(self, entries: Collection[Entry], pods: Mapping[Owner | None, list[PodView]]) -> dict[int, Entry]:
-        """By placement: work that must stop first, then what has gone longest without a visit."""
+        """By placement: work that must stop first, then what has gone longest without a visit.
+
+        Projects take turns with their new work, so that one's sweep holds up no other's order.
+        """
+        turns: Counter[str] = Counter()
         visits = {e.placement: self._visits[e.placement] for e in entries if e.placement in self._visits}
         self._visits, now, ranked = visits, time.monotonic(), []
-        for entry in entries:
+        for entry in sorted(entries):
             last = visits.get(entry.placement)
             if not last or now >= last.next_at or (entry, pods.get(entry.owner, [])) != last[:2]:
-                ranked.append((not entry.stopping, last.at if last else 0, entry))
+                turns[entry.owner[0]] += not last
+                ranked.append((not entry.stopping, last.at if last else 0, turns[entry.owner[0]], entry))
         due = {entry.placement: entry for *_, entry in sorted(ranked)[:MAX_PER_PASS]}
         # The runs of one service are judged together.
         families = {(entry.kind, entry.service) for entry in due.values()}
@@ -88,3 +94,10 @@ class WorkQueue:
         # Spread out, so that work which started together is not repaired together for ever.
         wait = SETTLED_EVERY_S * (1 + entry.placement % 100 / 100) if settled else UNSETTLED_EVERY_S
         self._visits[entry.placement] = Visit(entry, pods, now, now + wait)
+
+    def put_back(self, entry: Entry) -> None:
+        """It comes up again as new work."""
+        self._visits.pop(entry.placement, None)
+
+    def has_new(self, entries: Collection[Entry]) -> bool:
+        return any(entry.placement not in self._visits for entry in entries)

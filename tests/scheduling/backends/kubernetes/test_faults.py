@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.models import Notification
 from billing.models import Meter
 from common.units import WHOLE
-from scheduling.backends.kubernetes import logs, names, teardown
+from scheduling.backends.kubernetes import logs, names, starting, teardown
 from scheduling.backends.kubernetes.cluster import connect, disconnect
 from scheduling.backends.kubernetes.policies import admission_policy, rule
 from scheduling.backends.sync import pool_sync
@@ -160,6 +160,20 @@ def test_a_gang_with_a_denied_pod_binds_nothing_and_backs_off_while_others_run(r
     rig.reach(gang, "failed")
     assert "site policy forbids this pod" in told(gang)
     assert (gang.placements.count(), bound_pods(rig, gang)) == (3, [])
+    rig.assert_clean()
+
+
+def test_a_large_gang_is_made_over_several_passes_and_can_be_cancelled_half_made(rig, monkeypatch):
+    monkeypatch.setattr(starting, "MAX_PODS_PER_VISIT", 1)
+    rig.add_nodes("n1")
+    gang, behind = rig.order(replicas=4), rig.order()
+    rig.until(lambda: rig.pods(behind), "the pod behind the gang")
+    assert 0 < len(rig.pods(gang)) < 4
+    assert all(pod["spec"]["schedulingGates"] for pod in rig.pods(gang))
+    rig.cancel(gang, behind)
+    assert bound_pods(rig, gang) == []
+
+    rig.cancel(rig.running(replicas=4))
     rig.assert_clean()
 
 

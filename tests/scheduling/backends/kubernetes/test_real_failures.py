@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from scheduling.backends.kubernetes import containers, teardown
+from scheduling.backends.kubernetes import starting, teardown
 from scheduling.orders.actions import order_cancel
 from scheduling.wording import sentence
 from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, told
@@ -77,7 +77,7 @@ def test_a_slow_pull_is_shown_and_outlasts_the_start_timeout(real_rig):
 
 @pytest.mark.parametrize(("code", "state"), [(0, "succeeded"), (3, "failed")])
 def test_a_job_ends_with_its_own_container_though_a_sidecar_runs_on(real_rig, monkeypatch, code, state):
-    rig, manifest = real_rig, containers.pod_manifest
+    rig, manifest = real_rig, starting.pod_manifest
 
     def injected(*arguments):
         pod = manifest(*arguments)
@@ -86,7 +86,7 @@ def test_a_job_ends_with_its_own_container_though_a_sidecar_runs_on(real_rig, mo
         pod["spec"]["containers"].append(sidecar)
         return pod
 
-    monkeypatch.setattr(containers, "pod_manifest", injected)
+    monkeypatch.setattr(starting, "pod_manifest", injected)
     order = rig.order(command=["sh", "-c", f"sleep 2; exit {code}"])
 
     def own_end():
