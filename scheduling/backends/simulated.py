@@ -17,19 +17,36 @@ SLEEP = re.compile(r"(?:(?:ba)?sh -c )?sleep (\d{1,9}(?:\.\d+)?)")
 
 class SimulatedBackend(Backend):
     def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
-        read = (
-            "pool",
-            "started_at",
-            "stop_requested_at",
-            "shrinks_to",
-            "order__command",
-            "order__time_limit_s",
-        )
-        return placements.select_related(None).select_related("order").only(*read)
+        return _as_needed(placements)
 
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
         now = timezone.now()
         return [_observe(placement, now) for placement in placements]
+
+
+def next_change_at(placements: QuerySet[Placement], now: datetime) -> datetime | None:
+    """When `converge` will next have news of one of these."""
+    if placements.exclude(started_at__isnull=False, stop_requested_at=None, shrinks_to=None).exists():
+        return now
+    return min(filter(None, map(_finishes_at, _as_needed(placements))), default=None)
+
+
+def _as_needed(placements: QuerySet[Placement]) -> QuerySet[Placement]:
+    own = ("pool", "started_at", "stop_requested_at", "shrinks_to")
+    of_order = ("order__command", "order__args", "order__time_limit_s")
+    return placements.select_related(None).select_related("order").only(*own, *of_order)
+
+
+def _finishes_at(placement: Placement) -> datetime | None:
+    order = placement.order
+    sleep = SLEEP.fullmatch(" ".join([*order.command, *order.args]))
+    if (
+        placement.started_at
+        and sleep
+        and (order.time_limit_s is None or float(sleep[1]) <= order.time_limit_s)
+    ):
+        return placement.started_at + timedelta(seconds=float(sleep[1]))
+    return None
 
 
 def _observe(placement: Placement, now: datetime) -> Observation:
@@ -38,10 +55,8 @@ def _observe(placement: Placement, now: datetime) -> Observation:
             return Observation(placement.pk, gone=True)
         return Observation(placement.pk, started_at=now)
     endings = []
-    if sleep := SLEEP.fullmatch(" ".join([*placement.order.command, *placement.order.args])):
-        finished = placement.started_at + timedelta(seconds=float(sleep[1]))
-        if placement.order.time_limit_s is None or float(sleep[1]) <= placement.order.time_limit_s:
-            endings.append(Ending(finished, exit_code=0))
+    if finished := _finishes_at(placement):
+        endings.append(Ending(finished, exit_code=0))
     if placement.stop_requested_at:
         endings.append(Ending(placement.stop_requested_at))
     ending = min(endings, key=lambda ending: ending.at, default=None)

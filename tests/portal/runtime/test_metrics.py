@@ -126,7 +126,6 @@ def test_events_are_counted_once(clock, halls):
 def test_a_worker_reports_its_cycles_and_failures_with_its_heartbeat(halls, monkeypatch):
     heartbeat("cycle")
     before = scrape()
-    monkeypatch.setattr(tasks, "_takes_turn", lambda *_: True)
     tasks.cycle.apply()
     monkeypatch.setattr(tasks, "cycle_run", lambda: 1 / 0)
     tasks.cycle.apply()
