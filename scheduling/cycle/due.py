@@ -47,7 +47,7 @@ class CycleWatch:
         if self._changed_at and cycled_at <= self._changed_at + MARGIN:
             return now
         self._changed_at, since, policy = None, cycled_at - MARGIN, Policy.current()
-        deadlines = list(_deadlines(now))
+        deadlines = list(_deadlines(policy, now))
         if any(deadline <= now for deadline in deadlines):
             return now
         moments = (*_of_orders(policy), *_of_reservations(policy, now), *_of_terms(since))
@@ -64,17 +64,20 @@ def _marks() -> object:
     )
 
 
-def _deadlines(now: datetime) -> Iterator[datetime]:
+def _deadlines(policy: Policy, now: datetime) -> Iterator[datetime]:
     """A cycle moves or clears each of these, so one that has passed is still to be handled."""
     going = Q(stop_requested_at=None)
     runs = Placement.objects.live().filter(abandoned=False)
     found = runs.aggregate(
         **{f"first_{name}": Min(name, filter=going) for name in ("due_at", "signal_at", "warn_at")},
         first_grace_end=Min("grace_ends_at", filter=Q(ended_at=None)),
-        settling=Count("pk", filter=going & (Q(started_at=None) | Q(order__surge=True))),
+        first_unstarted=Min("placed_at", filter=going & Q(started_at=None)),
+        surges=Count("pk", filter=going & Q(order__surge=True)),
     )
-    if found.pop("settling"):
+    if found.pop("surges"):  # each ends on what a back end reports
         yield now
+    if placed_at := found.pop("first_unstarted"):
+        yield placed_at + timedelta(minutes=policy.start_timeout_minutes)
     yield from filter(None, found.values())
 
 
