@@ -7,8 +7,9 @@ from scheduling.models import Order, Placement, Secret
 def berth_variables(placement: Placement, replica: int) -> dict[str, str]:
     """The attempt counts the runs that began, so above 1 there may be a checkpoint to go on from."""
     order = placement.order
-    earlier = order.placements.filter(pk__lt=placement.pk, started_at__isnull=False)
-    attempt = 1 + (earlier.count() if order.started_at else 0)
+    attempt = 1
+    if order.started_at:
+        attempt += order.placements.filter(pk__lt=placement.pk, started_at__isnull=False).count()
     return {"BERTH_ORDER": str(order.pk), "BERTH_REPLICA": str(replica), "BERTH_ATTEMPT": str(attempt)}
 
 

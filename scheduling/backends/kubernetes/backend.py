@@ -8,7 +8,7 @@ from functools import cached_property
 from types import ModuleType
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from pydantic import ValidationError
 
 from catalogue.models import Kind
@@ -32,7 +32,7 @@ from scheduling.backends.kubernetes.volume_helper import volume_helper
 from scheduling.backends.kubernetes.work_queue import Entry
 from scheduling.backends.reach import Replica, not_available
 from scheduling.inventory.reports import NodeReport
-from scheduling.models import Order, Placement
+from scheduling.models import Attachment, Order, Placement
 from scheduling.orders.evidence import Cause, Observation
 
 logger = logging.getLogger(__name__)
@@ -100,7 +100,11 @@ class KubernetesBackend(Backend):
         return reports if reports or self.inventory_is_complete else None
 
     def wanted(self, placements: QuerySet[Placement]) -> QuerySet[Placement]:
-        return placements.filter(pk__in=self._due).prefetch_related("order__attachments__resource")
+        # Many runs share these rows, which a join would build again for each.
+        shared = ("order__project__organisation", "order__service", "gpu_model")
+        attached = Prefetch("order__attachments", Attachment.objects.select_related("resource"), "attached")
+        due = placements.filter(pk__in=self._due).select_related(None).select_related("order")
+        return due.prefetch_related(*shared, attached)
 
     def converge(self, placements: Sequence[Placement]) -> Sequence[Observation]:
         self._survey.recorded()

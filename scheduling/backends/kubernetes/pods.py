@@ -28,7 +28,9 @@ RESTART_POLICIES = {Kind.JOB: "Never", Kind.INFERENCE: "Always"}
 
 
 def attachments_of(run: Run) -> list[Attachment]:
-    return list(run.order.attachments.all())
+    """A pass has read them for all its runs at once."""
+    attached = getattr(run.order, "attached", None)
+    return list(run.order.attachments.all()) if attached is None else attached
 
 
 def is_gated(run: Run) -> bool:
