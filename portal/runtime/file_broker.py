@@ -29,14 +29,16 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
+    client: Any
+    cycle: Any
 
     @cached_property
     def _arrivals(self) -> BinaryIO | None:
         return _watch(self.client.transport_options["data_folder_in"])
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         if (arrivals := self._arrivals) is None:
-            super().drain_events(connection, timeout)
+            super().drain_events(connection, timeout=timeout)
             return
         began, events = time.monotonic(), select.poll()
         events.register(arrivals, select.POLLIN)

@@ -29,7 +29,7 @@ def start(run: Run, missing: Sequence[int]) -> None:
     gated = [name for name in gated if name not in memory.ungated]
     run.is_unfinished = max(len(absent), len(gated)) > MAX_PODS_PER_VISIT
     opened = gated[:MAX_PODS_PER_VISIT] if len(absent) <= MAX_PODS_PER_VISIT else []
-    stages = [
+    stages: list[list[Write]] = [
         *_creation(run, absent[:MAX_PODS_PER_VISIT]),
         [partial(_open_gate, run, name) for name in opened],
     ]
