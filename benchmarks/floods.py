@@ -44,8 +44,8 @@ class Seen:
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run floods", description=__doc__)
-    sizes = {"nodes": 120, "projects": 100, "holds": 1000, "waiting": 100, "history": 50_000}
-    for name, default in {**sizes, "in-flight": 32, "seconds": 12, "variants": 100}.items():
+    sizes = {"nodes": 120, "projects": 100, "holds": 1000, "waiting": 100, "history": 20_000}
+    for name, default in {**sizes, "in-flight": 32, "seconds": 12, "variants": 1000}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="(default: %(default)s)")
     parser.add_argument("--only", action="append", choices=list(floods_of(Size(), 1)), help="may be repeated")
     arguments = parser.parse_args(argv)
@@ -94,6 +94,8 @@ def judge(report: Report, seen: dict[str, Seen], floods: dict[str, Call]) -> Non
         statuses = seen[name].statuses
         label = f"{name}: {statuses[call.status]:,} served, and {statuses[429]:,} got 429"
         report.check(label, statuses.keys() == {call.status, 429})
+        for status in statuses.keys() - {call.status, 429}:
+            report.figure(f"{name}: answered with {status}", statuses[status])
 
 
 class Load:
@@ -112,6 +114,8 @@ class Load:
         self._other = {"Authorization": tokens["plain"]}
         self._flooders = [{"Authorization": tokens[name]} for name in islice(cycle(FLOODERS), in_flight)]
         self._url = f"{rig.portal.url}/api/v1/"
+        summing = "from scheduling.reports.summing import sums_catch_up; sums_catch_up()"
+        rig.portal.run("shell", "-v0", "-c", summing)
         rig.portal.serve()
 
     async def run(self, floods: dict[str, Call], seconds: float) -> dict[str, Seen]:

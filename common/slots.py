@@ -13,6 +13,7 @@ from io import FileIO
 from pathlib import Path
 
 MAX_REST_S = 1.0
+MAX_PAUSE_S = 30
 SECONDS = struct.Struct("d")
 
 
@@ -35,14 +36,39 @@ def turn(folder: Path, name: str) -> Iterator[None]:
     with _opened(folder / f"{name}.turn") as file:
         if not _try_lock(file):
             fcntl.flock(file, fcntl.LOCK_EX)
-            (last_s,) = SECONDS.unpack(file.read(SECONDS.size).ljust(SECONDS.size, b"\0"))
-            time.sleep(min(last_s, MAX_REST_S))
+            time.sleep(min(_read(file), MAX_REST_S))
         began = time.perf_counter()
         try:
             yield
         finally:
-            with suppress(OSError):  # a full disk must not fail what has been done
-                os.pwrite(file.fileno(), SECONDS.pack(time.perf_counter() - began), 0)
+            _write(file, time.perf_counter() - began)
+
+
+class Pace:
+    """Keeps requests apart that come in parallel. Those that come one after the other are never held back."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._file = _opened(folder / f"{name}.pace")
+        self.close = self._file.close
+        fcntl.flock(self._file, fcntl.LOCK_SH)
+
+    def left_s(self) -> float:
+        left_s = _read(self._file) - time.time()
+        return left_s if 0 < left_s <= MAX_PAUSE_S else 0  # more comes from a clock that was set back
+
+    def pause(self, seconds: float) -> None:
+        """Holds back the next, if another is under way."""
+        if not _try_lock(self._file):
+            _write(self._file, time.time() + min(seconds, MAX_PAUSE_S))
+
+
+def _read(file: FileIO) -> float:
+    return float(SECONDS.unpack(os.pread(file.fileno(), SECONDS.size, 0).ljust(SECONDS.size, b"\0"))[0])
+
+
+def _write(file: FileIO, seconds: float) -> None:
+    with suppress(OSError):  # a full disk must not fail what has been done
+        os.pwrite(file.fileno(), SECONDS.pack(seconds), 0)
 
 
 def _opened(path: Path) -> FileIO:

@@ -1,13 +1,17 @@
 """Keeps each organisation's costly requests, on pages and over REST, to its share of a web server."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
+from django.db import DatabaseError, InterfaceError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -15,15 +19,25 @@ from django.shortcuts import render
 from accounts.models import User
 from accounts.tokens import token_authenticate
 from common.errors import Refusal
-from common.slots import slot_take, turn
+from common.slots import MAX_REST_S, Pace, slot_take, turn
 from portal.web.api.access import bearer_secret
 from portal.web.api.problems import is_api, refused
+from scheduling.models import Order
 
 # Both are well under a web process's threads, and a person alone cannot take all of their organisation's.
 SLOTS_OF_ORGANISATION = 5
 SLOTS_OF_PERSON = 4
-RETRY_AFTER_S = 1
+JOBS_A_SECOND = (
+    100  # of sweeps and chains that are sent in parallel: each job that waits lengthens every cycle
+)
 NO_SLOT_HEADER = "Berth-No-Slot"  # tells the gateway that nothing was done
+NO_SLOT = (
+    f"A person can have {SLOTS_OF_PERSON} quotes, bookings, sweeps, reports or exports under way at once,"
+    f" and an organisation {SLOTS_OF_ORGANISATION}."
+)
+TOO_FAST = (
+    f"An organisation's sweeps and chains add {JOBS_A_SECOND} jobs a second when they are sent in parallel."
+)
 
 # Routes by name: those that run the engine, search, make many orders, or add up many rows.
 COSTLY = {
@@ -41,6 +55,7 @@ COSTLY_TO_WRITE = {
     *("api-reservation-list", "api-reservation-detail", "reservation-new"),
     *("api-commitment-list", "commitment-new", "api-project", "tenant-project"),
 }
+ADD_JOBS = {"api-sweeps", "api-chain-list", "api-chain-rerun", "chain-new", "chain-rerun"}
 
 
 class _Held(threading.local):
@@ -79,14 +94,37 @@ class ConcurrencyMiddleware:
         for name, count in ((f"user-{user.pk}", SLOTS_OF_PERSON), (tenant, SLOTS_OF_ORGANISATION)):
             if (slot := slot_take(_folder(), name, count)) is None:
                 _held.slots.close()
-                return _no_slot(request)
+                return _refusal(request, NO_SLOT, 1)
             _held.slots.enter_context(slot)
         if is_api(request):
             with suppress(RequestDataTooBig):
                 _ = request.body  # now, so that a slow sender does not keep the turn
-        _held.turn.enter_context(turn(_folder(), tenant))
         _held.tenant = tenant
+        if route in ADD_JOBS and request.method == "POST":
+            return _paced_turn(request, user, tenant)
+        _held.turn.enter_context(turn(_folder(), tenant))
         return None
+
+
+def _paced_turn(request: HttpRequest, user: User, tenant: str) -> HttpResponse | None:
+    pace = _held.turn.enter_context(closing(Pace(_folder(), tenant)))
+    if (left_s := pace.left_s()) <= MAX_REST_S:
+        _held.turn.enter_context(turn(_folder(), tenant))
+        left_s = pace.left_s()
+    if left_s > MAX_REST_S:
+        return _refusal(request, TOO_FAST, math.ceil(left_s))
+    time.sleep(left_s)
+    last = Order.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    added = Order.objects.filter(created_by=user, pk__gt=last)
+    _held.turn.callback(lambda: pace.pause(_count(added) / JOBS_A_SECOND))
+    return None
+
+
+def _count(orders: QuerySet[Order]) -> int:
+    try:
+        return orders.count()
+    except (DatabaseError, InterfaceError):  # the request has its answer, which this must not replace
+        return 0
 
 
 class _Download:
@@ -125,15 +163,12 @@ def _tenant_of(user: User) -> str:
     return f"organisation-{first or 'none'}"
 
 
-def _no_slot(request: HttpRequest) -> HttpResponse:
-    message = (
-        f"A person can have {SLOTS_OF_PERSON} quotes, bookings, sweeps, reports or exports under way at once,"
-        f" and an organisation {SLOTS_OF_ORGANISATION}. Nothing was done. Try again in a moment."
-    )
-    refusal = Refusal("concurrency_limit", message, status=429, retry_after=RETRY_AFTER_S)
+def _refusal(request: HttpRequest, rule: str, wait_s: int) -> HttpResponse:
+    message = f"{rule} Nothing was done. Try again in {wait_s} s."
+    refusal = Refusal("concurrency_limit", message, status=429, retry_after=wait_s)
     if is_api(request):
         response: HttpResponse = refused(refusal)
     else:
         response = render(request, "429.html", {"refusal": refusal}, status=429)
-    response["Retry-After"], response[NO_SLOT_HEADER] = str(RETRY_AFTER_S), "1"
+    response["Retry-After"], response[NO_SLOT_HEADER] = str(wait_s), "1"
     return response

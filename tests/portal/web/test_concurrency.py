@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,7 @@ from django.urls import get_resolver
 
 from accounts.models import Membership
 from common import slots
-from common.slots import slot_take, turn
+from common.slots import Pace, slot_take, turn
 from portal.web.concurrency import COSTLY, COSTLY_TO_WRITE, SLOTS_OF_ORGANISATION, SLOTS_OF_PERSON
 from tests.builders import make_user
 from tests.portal.callers import rest, signed_in
@@ -19,7 +19,8 @@ EXPORT = "/api/v1/chargeback/2027-03/lines.csv"
 
 
 @pytest.fixture
-def folder(settings):
+def folder(settings, tmp_path):
+    settings.BERTH_HOME = tmp_path  # a pause must not outlast its test
     return Path(settings.BERTH_HOME, "slots")
 
 
@@ -66,6 +67,25 @@ def test_one_person_leaves_a_slot_to_their_colleagues(clock, halls, take):
     take(f"organisation-{halls.research.pk}", SLOTS_OF_PERSON)
     assert quote(halls.vision_dev).status_code == 429
     assert quote(halls.language_dev, project="research/language").status_code == 200
+
+
+def test_sweeps_are_paced_by_their_jobs_only_when_they_come_in_parallel(clock, halls, folder, monkeypatch):
+    monkeypatch.setattr("portal.web.concurrency.JOBS_A_SECOND", 1)
+    api, tenant = rest(halls.vision_dev), f"organisation-{halls.research.pk}"
+
+    def sweep():
+        return api.post("/api/v1/sweeps/", JOB | {"variants": [{}] * 3})
+
+    assert [sweep().status_code for _ in range(2)] == [201, 201]
+    with closing(Pace(folder, tenant)):
+        assert sweep().status_code == 201
+    assert (sweep().status_code, sweep()["Retry-After"], quote(halls.vision_dev).status_code) == (
+        429,
+        "3",
+        200,
+    )
+    clock.shift(3)
+    assert sweep().status_code == 201
 
 
 def test_a_download_keeps_its_slot_until_it_is_closed_but_not_the_turn(clock, halls, folder, monkeypatch):
