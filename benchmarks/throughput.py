@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--seconds", type=int, default=20, help="how long they arrive, in each turn")
     parser.add_argument("--only", choices=("rates", "latency"))
     sizes = parser.parse_args(argv)
-    if max(sizes.gang, sizes.waiting / 8) > sizes.nodes:
+    if sizes.only != "latency" and max(sizes.gang, sizes.waiting / 8) > sizes.nodes:
         parser.error(f"that work does not fit on {sizes.nodes:,} nodes")
     report = Report(f"Throughput on {sizes.nodes:,} nodes")
     with postgres_server(durable=True) as postgres, redis_server() as redis:
