@@ -75,6 +75,27 @@ class FreeResources(NamedTuple):
         plain = self.hardware.plain
         return [card for card, free in enumerate(self.free) if free == WHOLE and plain[card]]
 
+    def less(self, load: Load) -> "FreeResources":
+        """After one more replica that fits, without counting the node's others again."""
+        free, slices, owners, shape = list(self.free), list(self.slices), list(self.owners), load.work.shape
+        _take_cards(self.hardware, load, free, slices, owners)
+        hosts = self.cpus - shape.cpus, self.memory - shape.memory_mib, self.rdma - shape.rdma
+        cards = tuple(free), tuple(slices), tuple(owners)
+        return FreeResources(self.hardware, *hosts, *cards, False, self.channel_taken)
+
+
+def _take_cards(hardware: Hardware, load: Load, free: list[int], slices: list[int], owners: list[int]) -> None:
+    work, cards, share, mask, _, _ = load
+    for card in cards:
+        free[card] = free[card] - share if free[card] > share else 0
+        if mask:
+            slices[card] |= mask
+        elif share < WHOLE and hardware.opaque:
+            # The back end may put a share on any card, so one organisation has them all.
+            owners[:] = [work.organisation] * len(owners)
+        elif share < WHOLE:
+            owners[card] = work.organisation
+
 
 def free_resources(
     hardware: Hardware,
@@ -94,22 +115,14 @@ def free_resources(
             rdma - node.foreign_rdma,
         )
     installed = cpus, memory, rdma
-    for work, cards, share, mask, _, _ in loads:
-        shape = work.shape
+    for load in loads:
+        shape = load.work.shape
         if shape.whole_node:
             return FreeResources(hardware, -1, 0, 0, (0,) * count, (0,) * count, (NOBODY,) * count, False)
         cpus -= shape.cpus
         memory -= shape.memory_mib
         rdma -= shape.rdma
-        for card in cards:
-            free[card] = free[card] - share if free[card] > share else 0
-            if mask:
-                slices[card] |= mask
-            elif share < WHOLE and hardware.opaque:
-                # The back end may put a share on any card, so one organisation has them all.
-                owners = [work.organisation] * count
-            elif share < WHOLE:
-                owners[card] = work.organisation
+        _take_cards(hardware, load, free, slices, owners)
     for card in failed:
         free[card] = 0
     if node and node.foreign_gpus:

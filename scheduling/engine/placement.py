@@ -90,22 +90,21 @@ def take_assignments(
     """Picks the cards of each replica beside the given loads, whose free resources `view` may already know."""
     fit, assignments = need.fit(), []
     for node, count in sorted(counts.items()):
-        row, beside = estate.nodes[node], list(loads[node])
+        row = estate.nodes[node]
         share = need.share(row.model)
-        for replica in range(count):
-            known = view is not None and not replica
-            number = (
-                int(view.numbers()[node])
-                if view and known
-                else estate.number(node, beside, cuts.get(node, ()))
-            )
-            cards, mig_start = fit.cards(number)
+        number = int(view.numbers()[node]) if view else estate.number(node, loads[node], cuts.get(node, ()))
+        free, (cards, mig_start) = estate.table.values[number], fit.cards(number)
+        for left in reversed(range(count)):
             assignments.append(
                 Assignment(row.id, tuple([row.cards[card].number for card in cards]), share, mig_start)
             )
-            if replica + 1 < count:
+            if left:
                 trial = Running(0, need.organisation, 0, need.shape, ())
-                beside.append(estate.load(trial, node, cards, share, mig_start, FIRM))
+                load = estate.load(trial, node, cards, share, mig_start, FIRM)
+                free = free.less(load)
+                # Shares fill one card before the next is chosen.
+                if mig_start is not None or any(free.free[card] < load.share for card in cards):
+                    cards, mig_start = fit.cards(estate.table.number(free))
     return tuple(assignments)
 
 
