@@ -1,4 +1,4 @@
-"""The engine's packing, waits, speed and scale, with the default policy throughout.
+"""The engine's packing, speed and scale, with the default policy throughout. `waits` has its waits.
 
 Packing fills the five openb lists, and queueing replays venus and philly; the trace folder's own checker reads every
 log. The time of a placement is the CPU time of a whole fill, dropped jobs included, over the jobs placed. Scale is the
@@ -41,9 +41,9 @@ from scheduling.engine import (
 )
 from scheduling.engine.fairshare import FairShare
 from scheduling.engine.snapshot import DAY, HOUR, WHOLE
-from scheduling.planning.replay.results import allocated_percent, waits_of, write_log
+from scheduling.planning.replay.results import allocated_percent, write_log
 from scheduling.planning.replay.simulator import Replay, fill, replay
-from scheduling.planning.replay.trace import read_trace
+from scheduling.planning.replay.trace import Job, Trace, TraceNode, read_trace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 FGD_PERCENT = {
@@ -53,9 +53,8 @@ FGD_PERCENT = {
     "openb-gpuspec33": 95.00,
     "openb-cpu250": 93.35,
 }
-# Hours of mean wait, of p95 wait with 32+ GPUs and of longest wait, then seconds of CPU.
-QUEUEING_TARGETS = {"venus": (0.50, 14.6, 45, 20), "philly": (2.33, 58, 160, 300)}
-PARTS = ("packing", "queueing", "scale", "tree")
+REPLAY_SECONDS = {"venus": 20, "philly": 300}
+PARTS = ("packing", "queueing", "replicas", "scale", "tree")
 MODELS = ("H100-80GB", "A100-80GB", "L40S", "H200-141GB")
 NOW = 1_800_000_000
 
@@ -66,13 +65,15 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with traces/ and tools/")
     arguments = parser.parse_args(argv)
     parts = arguments.only or PARTS
-    if set(parts) - {"scale", "tree"} and not (arguments.shared / "traces").is_dir():
+    if set(parts) - {"replicas", "scale", "tree"} and not (arguments.shared / "traces").is_dir():
         parser.error(f"{arguments.shared / 'traces'} does not exist")
     report = Report("The engine (times are CPU time)")
     if "packing" in parts:
         packing(report, arguments.shared)
     if "queueing" in parts:
         queueing(report, arguments.shared)
+    if "replicas" in parts:
+        replicas(report)
     if "scale" in parts:
         scale(report)
     if "tree" in parts:
@@ -108,13 +109,24 @@ def packing(report: Report, shared: Path) -> None:
 
 
 def queueing(report: Report, shared: Path) -> None:
-    for name, (mean, gang_p95, longest, most_seconds) in QUEUEING_TARGETS.items():
-        result, seconds = timed_replay(report, shared, name, filling=False)
-        waits = waits_of(result)
-        report.at_most(f"{name}: mean wait", waits.mean, mean, "h")
-        report.at_most(f"{name}: p95 wait of jobs with 32+ GPUs", waits.gang_p95, gang_p95, "h")
-        report.at_most(f"{name}: longest wait", waits.longest, longest, "h")
+    for name, most_seconds in REPLAY_SECONDS.items():
+        _, seconds = timed_replay(report, shared, name, filling=False)
         report.at_most(f"{name}: time to replay", seconds, most_seconds, "s", digits=1)
+
+
+def replicas(report: Report) -> None:
+    nodes, times = (
+        [TraceNode("node", 8, "GPU", 64 * WHOLE, 2**19)],
+        {500: list[float](), 5_000: list[float]()},
+    )
+    for count in [*times] * 5:
+        trace = Trace(nodes, [Job("job", "tenant", 0, 60, 60, Shape(count, 1, 1, 1))])
+        began = time.process_time()
+        [_] = replay(trace, Policy()).runs
+        times[count].append(time.process_time() - began)
+    for count, seconds in times.items():
+        report.figure(f"a traced job of {count:,} tiny replicas", min(seconds), "s", digits=3)
+    report.at_most("the larger over the smaller", min(times[5_000]) / min(times[500]), 12, "times", digits=1)
 
 
 def busy_estate(nodes: int, waiting: int, tenants: int = 200, shapes: int = 100) -> Snapshot:

@@ -10,7 +10,6 @@ from itertools import chain
 
 import numpy as np
 
-from scheduling.engine.backfill import claim
 from scheduling.engine.boundaries import Boundaries, ZoneGroup
 from scheduling.engine.decisions import Decisions, Eviction, Explanation, Reason, Start, Wait
 from scheduling.engine.earning import EarnedLimits
@@ -23,8 +22,10 @@ from scheduling.engine.needs import Need
 from scheduling.engine.placement import Nomination, card_topology_of, gang_topology_of, place
 from scheduling.engine.preemption import Preemptor
 from scheduling.engine.priority import ranking_of
+from scheduling.engine.promise import after_wait
+from scheduling.engine.queue_claims import QueueClaims
 from scheduling.engine.quota_claims import QuotaClaims
-from scheduling.engine.ranking import Candidate, Tier, candidate_of
+from scheduling.engine.ranking import BRIEF, DUE, RANKED, Candidate, Tier, candidate_of
 from scheduling.engine.set_asides import Access, SetAside, SetAsides
 from scheduling.engine.snapshot import FOREVER, Place, Plan, Queueing, Request, Running, Shape, Snapshot
 from scheduling.engine.state import Queue, State
@@ -72,16 +73,16 @@ class Cycle:
         self._starts: list[Start] = []
         self._evictions: list[Eviction] = []
         self._promised: list[tuple[Request, Explanation]] = []  # orders whose cards are being cleared
-        self._blocked: list[Candidate] = []  # passed over, and not yet given a claim
-        self._claims: dict[Zone, tuple[Candidate, SetAside]] = {}
+        self._promise = state.promise(now)
+        self._claims = QueueClaims(state, now)
         self._quota_claims = QuotaClaims(state, now)
-        self._failed: set[Hashable] = set()
+        self._failed = self._claims.failed
         self._hopeful: dict[Hashable, int] = {}  # turns still to come, of each kind that may yet start
         self._rivals: dict[Shape, dict[Tenant, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
         self._candidates: list[Candidate] = []  # as they were before anything started
         self._preempting = 0
         self._places: dict[int, Place] = {}
-        self._earned = EarnedLimits(state, now) if explain else None
+        self._earned = EarnedLimits(state, now, self._promise) if explain else None
         self._asides: SetAsides | None = None
 
     @property
@@ -99,20 +100,25 @@ class Cycle:
     def _preemptor(self) -> Preemptor:
         return Preemptor(self._estate, self._now)
 
+    @cached_property
+    def _with_due(self) -> set[Tenant]:
+        """The projects that had an order due when the cycle began."""
+        return {candidate.project for candidate in self._candidates if candidate.band == DUE}
+
     def run(self) -> Decisions:
         state = self._state
         self._estate.tidy()
         state.fair_share.advance(self._now)
         self._clear_reservations()
         self._try_candidates()
-        state.holding_back = bool(self._claims or self._quota_claims.made)
+        state.holding_back = bool(self._claims.made or self._quota_claims.made)
         waits = self._waits() if self._explain else []
         for request, _ in self._promised:
             state.release(request.id)
             state.enqueue(request)
         if self._earned:
             undelivered = self.asides.undelivered if state.limits.commitments else {}
-            usage, earned = state.fair_share.stored(), self._earned.limits
+            usage, earned = state.usage(), self._earned.limits
             return Decisions(self._starts, self._evictions, waits, usage, undelivered, earned, self._places)
         return Decisions(self._starts, self._evictions) if self._starts or self._evictions else NO_CHANGE
 
@@ -129,9 +135,11 @@ class Cycle:
 
     def queue_claims(self) -> dict[Zone, tuple[Candidate, SetAside]]:
         """Who heads the queue in each zone, and what is kept for it. For use right after a cycle."""
-        self._blocked = list(ranking_of(self._state, map(self._candidate, self._ready()), self._now))
-        self._make_claims()
-        return self._claims
+        claims = QueueClaims(self._state, self._now, per_zone=1)
+        claims.passed_over += ranking_of(self._state, map(self._candidate, self._ready()), self._now)
+        while claims.make_next(self.asides):
+            pass
+        return {zone: head for zone, [head] in claims.made.items()}
 
     def reason_to_wait(self, request: Request) -> Reason:
         """What a request that is not queued would be told if it could not start."""
@@ -189,7 +197,7 @@ class Cycle:
         request, plan = queue.requests[0], queue.requests[0].plan
         if plan == Plan.COMMITTED and request.beyond_commitment and self._boundaries(queue, plan).beyond:
             plan = request.beyond_commitment
-        return candidate_of(self._state.policy, queue, plan, self._now)
+        return candidate_of(self._state.policy, self._promise, queue, plan, self._now)
 
     def _boundaries(self, queue: Queue, plan: Plan) -> Boundaries:
         return Boundaries(self._state, queue.requests[0], queue.need, plan, self._now)
@@ -211,7 +219,7 @@ class Cycle:
         turns = iter(self._ranking)
         for candidate in turns:
             self._try_candidate(candidate)
-            if not self._hopeful or (self._blocked and state.policy.queueing == Queueing.FIFO):
+            if not self._hopeful or (self._claims.passed_over and state.policy.queueing == Queueing.FIFO):
                 break
         while self._earned and self._earned.unmatched and (rival := next(turns, None)):
             self._earned.note_wait(rival)
@@ -247,7 +255,7 @@ class Cycle:
         self._follow(candidate, self._candidate(candidate.queue) if candidate.queue.requests else None)
 
     def _pass_over(self, candidate: Candidate) -> None:
-        self._blocked.append(candidate)
+        self._claims.passed_over.append(candidate)
         self._quota_claims.note_passed_over(candidate)
 
     def _follow(self, candidate: Candidate, successor: Candidate | None) -> None:
@@ -264,11 +272,17 @@ class Cycle:
         is_ranked = candidate.tier >= Tier.OVERDUE and not candidate.queue.requests[0].front_at
         if not is_ranked or self._state.policy.queueing != Queueing.BERTH:
             return []
-        return self._ranking.more_deserving(candidate, self._rivals[candidate.queue.need.shape])
+        rivals = self._ranking.more_deserving(candidate, self._rivals[candidate.queue.need.shape])
+        if candidate.band != BRIEF:
+            return rivals
+        # It may be passing an order that is due only because it is brief, which is not its to hand on.
+        return (one for one in rivals if one.band != RANKED or self._with_due <= {candidate.project})
 
     def _find_behind_claims(self, candidate: Candidate) -> Found | None:
         found = self._find(candidate)
-        return self._find(candidate) if found and self._blocked and self._make_claims() else found
+        while found and self._claims.passed_over and self._claims.make_next(self.asides):
+            found = self._find(candidate)
+        return found
 
     def _find(self, candidate: Candidate) -> Found | None:
         """Idle cards at the lowest price; else cards taken from preemptible work; else a burst pool."""
@@ -289,7 +303,7 @@ class Cycle:
     def _give_up(self, candidate: Candidate) -> None:
         """It failed with every zone open to it, and so would its like. They matter only while they could claim."""
         self._hopeful.pop(candidate.kind, None)
-        if all(zone in self._claims for zone in candidate.queue.need.zones):
+        if not self._claims.open_zones(candidate, candidate.queue.need.zones):
             for rival in chain.from_iterable(self._rivals[candidate.queue.need.shape].values()):
                 rival.done |= rival.kind == candidate.kind and not rival.lane  # a lane counts its turns
 
@@ -323,40 +337,6 @@ class Cycle:
             return nomination._replace(immediate=False)
         return self._preemptor.evict_for(need, soon, firm, area)
 
-    def _make_claims(self) -> bool:
-        """In each zone, keeps cards for the best order passed over. Left until one would overtake it."""
-        made = False
-        for candidate in self._blocked:
-            need, request = candidate.queue.need, candidate.queue.requests[0]
-            if request.reservation is not None or all(zone in self._claims for zone in need.zones):
-                continue
-            for group in self._boundaries(candidate.queue, candidate.plan).groups:
-                zones = tuple(zone for zone in group.zones if zone not in self._claims)
-                key = (need, zones, self.asides.key(group.access), candidate.tier)
-                if not zones or key in self._failed:
-                    continue
-                area = self._estate.area(zones, need.shunned)
-                aside = claim(self._estate, self.asides, request, need, group.access, area, self._now)
-                # Behind open-ended work the wait has no end in sight, so only the maximum wait drains nodes.
-                if aside and (aside.until < FOREVER or self._overdue(candidate)):
-                    self.asides.add(aside)
-                    self._claims |= {self._estate.zone(node): (candidate, aside) for node in aside.cuts}
-                    made = True
-                    break
-                self._failed.add(key)
-        self._blocked.clear()
-        if made:
-            self._failed.clear()  # their keys counted the set-asides
-        return made
-
-    def _overdue(self, candidate: Candidate) -> bool:
-        policy = self._state.policy
-        return (
-            policy.queueing != Queueing.BERTH
-            or candidate.queue.requests[0].front_at > 0
-            or self._now - candidate.queue.waiting_since() >= policy.max_wait_s
-        )
-
     def _grant(
         self, candidate: Candidate, boundaries: Boundaries, access: Access, nomination: Nomination
     ) -> None:
@@ -378,11 +358,14 @@ class Cycle:
             )
         if self._earned and nomination.immediate:
             self._earned.note_start(candidate, zone)
-            if zone in self._claims:
-                self._earned.note_backfill(request, access, assignments, self._claims[zone][1])
+            for _, aside in self._claims.made.get(zone, ()):
+                self._earned.note_backfill(request, access, assignments, aside)
         if places := candidate.queue.places:
             self._places |= places.traded
             places.traded.clear()
+        if candidate.plan == Plan.ON_DEMAND and candidate.tier >= Tier.OVERDUE:
+            wait_s = self._now - max(candidate.queue.waiting_since(), request.not_before)
+            state.longest_wait = after_wait(state.policy, state.longest_wait, wait_s, self._now)
         state.withdraw(request.id)
         candidate.queue.clock.last_start_at = self._now
         # An order that waits for cards to be cleared occupies them for the rest of this cycle.
@@ -417,7 +400,7 @@ class Cycle:
                     access.reservation,
                     card_topology_of(estate, assignments),
                     gang_topology_of(estate, assignments),
-                    zone in self._claims,
+                    zone in self._claims.made,
                     explanation,
                 )
             )

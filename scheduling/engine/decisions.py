@@ -34,6 +34,7 @@ class Explanation:
     passed_over: tuple[Verdict, ...] = ()  # never lists a pool that is dedicated to another tenant
     overdue: bool = False  # it has waited the maximum wait, so it goes first in its tier
     front: bool = False  # an operator has moved it to the front of its tier
+    ahead: str | None = None  # why it goes before ranked work: it is "brief", or "due"
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -41,6 +42,7 @@ class Explanation:
             "fair_share": self.fair_share,
             "overdue": self.overdue,
             **({"front": True} if self.front else {}),
+            **({"ahead": self.ahead} if self.ahead else {}),
             "boundaries": [reason.as_json() for reason in self.boundaries],
             "passed_over": [{"pool": pool, **reason.as_json()} for pool, reason in self.passed_over],
         }

@@ -7,12 +7,16 @@ from typing import NamedTuple
 from scheduling.engine.boundaries import Boundaries
 from scheduling.engine.estate import Zone
 from scheduling.engine.fairshare import Tenant
+from scheduling.engine.promise import Promise
 from scheduling.engine.ranking import (
+    BRIEF,
+    DUE,
     GIVE_WAY_RATIO,
     MAX_COUNTED_LIMIT_S,
     MIN_COUNTED_LIMIT_S,
     Candidate,
     Tier,
+    band_of,
     handicap,
 )
 from scheduling.engine.set_asides import Access, SetAside
@@ -40,8 +44,8 @@ def competes(boundaries: Boundaries, zone: Zone, *, is_sibling: bool) -> bool:
 class EarnedLimits:
     """Follows a cycle's turns. A start is compared with the next order of another project that is left waiting."""
 
-    def __init__(self, state: State, now: int) -> None:
-        self._state, self._now = state, now
+    def __init__(self, state: State, now: int, promise: Promise) -> None:
+        self._state, self._now, self._brief_s = state, now, promise.brief_s
         self.limits: dict[int, int] = {}  # a start that is not here would have happened with any limit
         # By zone, whether they have GPUs and whether they are preemptible; then by project.
         self.unmatched: dict[tuple[Zone, bool, bool], dict[int, list[Winner]]] = {}
@@ -57,7 +61,8 @@ class EarnedLimits:
             node = estate.positions[assignment.node]
             cards = {estate.hardware[node].positions[card] for card in assignment.cards}
             if node in claim.cuts and (not cards or cards & claim.cuts[node].cards):
-                self.limits[request.id] = max(min(claim.since - self._now, 2**31 - 1), request.limit_s)
+                limit_s = min(claim.since - self._now, self.limits.get(request.id, 2**31 - 1))
+                self.limits[request.id] = max(limit_s, request.limit_s)
 
     def note_start(self, candidate: Candidate, zone: Zone) -> None:
         request = candidate.queue.requests[0]
@@ -94,6 +99,16 @@ class EarnedLimits:
             if not projects:
                 del self.unmatched[zone, *kind]
 
+    def _limit_by_rank(self, own_s: int, lead: float, band: int, rival_band: int) -> int:
+        if band == DUE:
+            return MAX_COUNTED_LIMIT_S if lead >= 0 else own_s
+        if (
+            band == BRIEF != rival_band
+        ):  # any brief limit would have done, and a longer one if it had the rank
+            return max(self._brief_s, int(own_s * math.exp(min(lead + BRIEF, 20))))
+        limit_s = int(own_s * math.exp(min(lead, 20)))
+        return min(limit_s, self._brief_s) if band == BRIEF else limit_s
+
     def _compare(self, winner: Winner, rival: Candidate) -> None:
         own_s = limit_s = max(winner.limit_s, MIN_COUNTED_LIMIT_S)
         pairs = zip(winner.pressures, rival.project.path, strict=False)
@@ -101,7 +116,7 @@ class EarnedLimits:
         if parted and winner.tier == rival.tier:
             own, theirs = winner.pressures[parted[0]], self._state.fair_share.pressure(parted[1])
             lead = rival.merit[0] + handicap(theirs) - winner.score - handicap(own)
-            limit_s = int(own_s * math.exp(min(lead, 20)))
+            limit_s = self._limit_by_rank(own_s, lead, band_of(winner.score), rival.band)
             if winner.shape == rival.queue.need.shape and theirs < min(own * GIVE_WAY_RATIO, 1):
                 limit_s = min(limit_s, rival.limit_s - 1)  # it gives way to a needier order that is no longer
         if (limit_s := max(limit_s, own_s)) < MAX_COUNTED_LIMIT_S:

@@ -10,11 +10,12 @@ from scheduling.engine.decisions import Explanation, Reason, Verdict
 from scheduling.engine.estate import Zone
 from scheduling.engine.free_resources import FREE_GPUS, NOBODY, Array
 from scheduling.engine.needs import Need, lacks
-from scheduling.engine.ranking import Candidate, Tier
+from scheduling.engine.ranking import BRIEF, DUE, Candidate, Tier
 from scheduling.engine.set_asides import Access, SetAsides
 from scheduling.engine.snapshot import FOREVER, SCALED_DOWN, WHOLE, Plan, Pool, Request, Topology
 from scheduling.engine.state import State
 
+AHEAD = {BRIEF: "brief", DUE: "due"}
 # From the nearest miss to the furthest: of several reasons, the first here is the one to give.
 NEAREST_FIRST = (
     "packing",
@@ -117,7 +118,9 @@ class Explainer:
             factor = self._factors[request.organisation]
         front = request.front_at > 0
         overdue = not front and candidate.tier in (Tier.OVERDUE, Tier.OVERDUE_PREEMPTIBLE)
-        return Explanation(tier, factor, tuple(boundaries.checks), verdicts, overdue, front)
+        return Explanation(
+            tier, factor, tuple(boundaries.checks), verdicts, overdue, front, AHEAD.get(candidate.band)
+        )
 
     def passed_over(self, need: Need, boundaries: Boundaries, chosen: Zone) -> tuple[Verdict, ...]:
         return tuple(self._judge(need, boundaries, chosen))

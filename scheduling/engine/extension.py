@@ -123,7 +123,7 @@ class Record:
         place = bisect_left(
             self._started, max(now, behind_own + 1), key=lambda started: started.work.started_at
         )
-        shape, room, policy = request.shape, need.fit().room(), self._snapshot.policy
+        shape, room = request.shape, need.fit().room()
         zones = {zone.index for zone in need.prices}
         in_area = np.zeros(len(self._state.estate.nodes), dtype=bool)
         in_area[need.area] = True
@@ -138,10 +138,10 @@ class Record:
                     and work.shape.gpus * len(work.assignments) >= shape.gpus * shape.replicas
                 )
                 if roomy and zone in zones:
-                    key = key_of(policy, request, request.plan, since, work.started_at, added)
+                    key = key_of(self._state, request, request.plan, since, work.started_at, added)
                     if key < theirs:
                         return work.started_at, outlook, key
-            key = key_of(policy, request, request.plan, since, moment, added)
+            key = key_of(self._state, request, request.plan, since, moment, added)
             claims = [outlook.claims.get(zone.index) for zone in need.zones]
             if not all(claim and claim[0] < key for claim in claims):
                 break

@@ -84,7 +84,9 @@ class FreeResources(NamedTuple):
         return FreeResources(self.hardware, *hosts, *cards, False, self.channel_taken)
 
 
-def _take_cards(hardware: Hardware, load: Load, free: list[int], slices: list[int], owners: list[int]) -> None:
+def _take_cards(
+    hardware: Hardware, load: Load, free: list[int], slices: list[int], owners: list[int]
+) -> None:
     work, cards, share, mask, _, _ = load
     for card in cards:
         free[card] = free[card] - share if free[card] > share else 0

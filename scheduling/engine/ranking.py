@@ -11,16 +11,20 @@ from itertools import groupby
 from operator import attrgetter
 
 from scheduling.engine.fairshare import FairShare, Tenant
+from scheduling.engine.promise import Promise
 from scheduling.engine.snapshot import DAY, FOREVER, HOUR, WHOLE, Plan, Policy, Queueing, Request
 from scheduling.engine.state import Queue
 
 # docs/concepts/scheduling.md has the formula that these belong to.
 HEAD_START_S = 2 * HOUR
-QUICKENING_S = 4 * HOUR
+QUICKENING_S = HOUR
 MIN_COUNTED_LIMIT_S = 60
 MAX_COUNTED_LIMIT_S = 14 * DAY
 FACTOR_FLOOR = 0.05
 GIVE_WAY_RATIO = 0.75
+
+# Three bands of scores in one tier, which no handicap bridges. Those who take turns still do, across the bands.
+BRIEF, DUE, RANKED = -(2**33), -1000, 0
 
 Key = tuple[float, ...]  # lower goes first
 
@@ -76,6 +80,10 @@ class Candidate:
         self.done = False
         self.lane: Hashable = None  # if it competes by priority with others of its project
 
+    @property
+    def band(self) -> int:
+        return band_of(self.merit[0]) if self.tier.by_fair_share else RANKED
+
     def renew(self) -> bool:
         """Readies it to be ranked again after the cycle, unless a start or a priority may have moved it."""
         queue, self.done = self.queue, False
@@ -88,7 +96,9 @@ Rivals = Mapping[Tenant, list[Candidate]]  # the candidates of one shape, by org
 by_merit = attrgetter("merit")
 
 
-def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int) -> tuple[Tier, float]:
+def standing(
+    policy: Policy, promise: Promise, request: Request, plan: Plan, since: int, now: int
+) -> tuple[Tier, float]:
     """An order's tier, and its score there before fair share: lower goes first."""
     first = -request.front_at  # of several that an operator has moved to the front, the last one leads
     if request.reservation is not None:
@@ -105,12 +115,34 @@ def standing(policy: Policy, request: Request, plan: Plan, since: int, now: int)
         tier, overdue = _ON_DEMAND_TIERS
     if first or policy.queueing != _BERTH:
         return overdue, first
-    if now - since >= policy.max_wait_s:
-        return overdue, since
-    # The tail of a long sweep ages faster, but from nothing after each start: it neither starves nor hogs.
-    queued_s = since - (request.place[0] if request.place else request.submitted_at)
-    age = max(now - since, 0) * (1 + queued_s / QUICKENING_S) + HEAD_START_S
-    return tier, _burden(request.limit_s, request.shape.replicas * request.shape.gpus) - math.log(age)
+    waited_s, age = age_of(request, since, now)
+    if waited_s >= policy.max_wait_s <= age:
+        return overdue, now - waited_s
+    is_brief = (request.limit_s or FOREVER) <= promise.brief_s
+    if waited_s >= promise.due_s <= age and not is_brief:
+        return tier, DUE - waited_s
+    burden = _burden(request.limit_s, request.shape.replicas * request.shape.gpus)
+    return tier, burden - math.log(age + HEAD_START_S) + BRIEF * is_brief
+
+
+def age_of(request: Request, since: int, now: int) -> tuple[int, float]:
+    """The time since submission, and the age.
+
+    The tail of a long sweep ages faster, but from nothing after each start: it neither starves nor hogs.
+    """
+    submitted_at = request.place[0] if request.place else request.submitted_at
+    return now - submitted_at, max(now - since, 0) * (1 + (since - submitted_at) / QUICKENING_S)
+
+
+def due_at(request: Request, since: int, due_s: int) -> int:
+    """When both of `age_of`'s figures reach this."""
+    queued_s, _ = age_of(request, since, since)
+    return since + max(due_s - queued_s, math.ceil(due_s / (1 + queued_s / QUICKENING_S)))
+
+
+def band_of(score: float) -> int:
+    """For the tiers that go by fair share."""
+    return BRIEF if score < BRIEF / 2 else DUE if score < DUE / 2 else RANKED
 
 
 @lru_cache(maxsize=4096)
@@ -126,9 +158,9 @@ def handicap(pressure: float) -> float:
     return -math.log(FACTOR_FLOOR + 2**-pressure) / 2
 
 
-def candidate_of(policy: Policy, queue: Queue, plan: Plan, now: int) -> Candidate:
+def candidate_of(policy: Policy, promise: Promise, queue: Queue, plan: Plan, now: int) -> Candidate:
     request = queue.requests[0]
-    tier, score = standing(policy, request, plan, queue.waiting_since(), now)
+    tier, score = standing(policy, promise, request, plan, queue.waiting_since(), now)
     merit = (score, *request.place) if request.place else (score, request.submitted_at, request.id)
     return Candidate(queue, plan, tier, merit)
 

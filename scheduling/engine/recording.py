@@ -8,7 +8,7 @@ from scheduling.engine.cycle import Cycle
 from scheduling.engine.free_resources import FREE_GPUS, FreeResources
 from scheduling.engine.ranking import handicap, standing
 from scheduling.engine.set_asides import Access, SetAside
-from scheduling.engine.snapshot import FOREVER, Plan, Policy, Request, Running
+from scheduling.engine.snapshot import FOREVER, Plan, Request, Running
 from scheduling.engine.state import State
 
 OUTLOOK_SPACING = 0.02  # of the time since the run began
@@ -47,8 +47,8 @@ def kind_of(request: Request) -> Hashable:
     return whose, request.shape, request.bounds, request.plan, request.limit_s, request.reservation
 
 
-def key_of(policy: Policy, request: Request, plan: Plan, since: int, now: int, added: float) -> Key:
-    tier, score = standing(policy, request, plan, since, now)
+def key_of(state: State, request: Request, plan: Plan, since: int, now: int, added: float) -> Key:
+    tier, score = standing(state.policy, state.promise(now), request, plan, since, now)
     return tier, score + (added if tier.by_fair_share else 0), request.submitted_at
 
 
@@ -64,7 +64,7 @@ class Recorder:
         estate, fair_share = self._state.estate, self._state.fair_share
         since = max(request.submitted_at, request.last_start_at, self._last_starts.get(kind_of(request), 0))
         added = handicap(fair_share.pressure(fair_share.tenant(request.organisation)))
-        key = key_of(self._state.policy, request, work.plan, since, work.started_at, added)
+        key = key_of(self._state, request, work.plan, since, work.started_at, added)
         zone = estate.zone(estate.positions[work.assignments[0].node])
         self.recording.started.append(Started(work, zone.index, key))
         self._last_starts[kind_of(request)] = work.started_at
@@ -80,7 +80,7 @@ class Recorder:
         claims = {}
         for zone, (candidate, aside) in cycle.queue_claims().items():
             head, since = candidate.queue.requests[0], candidate.queue.waiting_since()
-            key = key_of(state.policy, head, candidate.plan, since, now, handicaps[head.organisation])
+            key = key_of(state, head, candidate.plan, since, now, handicaps[head.organisation])
             claims[zone.index] = key, aside
         commitments = [aside for aside in cycle.asides.against(Access(FOREVER)) if aside.by == "commitment"]
         numbers = cycle.asides.view(Access(now + 1)).numbers()

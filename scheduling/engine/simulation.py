@@ -7,6 +7,7 @@ from heapq import heapify, heappop, heappush
 
 from scheduling.engine.cycle import Cycle, decide
 from scheduling.engine.decisions import Decisions, Start
+from scheduling.engine.ranking import due_at
 from scheduling.engine.snapshot import DAY, FOREVER, Request, Running, Snapshot
 from scheduling.engine.state import State
 
@@ -160,7 +161,14 @@ class Simulation:
 
         if acts(moments[0]):
             return moments[0]
-        return moments[bisect_left(moments, True, key=acts)] if acts(moments[-1]) else event
+        # An order that falls due can end another's turn, so the time before that is searched first.
+        due_s = self.state.promise(moments[-1]).due_s
+        dues = (due_at(one.requests[0], one.waiting_since(), due_s) for one in self.state.queues.values())
+        first_due = min((moment for moment in dues if moment in moments[1:]), default=moments.stop)
+        for span in dict.fromkeys((range(moments.start, first_due), moments)):
+            if acts(span[-1]):
+                return span[bisect_left(span, True, key=acts)]
+        return event
 
     def _schedule_end(self, order: int, moment: float | None) -> None:
         if moment is not None:

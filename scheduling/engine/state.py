@@ -11,7 +11,9 @@ from scheduling.engine.free_resources import NOBODY
 from scheduling.engine.funds import Funds
 from scheduling.engine.limits import Limits
 from scheduling.engine.needs import Need
+from scheduling.engine.promise import Promise, promise_at
 from scheduling.engine.snapshot import Arrival, Bounds, Place, Request, Running, Shape, Snapshot
+from scheduling.engine.usage import Usage
 
 arrival_order = attrgetter("submitted_at", "id")
 
@@ -93,6 +95,7 @@ class State:
         self.estate = Estate(snapshot.pools, snapshot.nodes, snapshot.models)
         self.limits = Limits(snapshot, self.estate)
         self.fair_share = FairShare(snapshot, self.estate.nodes)
+        self.longest_wait = snapshot.usage.longest_wait
         self.holding_back = False  # the last cycle kept cards for the head of the queue
         self.running: dict[int, Running] = {}
         self.committed: dict[int, Running] = {}
@@ -135,8 +138,14 @@ class State:
             running=list(self.running.values()),
             waiting=waiting,
             arrivals=self.estate.learner.arrivals(),
-            usage=self.fair_share.stored(),
+            usage=self.usage(),
         )
+
+    def usage(self) -> Usage:
+        return replace(self.fair_share.stored(), longest_wait=self.longest_wait)
+
+    def promise(self, now: int) -> Promise:
+        return promise_at(self.policy, self.longest_wait, now)
 
     def need_of(self, request: Request) -> Need:
         matters = request.organisation in self._with_own_pools or request.shape.time_sliced

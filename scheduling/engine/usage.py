@@ -1,8 +1,18 @@
-"""The fair-share history that is stored between cycles."""
+"""The history of use and of waits that is stored between cycles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+
+class LongestWait(NamedTuple):
+    """The longest recent wait of an on-demand order, and when it ended."""
+
+    seconds: int = 0
+    at: int = 0
+
+
+NO_WAIT = LongestWait()
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,12 +25,15 @@ class Usage:
 
     at: int | None = None
     periods: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+    longest_wait: LongestWait = NO_WAIT
 
     def as_json(self) -> dict[str, Any]:
-        return {"at": self.at, "periods": {str(start): dict(used) for start, used in self.periods.items()}}
+        periods = {str(start): dict(used) for start, used in self.periods.items()}
+        return {"at": self.at, "periods": periods, "longest_wait": list(self.longest_wait)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any] | None) -> Self:
         if not stored:
             return cls()
-        return cls(stored["at"], {int(start): used for start, used in stored["periods"].items()})
+        periods = {int(start): used for start, used in stored["periods"].items()}
+        return cls(stored["at"], periods, LongestWait(*stored.get("longest_wait", ())))

@@ -16,6 +16,10 @@ from scheduling.orders.pinning import pin_text
 from scheduling.wording import gpus_text, sentence
 
 REPLICAS_LISTED = 16
+AHEAD = {
+    "brief": "Its time limit is short beside recent waits, so it goes before longer work.",
+    "due": "It has waited long beside recent waits, so it goes before later orders, except short ones.",
+}
 TIERS = {
     "reservation": "Work inside a reservation does not queue behind other work.",
     "inference": "Production inference goes first, whatever the fair share.",
@@ -97,6 +101,8 @@ def _boundaries(order: Order, decision: dict[str, Any]) -> list[str]:
         details.append(sentence({"code": "front", "why": order.front_reason}))
     if order.priority:
         details.append(f"Its priority among its project's own orders is {order.priority}.")
+    if decision.get("ahead") in AHEAD:
+        details.append(AHEAD[decision["ahead"]])
     if decision.get("overdue"):
         details.append("It has waited the maximum wait, so nodes drain for it.")
     return details or ["None has been applied yet."]

@@ -74,9 +74,10 @@ def test_where_jobs_run_to_their_limits_the_estimate_is_right_to_within_a_cycle(
     assert estimate.start_at == portal_start(adding(snapshot, request), request, 1)
 
 
-def test_an_order_that_overtakes_the_head_as_it_ages_starts_between_events():
+@pytest.mark.parametrize(("waited_h", "limit_days"), [(4, 2), (10, 3)])  # the second soon falls due
+def test_an_order_that_overtakes_the_head_as_it_ages_starts_between_events(waited_h, limit_days):
     gang, small = (
-        order(8, limit_s=3 * DAY, submitted_at=NOW - 10 * HOUR),
+        order(8, limit_s=limit_days * DAY, submitted_at=NOW - waited_h * HOUR),
         order(tenant=2, limit_s=6 * HOUR + 1),
     )
     snapshot = estate(running=[work(1, [0], ends_at=NOW + 6 * HOUR)], waiting=[gang])

@@ -10,7 +10,7 @@ from catalogue.models import Service, Site
 from common.errors import Refusal
 from scheduling.cycle import deadlines
 from scheduling.cycle.run import cycle_run
-from scheduling.models import Placement
+from scheduling.models import Order, Placement
 from scheduling.operations.equipment import DRAIN, equipment_operate
 from scheduling.orders import steering, time_limits
 from scheduling.orders.actions import order_approve, order_cancel
@@ -327,3 +327,14 @@ def test_a_longer_limit_loses_the_front(shop):
     assert moved.front_at
     change(shop, moved, time_limit_s=9 * HOUR)
     assert (moved.front_at, time_limits.longest_limit(moved).limit_s) == (None, 30 * 24 * HOUR)
+
+
+def test_an_explanation_says_that_an_order_is_brief_or_due(shop):
+    running(shop)
+    brief, long = (shop.order(project=shop.rival, gpus=8, time_limit_s=hours * HOUR) for hours in (1, 24))
+    cycle_run()
+    assert "Its time limit is short" in explained(brief, shop.neighbour)
+    assert "It has waited long" not in explained(long, shop.neighbour)
+    Order.objects.filter(pk=long.pk).update(queued_at=timezone.now() - timedelta(hours=13))
+    cycle_run()
+    assert "It has waited long" in explained(long, shop.neighbour)
