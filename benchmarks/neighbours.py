@@ -41,7 +41,7 @@ class Case(NamedTuple):
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run neighbours", description=__doc__)
-    for name, default in (("nodes", 240), ("waiting", 200), ("rounds", 20)):
+    for name, default in (("nodes", 240), ("waiting", 200), ("rounds", 12)):
         parser.add_argument(f"--{name}", type=int, default=default, help="(default: %(default)s)")
     for name, default in (("projects", 1000), ("holds", 1000), ("history", 100_000)):
         parser.add_argument(
