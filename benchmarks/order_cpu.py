@@ -46,7 +46,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--nodes", type=int, default=100)
     parser.add_argument("--organisations", type=int, default=5, help="with four projects each")
     parser.add_argument("--rate", type=int, default=10, help="orders a second")
-    parser.add_argument("--seconds", type=int, default=15, help="how long they arrive, in each turn")
+    parser.add_argument("--seconds", type=int, default=12, help="how long they arrive, in each turn")
     parser.add_argument("--plain", action="store_true", help="without limits, holds, leases or webhooks")
     sizes = parser.parse_args(argv)
     report = Report(f"An order from request to ledger, at {sizes.rate} a second on {sizes.nodes:,} nodes")

@@ -170,8 +170,8 @@ def measure_agent(report: Report, portal: Portal) -> None:
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run telemetry", description=__doc__)
-    parser.add_argument("--hosts", type=int, default=100, help="a multiple of 4; fewer report more often")
-    parser.add_argument("--rounds", type=int, default=4, help="reports of each host, in each turn")
+    parser.add_argument("--hosts", type=int, default=48, help="a multiple of 4; fewer report more often")
+    parser.add_argument("--rounds", type=int, default=6, help="reports of each host, in each turn")
     parser.add_argument("--only", choices=("fleet", "agent"))
     options = parser.parse_args(arguments)
     report = Report(

@@ -41,7 +41,7 @@ from berth_client.cli.waiting import NO_START, first_failure, wait_for
 
 # Everything from the first word that is no option belongs to the job.
 COMMAND_LAST = {"allow_interspersed_args": False}
-PAGE = 100  # an order can take 200 KiB, and a page is held whole
+PAGE = 50  # an order can take 200 KiB, and a page is held whole
 
 one_order = click.argument("order", type=ID, shell_complete=order_ids)
 some_orders = click.argument(
