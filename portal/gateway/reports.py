@@ -56,7 +56,10 @@ def _answer(node: int, secret: str, body: bytes) -> dict[str, Any] | None:
     with suppress(ValidationError, InterfaceError, OperationalError):
         sender, sent = sender_authenticate(node, secret), protocol.Report.model_validate_json(body)
         if not sent.inventory and not any(map(has_tail, sent.work)):
-            return report_record(sender, sent, lambda samples, _: _gathered.extend(samples))
+            taken: list[Sample] = []
+            answer = report_record(sender, sent, lambda samples, _: taken.extend(samples))
+            _gathered.extend(taken)  # only now: a report that fails brings them again
+            return answer
     return None
 
 

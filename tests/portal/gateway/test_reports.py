@@ -1,10 +1,12 @@
 """The gateway answers a host's routine report itself, and passes the others on whole."""
 
+import json
 import time
 
 import httpx
 import pytest
 import time_machine
+from django.db import OperationalError
 from django.db.models import Sum
 
 from portal.gateway import reports
@@ -69,3 +71,23 @@ def test_gathered_samples_are_written_once(monkeypatch, gather_s):
         else:
             wait_until(lambda: measured() == 120, "the samples")
     assert measured() == 120
+
+
+def test_the_samples_of_a_report_that_was_not_recorded_do_not_pile_up(monkeypatch):
+    def disk_full(*_):
+        raise OperationalError("database or disk is full")
+
+    with time_machine.travel(time.time(), tick=False) as clock:
+        fleet = Fleet(clock)
+        host = fleet.add()
+        fleet.run(gpus=2)
+        clock.shift(30)
+        readings = [reading(card["uuid"], 50) for card in host.inventory["cards"]]
+        sample = {"at": time.time(), "seconds": 30, "readings": readings}
+        body = json.dumps({"sent_at": time.time(), "digest": "d", "samples": [sample]}).encode()
+        monkeypatch.setattr(reports, "_gathered", [])
+        with monkeypatch.context() as patch:
+            patch.setattr("scheduling.backends.baremetal.reports.rows_update", disk_full)
+            assert reports._answer(host.id, host.credential, body) is None
+        assert reports._answer(host.id, host.credential, body)
+    assert len(reports._gathered) == 1
