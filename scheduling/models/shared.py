@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from django.db import models
+from django.db.models.functions import Cast
 from django.db.models.query_utils import DeferredAttribute
 
 MIN_SHARED_BYTES = 256  # below this, a digest saves too little
@@ -46,7 +47,9 @@ class Layer:
             others = [one for one in _layers().values() if one.value is None][:READ_TOGETHER]
             unread = [self, *others]
             rows = SharedValue.objects.filter(pk__in={one.digest for one in unread})
-            values = dict(rows.values_list("pk", "value"))
+            # As text, which `accounts.withholding` leaves alone: a layer can outlive the request that read it.
+            texts = rows.values_list("pk", Cast("value", models.TextField()))
+            values = {digest: json.loads(text) for digest, text in texts}
             for one in others:
                 one.value = values.get(one.digest)
             self.value = values[self.digest]

@@ -9,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from common.errors import Refusal
+from common.restriction import restricted
 from scheduling.models import Order, SharedValue
 from scheduling.orders.secrets import secret_set
 from tests.builders import make_user, settle
@@ -84,6 +85,16 @@ def test_support_is_not_shown_shared_variables(dev):
         LONG | {"env": {"DATA": "withheld", "LR": "withheld"}}
     ] * 11
     assert held[0].env == LONG["env"] | {"LR": "1"}
+
+
+def test_what_support_has_read_is_whole_for_the_next_request(dev):
+    variables = {"env": "prod", "endpoints": "e" * 300}  # named as columns that are withheld
+    sweep(dev, [{}], env=variables)
+    gc.collect()
+    with restricted():
+        shown = Order.objects.get()
+        assert shown.env == dict.fromkeys(variables, "withheld")
+    assert Order.objects.get().env == variables
 
 
 def test_the_memory_of_a_list_does_not_follow_what_a_sweep_shares(dev, halls):
