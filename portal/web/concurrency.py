@@ -21,6 +21,7 @@ from accounts.tokens import token_authenticate
 from common.errors import Refusal
 from common.slots import MAX_REST_S, Pace, slot_take, turn
 from portal.web.api.access import bearer_secret
+from portal.web.api.long_lists import PIECE_BYTES
 from portal.web.api.problems import is_api, refused
 from scheduling.models import Order
 
@@ -132,13 +133,21 @@ class _Download:
 
     def __init__(self, pieces: Any, tenant: str, slots: ExitStack) -> None:
         self._pieces, self._tenant, self.close = iter(pieces), tenant, slots.close
+        self._least = 0  # the headers go out with the first piece, so that one waits for no other
 
     def __iter__(self) -> Iterator[bytes]:
         return self
 
     def __next__(self) -> bytes:
+        """Short rows are made together, or each would wait for a whole request of a colleague's."""
         with turn(_folder(), self._tenant):
-            return next(self._pieces)
+            parts = [next(self._pieces)]
+            size = len(parts[0])
+            while size < self._least and (part := next(self._pieces, None)) is not None:
+                parts.append(part)
+                size += len(part)
+        self._least = PIECE_BYTES
+        return b"".join(parts)
 
 
 def _folder() -> Path:

@@ -8,6 +8,7 @@ import pytest
 from django.urls import get_resolver
 
 from accounts.models import Membership
+from billing.exports import FILES
 from common import slots
 from common.slots import Pace, slot_take, turn
 from portal.web.concurrency import COSTLY, COSTLY_TO_WRITE, SLOTS_OF_ORGANISATION, SLOTS_OF_PERSON
@@ -98,6 +99,17 @@ def test_a_download_keeps_its_slot_until_it_is_closed_but_not_the_turn(clock, ha
         assert slots._try_lock(file)
     download.close()
     assert is_free(folder, tenant)
+
+
+def test_a_download_of_many_short_rows_waits_for_few_turns(clock, halls, folder, monkeypatch):
+    rows, turns = [f"{number:99}\n" for number in range(2000)], []
+    monkeypatch.setitem(FILES, "lines", lambda *_: iter(rows))
+    monkeypatch.setattr("portal.web.concurrency.turn", lambda *whose: turns.append(whose) or turn(*whose))
+    pieces = list(rest(halls.language_dev).get(EXPORT))
+    assert b"".join(pieces).decode() == "".join(rows)
+    assert len(pieces[0]) == 100
+    assert max(map(len, pieces)) < 70_000
+    assert len(turns) < 10
 
 
 def test_a_request_that_fails_gives_its_slot_back(clock, halls, folder, monkeypatch):
