@@ -92,7 +92,7 @@ class Transport:
             if failure.code == "concurrency_limit" and retries and slot_wait_s < MAX_SLOT_WAIT_S:
                 # Nothing failed, so it uses up no retry. Threads that were refused together come back apart.
                 pause_s *= random.uniform(1, 2)
-                slot_wait_s += pause_s
+                slot_wait_s += pause_s + response.elapsed.total_seconds()  # the portal held it too
             elif not is_passing or attempt >= retries or (is_unsure and not repeatable):
                 break
             else:

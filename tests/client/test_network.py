@@ -150,6 +150,15 @@ def test_waiting_for_a_slot_uses_up_no_retry_and_ends(pauses, monkeypatch):
             berth.request("POST", "quotes/", {})
 
 
+def test_the_wait_for_a_slot_counts_the_time_for_which_the_portal_held_the_request(pauses, monkeypatch):
+    monkeypatch.setattr("httpx.Response.elapsed", property(lambda _: timedelta(minutes=5), lambda *_: None))
+    full = document(429, {"Retry-After": 1}, code="concurrency_limit", detail="Too much at once.")
+    with in_turn(*[full] * 4, document(id=1)) as url, Client(url, "token", retries=1) as berth:
+        with pytest.raises(RefusedError, match="Too much at once"):
+            berth.request("POST", "quotes/", {})
+        assert len(pauses) == 3
+
+
 def test_waiting_outlasts_a_restart_of_the_portal(monkeypatch):
     monkeypatch.setattr(client, "SLOWEST_POLL_S", 0)
     replies = [order(state="running"), *[LOST, (502, {}, b"")] * 6, order(state="succeeded")]
