@@ -13,7 +13,7 @@ from accounts.notifications import notify, operators
 from accounts.standby import ON_STANDBY
 from common.locking import CAPACITY, lock
 from common.sequences import last_id_read, last_id_write
-from scheduling.models import ClusterClaim, Order, Placement, Pool, Reservation, ScaleUp
+from scheduling.models import ClusterClaim, Machine, Order, Placement, Pool, Reservation, ScaleUp
 from scheduling.models.capabilities import pools_with
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ def standby_enter(*, cause: Standby, known_until: datetime, actor: Actor = SYSTE
         known_until=known_until,
         cycled_at=min(installation.cycled_at or known_until, known_until),
     )
+    # A step can begin after the last cycle. Dated later than that, it would pass for one taken since the takeover.
+    Machine.objects.filter(step_since__gt=known_until).update(step_since=known_until)
     ClusterClaim.objects.all().delete()
     Pool.objects.exclude(pools_with("simulated")).update(fault=ON_STANDBY)
     audit_record(actor=actor, action="standby", target=Installation.saved())

@@ -1,14 +1,19 @@
 """Hosts that report to a restored portal, and to the one that it replaced."""
 
+import io
+
 import pytest
+from django.core.management import call_command
+from django.utils import timezone
 
 from accounts.models import Installation
 from billing.models import Meter
 from billing.months import to_seconds
 from common.errors import Refusal
 from scheduling.backends.baremetal import machines
-from scheduling.backends.baremetal.leases import UNPROVEN, machine_clean
+from scheduling.backends.baremetal.leases import UNPROVEN, machine_clean, machine_enter
 from scheduling.backends.baremetal.logs import lines_record
+from scheduling.cycle.outages import cycle_record
 from scheduling.models import Agent, Machine
 from scheduling.operations.takeover import differences_survey, take_over
 from scheduling.orders.actions import order_cancel
@@ -122,6 +127,23 @@ def test_a_machine_that_may_have_changed_hands_is_erased_only_on_an_operators_wo
     machine_clean(actor="test", machine=machine)
     machines.machine_advance(machine.pk)
     assert steps == ["shut-down"]
+
+
+def test_a_machine_is_not_erased_though_its_step_began_after_the_last_cycle_of_a_dump(fleet, monkeypatch):
+    steps = []
+    monkeypatch.setattr(machines, "_step", lambda machine, now: steps.append(machine.step))
+    node = fleet.add().node
+    cycle_record(timezone.now())
+    fleet.clock.shift(15)
+    machine = Machine.objects.create(node=node, redfish_url="https://bmc.test/redfish/v1/Systems/1")
+    machine_enter(machine, Machine.State.CLEANING, timezone.now())
+
+    call_command("standby", stdout=io.StringIO())
+    fleet.clock.shift(60)
+    take_over(actor="test")
+    machines.machine_advance(machine.pk)
+    machine.refresh_from_db()
+    assert (steps, machine.state, machine.fault) == ([], "failed", UNPROVEN)
 
 
 def test_the_removal_command_has_the_name_that_the_agent_gave_the_container(fleet):
