@@ -29,6 +29,7 @@ from scheduling.reservations.lifecycle import REMINDER
 
 # A cycle's first steps come before the time that it records, the engine counts whole seconds, and clocks differ.
 MARGIN = timedelta(seconds=2)
+CLEARING = timedelta(seconds=engine.Policy().clearing_s)
 
 
 class CycleWatch:
@@ -91,13 +92,12 @@ def _of_orders(policy: Policy) -> Iterator[datetime | None]:
 
 
 def _of_reservations(policy: Policy, now: datetime) -> Iterator[datetime | None]:
-    clearing = timedelta(seconds=engine.Policy().clearing_s)
     warning = timedelta(minutes=policy.hold_end_warning_minutes)
     rows = Reservation.objects.holding().values_list("starts_at", "ends_at", "repair_at", "first_used_at")
     for starts_at, ends_at, repair_at, first_used_at in rows:
         yield from (
             starts_at - REMINDER,
-            starts_at - clearing,
+            starts_at - CLEARING,
             starts_at,
             ends_at - warning,
             ends_at,
@@ -110,6 +110,8 @@ def _of_reservations(policy: Policy, now: datetime) -> Iterator[datetime | None]
 def _of_terms(since: datetime) -> Iterator[datetime | None]:
     for model in (Commitment, Bundle, Budget, MaintenanceWindow):
         yield from _next(model.objects.all(), since, "starts_at", "ends_at")
+    [to_clear] = _next(MaintenanceWindow.objects.all(), since + CLEARING, "starts_at")
+    yield to_clear and to_clear - CLEARING
     yield from _next(Project.objects.all(), since, "ends_at")
     yield from _next(Price.objects.all(), since, "valid_from")
     # Budgets' windows open at midnight.

@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from portal.runtime import due
 from scheduling.cycle.run import cycle_run
-from scheduling.models import Order, Placement, Pool
+from scheduling.models import Node, Order, Placement, Pool
+from scheduling.reservations.maintenance import maintenance_schedule
 from tests.builders import settle
 from tests.scheduling.reservations.holds import book
 
@@ -115,6 +116,17 @@ def test_cycles_at_the_due_times_alone_take_a_run_to_its_limit_and_a_reservation
         seen.setdefault((order.state in ("stopping", "expired"), row.state), timezone.now())
     assert seen[True, "booked"] == order.started_at + timedelta(seconds=600)
     assert (seen[True, "active"], seen[True, "ended"]) == (row.starts_at, row.ends_at)
+
+
+def test_preemptible_work_is_cleared_two_minutes_before_maintenance(beat, halls, clock):
+    [order] = settle(halls.order(plan="preemptible", time_limit_s=36_000))
+    starts_at = timezone.now() + timedelta(minutes=10)
+    times = {"starts_at": starts_at, "ends_at": starts_at + timedelta(hours=1)}
+    window = maintenance_schedule(actor="test", nodes=Node.objects.all(), reason="Firmware", **times)
+    moment = beat.next_cycle_at()
+    assert moment == window.starts_at - timedelta(minutes=2)
+    clock.shift((moment - timezone.now()).total_seconds())
+    assert settle(order)[0].preemptions == 1
 
 
 def test_rows_are_not_read_again_until_another_connection_writes(halls, django_assert_num_queries):
