@@ -58,8 +58,10 @@ def forecast_at(now: datetime, *, fresh: bool = True) -> Iterator[Forecast]:
         forecast = kept.idle.pop()
     except IndexError:
         forecast = Forecast.of(kept.prediction)
-    yield forecast
-    kept.idle.append(forecast)
+    try:
+        yield forecast
+    finally:  # also after a refusal, or the next quote would pay for laying it out again
+        kept.idle.append(forecast)
 
 
 def _current(now: datetime, *, may_lag: bool) -> Kept:

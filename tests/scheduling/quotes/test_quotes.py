@@ -272,6 +272,13 @@ class TestKeptForecast:
         with keeping.forecast_at(timezone.now()) as third:
             assert (third is first, len(builds)) == (True, 1)
 
+    def test_a_refused_quote_leaves_the_forecast_for_the_next(self, halls):
+        quote(halls)
+        [used] = keeping.ProcessCopy.kept.idle
+        with refused("quota"):
+            quote(halls, **H100, gpus=8, replicas=3)
+        assert keeping.ProcessCopy.kept.idle == [used]
+
     def test_changes_in_quick_succession_share_a_build(self, halls, clock, builds, monkeypatch):
         monkeypatch.setattr(keeping, "QUICK_BUILD", timedelta(hours=1))
         quote(halls)
