@@ -24,7 +24,7 @@ from scheduling.cycle.deadlines import deadlines_enforce
 from scheduling.cycle.waits import waits_commit
 from scheduling.engine.cycle import collector_paused
 from scheduling.inventory.fleet import changes_prune
-from scheduling.models import Order
+from scheduling.models import EngineMemory, Order
 from scheduling.orders.budgets import Budgets
 from scheduling.orders.dependencies import deferred_orders_advance
 from scheduling.orders.offerings import Offerings
@@ -70,9 +70,16 @@ def cycle_run() -> engine.Decisions:
         is_outdated = times_locked() > locked + 1 or (timezone.now() - now).total_seconds() > STALLED_HOLDER_S
         if is_outdated and proposal.is_binding():
             proposal = _propose(_calendar_advance())
+        elif is_outdated and _is_overtaken(now):
+            return proposal.decisions
         _commit(proposal)
     waits_commit(proposal.decisions.waits, proposal.held_back, proposal.orders, proposal.offerings.now)
     return proposal.decisions
+
+
+def _is_overtaken(began: datetime) -> bool:
+    """Whether a later cycle has committed. A time in the future is that of a clock which has been set back."""
+    return EngineMemory.objects.filter(cycled_at__gt=began, cycled_at__lte=timezone.now()).exists()
 
 
 def _calendar_advance() -> datetime:

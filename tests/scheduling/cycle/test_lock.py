@@ -8,7 +8,7 @@ from django.utils import timezone
 from common.locking import CAPACITY, lock
 from scheduling import engine
 from scheduling.cycle.run import cycle_run
-from scheduling.models import Order, Quota
+from scheduling.models import EngineMemory, Order, Quota
 
 
 @pytest.fixture
@@ -83,3 +83,20 @@ def test_waits_are_written_in_the_same_few_queries_however_many_differ(halls):
         return sum("UPDATE scheduling_order" in query["sql"] for query in queries)
 
     assert queries_for([1, 2, 4, 8]) == 1
+
+
+def test_a_cycle_that_a_later_one_has_overtaken_does_not_write_over_it(clock, halls, meanwhile):
+    halls.order(gpu_model="H100-80GB", gpus=8)
+    second = halls.order(gpu_model="H100-80GB", gpus=8)
+    cut_quotas()
+
+    def overtake():
+        clock.shift(30)
+        Quota.objects.update(gpus=16_000)  # half of it is set aside for a commitment
+        cycle_run()
+
+    meanwhile(overtake)
+    cycle_run()
+    memory = EngineMemory.current()
+    assert (memory.cycled_at, memory.usage["longest_wait"][0]) == (timezone.now(), 30)
+    assert Order.objects.get(pk=second.pk).reason["limit"] == 16_000
