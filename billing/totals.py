@@ -76,7 +76,7 @@ def months_kept(months: Sequence[Month], zone: tzinfo) -> dict[Month, Kept]:
     """Up to date. One query tells for all of them whether they have new lines."""
     found = {month: _kept.get((month, zone), Kept(0, {}, {})) for month in months}
     oldest = min((kept.through for kept in found.values()), default=0)
-    lasts = dict(_last_lines(list(map(int, found)), oldest))
+    lasts = dict(_last_lines(list(map(int, found)), oldest)) if found else {}
     newest = max(lasts.values(), default=0)
     for month, kept in found.items():
         if kept.through >= newest:

@@ -12,7 +12,7 @@ from tests.portal.callers import rest, signed_in
 
 # The feature's other routes are for tenants and agents too, and are tested in `hosts` and `supply`.
 DESK = ("fleet/", "queue/", "inbox/", "setup/", "nodes/", "operations/", "quota-changes/")
-PER_REPAIR = 9  # a drain's preview really repairs each reservation that it affects, and rolls that back
+PER_REPAIR = 7  # a drain's preview really repairs each reservation that it affects, and rolls that back
 
 
 def addresses(patterns, prefix, halls):
