@@ -158,6 +158,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
 else:  # The driver would wait over two minutes for a host that is gone.
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
+    # On a connection that was kept, it would wait a quarter of an hour.
+    DATABASES["default"]["OPTIONS"].setdefault("tcp_user_timeout", 60_000)
     # They outlive a transaction, which a pooler such as PgBouncer does not allow. Forms' choices use them too.
     DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
