@@ -29,6 +29,7 @@ routes = web.RouteTableDef()
 
 MAX_ROUTINE_BYTES = 32 * 1024
 GATHER_S = 1
+MAX_WAITING = 20_000
 # Its own, so that a fleet never delays the check of a tenant's access. What would queue for it goes to the web server.
 _threads = ThreadPoolExecutor(1, thread_name_prefix="reports")
 _places = asyncio.Semaphore(3)
@@ -84,5 +85,8 @@ def _samples_write() -> None:
     try:
         if samples:
             samples_record(samples)
+    except (InterfaceError, OperationalError) as error:
+        logger.warning("Samples of GPU use wait for the database: %s", error)
+        _gathered[:] = samples[-MAX_WAITING:]
     except Exception:
         logger.exception("%s samples of GPU use are lost.", len(samples))

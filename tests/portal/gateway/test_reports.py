@@ -91,3 +91,18 @@ def test_the_samples_of_a_report_that_was_not_recorded_do_not_pile_up(monkeypatc
             assert reports._answer(host.id, host.credential, body) is None
         assert reports._answer(host.id, host.credential, body)
     assert len(reports._gathered) == 1
+
+
+def test_samples_that_the_database_did_not_take_are_written_with_the_next(monkeypatch):
+    written = []
+
+    def restarting(samples):
+        raise OperationalError("the database system is shutting down")
+
+    monkeypatch.setattr(reports, "_gathered", ["earlier"])
+    monkeypatch.setattr(reports, "samples_record", restarting)
+    reports._samples_write()
+    reports._gathered.append("later")
+    monkeypatch.setattr(reports, "samples_record", written.extend)
+    reports._samples_write()
+    assert (written, reports._gathered) == (["earlier", "later"], [])
