@@ -58,8 +58,8 @@ def decide(
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A large cycle makes a million small objects and little garbage; scanning them takes a third of its time."""
-    enabled = gc.isenabled()
-    gc.disable()
+    if enabled := gc.isenabled():  # else another thread paused it, and may have resumed it since
+        gc.disable()
     try:
         yield
     finally:

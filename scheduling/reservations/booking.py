@@ -41,7 +41,7 @@ def reservation_book(
     """One reservation, or all of a series or none of it. Repeating a key returns what it booked."""
     with offering_windows():
         try:
-            _require_room(actor, request)  # what would be refused never takes the lock
+            _require_room(actor, request)  # what finds no room never takes the lock
         except (Refusal, NoRoomError):  # a repeat may be refused for what its first has booked
             if not _booked_with(actor, idempotency_key, reservation_digests(request)):
                 raise

@@ -68,7 +68,7 @@ def reservation_change(
     with offering_windows():
         row = _open(changeable(actor, reservation))
         if wanted := wanted_of(row):
-            _find(row, wanted, Planner(whole_now()))  # what would be refused never takes the lock
+            _find(row, wanted, Planner(whole_now()))  # what finds no room never takes the lock
         with transaction.atomic():
             row = _open(locked(actor, reservation))
             return _change(actor, row, name, wanted_of(row))
