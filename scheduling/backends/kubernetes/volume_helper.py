@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from common.errors import Refusal
 from scheduling.backends.interface import UnreachableError
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import Json, RefusedError, manifest, path_of
@@ -13,7 +14,7 @@ from scheduling.backends.kubernetes.cluster import connect
 from scheduling.backends.kubernetes.helpers import busybox
 from scheduling.backends.kubernetes.options import Options
 from scheduling.backends.kubernetes.pods import USERS_GID
-from scheduling.backends.kubernetes.tunnels import PodReplica
+from scheduling.backends.kubernetes.tunnels import NOT_RUNNING, PodReplica
 from scheduling.backends.kubernetes.views import PodView, view_pod
 from scheduling.backends.reach import Command, not_available, unreachable
 from scheduling.models import Placement
@@ -39,12 +40,26 @@ class VolumeHelper(PodReplica):
 
     async def run(self, command: Sequence[str], *, stdin: bool = False, **_: Any) -> Command:
         deadline = time.monotonic() + START_TIMEOUT_S
-        while (pod := await asyncio.to_thread(self._ensure)) is None or pod.phase != "Running":
+        while not await self._is_kept(pod := await asyncio.to_thread(self._ensure)):
             if time.monotonic() > deadline:
                 why = f" ({pod.reason})" if pod and pod.reason else ""
                 raise unreachable(f"The helper that mounts the volume has not started{why}. Try again.")
             await asyncio.sleep(0.3)
         return await super().run([*MARKED, *command], stdin=stdin)
+
+    async def _is_kept(self, pod: PodView | None) -> bool:
+        """Leaves a mark, which keeps it. A pod still reads as running for a moment after it has ended."""
+        if pod is None or pod.phase != "Running":
+            return False
+        try:
+            async with await super().run([*MARKED, "true"]) as marking:
+                while await marking.read():
+                    pass
+        except Refusal as refusal:
+            if refusal.message != NOT_RUNNING:
+                raise
+            return False
+        return marking.exit_code == 0
 
     def _ensure(self) -> PodView | None:
         try:
