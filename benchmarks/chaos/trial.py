@@ -47,6 +47,7 @@ class Findings:
     injected: Counter[str] = field(default_factory=Counter)
     tripped: Counter[str] = field(default_factory=Counter)
     accepted: int = 0
+    logs_cut_short: int = 0
     figures: dict[str, int] = field(default_factory=dict)  # what the checks had to go on
     problems: dict[str, list[str]] = field(default_factory=dict)
     evidence: Path | None = None  # a folder, if there are problems
@@ -178,8 +179,8 @@ class Trial:
             "steps of chains": len(told.follows),
             "orders made by schedules": len(scheduled),
             "extensions acknowledged": len(told.extended),
-            "stopped pods that went before their last lines": checks.logs_cut_short(runs, pods, logs),
         }
+        findings.logs_cut_short = checks.logs_cut_short(runs, pods, logs)
         problems: dict[str, Iterable[str]] = {
             "orders lost or made twice": checks.lost_orders(states, told, scheduled),
             "devices held twice": checks.devices_held_twice(steps),
