@@ -14,6 +14,7 @@ from billing.models import Commitment, CommitmentState
 from catalogue.models import GpuModel, Site
 from common.compiled import compiled
 from scheduling.inventory.fleet import fleet_now
+from scheduling.inventory.queries import gpu_models, pools_in_use
 from scheduling.models import Device, Lifecycle, Pool, Reservation
 from scheduling.models.reservations import HOLDING, MaintenanceWindow, ReservationState
 from scheduling.reservations.windows import Window
@@ -56,18 +57,8 @@ def installed_cards() -> QuerySet[Device]:
 def installed_by_pool() -> list[tuple[Pool, GpuModel | None, int]]:
     """How many of those cards each pool has of each model, from this process's copy of the nodes."""
     installed = fleet_now().installed
-    pools, models = {pool.pk: pool for pool in _pools()}, {model.name: model for model in _models()}
+    pools, models = {pool.pk: pool for pool in pools_in_use()}, {model.name: model for model in gpu_models()}
     return [(pools[pk], models.get(name), cards) for (pk, name), cards in installed.items() if pk in pools]
-
-
-@compiled
-def _pools() -> QuerySet[Pool]:
-    return Pool.objects.in_use().select_related("site").defer("kubeconfig")
-
-
-@compiled
-def _models() -> QuerySet[GpuModel]:
-    return GpuModel.objects.all()
 
 
 def timeline_for(user: User, window: Window) -> list[Lane]:
