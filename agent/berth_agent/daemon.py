@@ -157,7 +157,7 @@ class Daemon:
         self._monitor.delivered(pending)
         self._known_inventory = answer["digest"]
         self._volumes.assign(answer.get("volumes", []))
-        if self._work.assign(answer["work"]):
+        if self._work.assign(answer["work"], body["work"]):
             self._wake.set()
         behind = answer["digest"] != digest or len(self._monitor.pending()["samples"]) > 1
         self._report_at = time.monotonic() + min(1 if behind else answer["next_s"], self._config.report_s)

@@ -11,7 +11,7 @@ cleared away only once that is `out`.
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -53,14 +53,16 @@ class Work:
         self._heard = False
         self.problem = ""
 
-    def assign(self, assigned: list[dict[str, Any]]) -> bool:
-        """Takes the portal's whole list, and says whether it asks for anything new."""
+    def assign(self, assigned: list[dict[str, Any]], reported: Iterable[dict[str, Any]] = ()) -> bool:
+        """Takes the portal's whole list, its answer to `reported`, and says whether it asks for anything new."""
         now = time.time()
+        # One that ended while the report was on its way stays for the next.
+        known_ended = {status["key"] for status in reported if status["state"] == "ended"}
         with self._lock:
             before = self._goals()
             keys = {work["key"] for work in assigned}
             for key in self._records.keys() - keys:
-                if self._records[key]["status"]["state"] == "ended":
+                if key in known_ended:
                     del self._records[key]
                 else:
                     self._records[key]["work"] |= {"goal": "stop", "files": "out"}
