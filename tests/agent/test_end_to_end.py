@@ -34,10 +34,10 @@ def test_a_container_goes_from_order_to_ledger_seeing_only_its_own_device(any_po
         hosts = portal.api("operator")
         wait_until(lambda: hosts.get("hosts/").json()["results"][0]["gpu_model"], "the inventory")
         whole = order("ls /dev/nvidia*; sleep 8")
-        sliced = order("ls /dev/nvidia*", mig_profile="2g.20gb")
         portal.wait_for("owner", whole, "running")
-        host.agent.kill()
+        host.agent.kill()  # Unlike systemd, this also kills any podman command that is under way.
         host.start()
+        sliced = order("ls /dev/nvidia*", mig_profile="2g.20gb")
         whole, sliced = (portal.wait_for("owner", each, "succeeded") for each in (whole, sliced))
         (card,), (cut,) = (each["placement"]["replicas"][0]["devices"] for each in (whole, sliced))
         assert f"/dev/nvidia{card}" in log(whole)

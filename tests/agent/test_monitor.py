@@ -53,12 +53,16 @@ def test_a_sample_keeps_the_mean_and_the_peak_and_no_invented_zero(host, nvml):
 
 
 @pytest.mark.parametrize("failure", ["lost", "crash", "hang"])
-def test_one_bad_card_does_not_hide_the_others(host, failure):
-    nvml = Nvml(timeout_s=1.5 if failure == "hang" else 20)
+def test_one_bad_card_does_not_hide_the_others(host, nvml, monkeypatch, failure):
+    def call(name, **arguments):
+        """Only the call that hangs has little time: the others may have to start the child first."""
+        nvml._timeout_s = 1.5 if (failure, arguments) == ("hang", {"index": 1}) else 20
+        return Nvml.call(nvml, name, **arguments)
+
+    monkeypatch.setattr(nvml, "call", call)
     monitor = Monitor(nvml)
     host.set(1, **{failure: 1})
     monitor.poll()
-    nvml.close()
     assert [card["index"] for card in monitor.gpus["cards"]] == [0, 2, 3]
     assert (monitor.unreadable, len(monitor.gpus["links"])) == ([1], 3)
 

@@ -53,19 +53,24 @@ def test_a_stop_is_a_sigterm_then_a_kill(host, scripted):
 
 
 def test_work_outlives_the_agent_and_the_portal_and_keeps_its_true_times(host, scripted):
-    scripted.assign("short", "sleep 4")
+    assigned = time.time()
+    scripted.assign("short", f"trap 'exit 0' USR1; {FOREVER}")
     scripted.assign("long", FOREVER)
     scripted.wait_for("short", "running")
     started = scripted.wait_for("long", "running")["started_at"]
     scripted.status = 503
     host.agent.kill()
+    away = time.time()
+    host.podman("kill", "--signal=USR1", "berth-1-short")
     wait_until(lambda: len(host.podman("ps", "--quiet").split()) == 1, "the short one to end", 60)
+    gone = time.time()
     time.sleep(2)
     host.start()
     wait_until(lambda: len(host.containers()) == 1, "the agent to clear up on its own", 60)
     scripted.status = 200
     short = scripted.wait_for("short", "ended")
-    assert (short["exit_code"], short["ended_at"] - short["started_at"]) == (0, pytest.approx(4, abs=1.5))
+    assert short["exit_code"] == 0
+    assert assigned < short["started_at"] < away < short["ended_at"] < gone
     assert (scripted.statuses["long"]["state"], scripted.statuses["long"]["started_at"]) == (
         "running",
         started,
