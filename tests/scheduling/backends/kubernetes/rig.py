@@ -19,7 +19,7 @@ from scheduling.wording import sentence
 from tests.portal.kinds import offer_every_kind
 from tests.services.processes import wait_until
 
-TIMEOUT_S = 120
+TIMEOUT_S = 240  # One wait may cover 200 orders, or the pull of PyTorch's image, on a busy machine.
 
 
 class Rig:

@@ -128,6 +128,7 @@ def test_a_notebook_keeps_its_home_and_token_over_stop_and_resume(rig):
     address = f"http://order-{order.pk}.{pod['metadata']['namespace']}.svc:8888"
     assert order.placement.endpoints == [{"label": "JupyterLab", "address": address}]
 
+    home = rig.reach(order.children.get(), "running")  # Berth may see the pod run before the claim bound.
     time.sleep(1)
     order_pause(actor="test", order=order)
     rig.reach(order, "stopped")
@@ -138,7 +139,6 @@ def test_a_notebook_keeps_its_home_and_token_over_stop_and_resume(rig):
     assert values_of(rig.objects("secrets")[0]) == values_of(secret)
     assert len(rig.objects("services")) == 1
 
-    home = order.children.get()
     rig.cancel(order)
     rig.cancel(home)
     rig.purge(home)

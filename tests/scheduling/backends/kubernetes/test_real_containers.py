@@ -111,8 +111,9 @@ def test_a_rotation_while_no_worker_runs_is_marked(real_rig):
     machine, [pod] = real_rig.nodes[order.placement.assignments[0]["node"]].machine, real_rig.pods(order)
     shared = f"/var/lib/kubelet/pods/{pod['metadata']['uid']}/volumes/kubernetes.io~empty-dir/shm"
     machine.run(f"touch {shared}/go")
-    rotated = f"find /var/log/pods -path '*{pod['metadata']['uid']}*' -name '0.log.*'"
-    wait_until(lambda: machine.run(rotated).strip(), "the kubelet to rotate the log", 90, 0.5)
+    rotated = f"find /var/log/pods -path '*{pod['metadata']['uid']}*' -name '0.log*'"
+    # Until the new file is there, the container still writes to the one that was renamed.
+    wait_until(lambda: len(machine.run(rotated).split()) > 1, "the kubelet to rotate the log", 90, 0.5)
     machine.run(f"touch {shared}/end")
     real_rig.reach(order, "succeeded")
     real_rig.assert_clean()

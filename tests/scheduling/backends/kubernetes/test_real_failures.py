@@ -56,8 +56,9 @@ def test_an_order_waits_out_a_registrys_outage_in_its_place_and_says_why(real_ri
         return "ImagePullBackOff" in str(rig.pods(order)) or order.placements.count() > 1
 
     rig.until(backs_off, "the kubelet to back off")
+    why = f"The image {image} cannot be pulled for now: its registry is out of service."
+    rig.until(lambda: why in told(order), "the reason")
     assert rig.reach(order, "starting").placements.count() == 1
-    assert f"The image {image} cannot be pulled for now: its registry is out of service." in told(order)
     rig.registry.recover()
     assert rig.reach(order, "succeeded").placements.count() == 1
 
@@ -67,7 +68,7 @@ def test_a_slow_pull_is_shown_and_outlasts_the_start_timeout(real_rig):
     image = rig.registry.add("blame/slow")
     rig.registry.stall()
     order = rig.order(image=image, command=["true"])
-    rig.until(lambda: told(order).endswith(("Pulling its image.", "yet.")), "a note")
+    rig.until(lambda: told(order).endswith("Pulling its image."), "the pull to be shown")
     order.placements.update(placed_at=order.created_at - timedelta(minutes=20))
     rig.step()
     assert told(order).endswith("Pulling its image.")
@@ -192,7 +193,9 @@ def test_a_lost_node_is_charged_to_its_last_heartbeat(real_rig, monkeypatch):
 
     def last_heartbeat():
         lease = rig.plane.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{lost}")
-        return datetime.fromisoformat(lease["spec"]["renewTime"])
+        [ready] = (each for each in rig.nodes[lost].status()["conditions"] if each["type"] == "Ready")
+        # These kubelets post their status as often as they renew their leases, so either may come last.
+        return max(map(datetime.fromisoformat, (lease["spec"]["renewTime"], ready["lastHeartbeatTime"])))
 
     rig.until(lambda: last_heartbeat() > run.started_at + timedelta(seconds=1), "a heartbeat")
     rig.nodes[lost].machine.unplug()

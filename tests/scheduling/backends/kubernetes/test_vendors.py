@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from billing.tasks import meter
 from catalogue.models import Service
-from scheduling.backends.kubernetes import names
 from tests.builders import set_price
 from tests.portal.callers import rest
 from tests.scheduling.backends.kubernetes.rig import check, nodes_of
@@ -60,10 +59,9 @@ def test_an_amd_order_goes_from_the_catalogue_to_focus_beside_nvidias_and_odd_no
     pod = rig.pods(orders[0])[0]
     pod["metadata"] = {"name": "greedy"}
     pod["spec"]["containers"][0]["env"] = [{"name": "AMD_VISIBLE_DEVICES", "value": "all"}]
-    with pytest.raises(Exception, match="not with AMD_VISIBLE_DEVICES"):
-        rig.plane.create(
-            f"/api/v1/namespaces/{names.project_namespace('berth', rig.halls.vision.pk)}/pods", pod
-        )
+    trial = f"/api/v1/namespaces/{rig.namespace}/pods?dryRun=All"
+    # The API server loads new policies once a second.
+    rig.until(lambda: "not with AMD_VISIBLE_DEVICES" in rig.plane.admin.post(trial, json=pod).text, "denial")
 
     rig.until(lambda: (timezone.now() - orders[1].started_at).total_seconds() > 2)
     rig.cancel(*orders)
