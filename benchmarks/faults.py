@@ -54,8 +54,8 @@ def main(argv: list[str]) -> int:
     report.at_least("orders accepted", findings.accepted, arguments.orders)
     for name, count in findings.figures.items():
         report.figure(name, count)
-    report.at_most("stopped pods that went before their last lines", findings.logs_cut_short, 0)
-    for name, problems in findings.problems.items():
+    cut_short = {"stopped pods that went before their last lines": findings.logs_cut_short}
+    for name, problems in (cut_short | findings.problems).items():
         report.at_most(name, len(problems), 0)
         for problem in problems[:5]:
             print(f"    {problem}")

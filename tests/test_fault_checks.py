@@ -74,7 +74,7 @@ def test_a_run_must_be_billed_once_for_each_second_that_it_ran(spans, truly, lim
 )
 def test_a_log_has_each_line_once_and_in_order(outcome, kept, wrong, cut_short):
     facts = [run(outcome)], pod(lines=[A, B, C]), {(1, 0): kept}
-    assert (any(checks.wrong_logs(*facts)), checks.logs_cut_short(*facts)) == (wrong, cut_short)
+    assert (any(checks.wrong_logs(*facts)), any(checks.logs_cut_short(*facts))) == (wrong, cut_short)
 
 
 @pytest.mark.parametrize(

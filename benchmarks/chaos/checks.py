@@ -93,7 +93,7 @@ def true_seconds(pods: Pods) -> dict[int, int]:
 
 
 def wrong_logs(runs: Iterable[Run], pods: Pods, stored: Logs) -> Iterator[str]:
-    """A run that succeeded has every line, once and in order. One that was stopped may lack its last."""
+    """A run that succeeded has every line, once and in order. For the last of one that was stopped, see below."""
     by_run = _by_run(pods)
     for run in runs:
         for pod in by_run.get(run.id, ()):
@@ -109,11 +109,13 @@ def wrong_logs(runs: Iterable[Run], pods: Pods, stored: Logs) -> Iterator[str]:
                 yield f"run {run.id}, replica {pod.replica}: lines are kept twice"
 
 
-def logs_cut_short(runs: Iterable[Run], pods: Pods, stored: Logs) -> int:
-    """How many stopped pods went before their last lines were read, which Berth allows to free their GPUs."""
+def logs_cut_short(runs: Iterable[Run], pods: Pods, stored: Logs) -> Iterator[str]:
+    """Stopped pods that went before their last lines were read."""
     by_run = _by_run(pods)
-    stopped = (pod for run in runs if run.outcome != "succeeded" for pod in by_run.get(run.id, ()))
-    return sum(len(_unmarked(stored.get((pod.run, pod.replica), []))) < len(pod.lines) for pod in stopped)
+    for run in (run for run in runs if run.outcome != "succeeded"):
+        for pod in by_run.get(run.id, ()):
+            if (kept := len(_unmarked(stored.get((pod.run, pod.replica), [])))) < len(pod.lines):
+                yield f"run {run.id} ({run.outcome}), replica {pod.replica}: kept {kept} of {pod.lines}"
 
 
 def wrongly_followed(runs: Iterable[Run], followed: Mapping[int, Logs], stored: Logs) -> Iterator[str]:

@@ -55,13 +55,16 @@ class Sandbox:
         variables = {each["name"]: each.get("value", "") for each in self.containers[0]["env"]}
         self.pod = Pod(next(numbers), next(numbers), next(numbers), variables)
         self.may_start, self.must_stop, self.deleted = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self.printed = asyncio.Event()
+        self.killed, self.printed = asyncio.Event(), asyncio.Event()
 
-    def notice(self, metadata: Json, *, is_gone: bool) -> None:
+    def notice(self, manifest: Json, *, is_gone: bool) -> None:
+        metadata = manifest["metadata"]
         cue = metadata["labels"].get("berth/files")
         if is_gone or "deletionTimestamp" in metadata:
             self.deleted.set()
-        if cue == "stop" or self.deleted.is_set():
+        if self.deleted.is_set() or "activeDeadlineSeconds" in manifest["spec"]:
+            self.killed.set()
+        if cue == "stop" or self.killed.is_set():
             self.must_stop.set()
         if cue != "wait" or self.must_stop.is_set():
             self.may_start.set()
@@ -73,11 +76,12 @@ class Sandbox:
         printed, self.printed = self.printed, asyncio.Event()
         printed.set()
 
-    def status(self, phase: str, state: Json) -> Json:
+    def status(self, phase: str, state: Json, *, helpers_run: bool = True) -> Json:
         """A keeper outlasts the command, and keeps the pod's phase at Running."""
         main, *helpers = self.containers
-        statuses = [_container(main, state), *(_container(each, {"running": {}}) for each in helpers)]
-        return {"phase": "Running" if helpers else phase, "containerStatuses": statuses}
+        theirs = {"running": {}} if helpers_run else state
+        statuses = [_container(main, state), *(_container(each, theirs) for each in helpers)]
+        return {"phase": "Running" if helpers and helpers_run else phase, "containerStatuses": statuses}
 
 
 class Nodes:
@@ -176,7 +180,7 @@ class Nodes:
             sandbox = self._sandboxes[metadata["name"]] = Sandbox(manifest)
             self.pods[sandbox.pod.order].append(sandbox.pod)
             self._spawn(self._live(sandbox))
-        sandbox.notice(metadata, is_gone=is_gone)
+        sandbox.notice(manifest, is_gone=is_gone)
 
     async def _live(self, sandbox: Sandbox) -> None:
         if not sandbox.may_start.is_set():
@@ -211,6 +215,9 @@ class Nodes:
         )
         state = {"terminated": end | {"startedAt": _time(pod.started), "finishedAt": _time(pod.ended)}}
         await self._report(sandbox, sandbox.status("Succeeded" if pod.succeeded else "Failed", state))
+        if sandbox.containers[1:]:
+            await sandbox.killed.wait()
+            await self._report(sandbox, sandbox.status("Failed", state, helpers_run=False))
 
     async def _report(self, sandbox: Sandbox, status: Json) -> None:
         change = {"metadata": {"uid": sandbox.uid}, "status": status}

@@ -47,7 +47,7 @@ class Findings:
     injected: Counter[str] = field(default_factory=Counter)
     tripped: Counter[str] = field(default_factory=Counter)
     accepted: int = 0
-    logs_cut_short: int = 0
+    logs_cut_short: list[str] = field(default_factory=list)
     figures: dict[str, int] = field(default_factory=dict)  # what the checks had to go on
     problems: dict[str, list[str]] = field(default_factory=dict)
     evidence: Path | None = None  # a folder, if there are problems
@@ -180,7 +180,7 @@ class Trial:
             "orders made by schedules": len(scheduled),
             "extensions acknowledged": len(told.extended),
         }
-        findings.logs_cut_short = checks.logs_cut_short(runs, pods, logs)
+        findings.logs_cut_short = list(checks.logs_cut_short(runs, pods, logs))
         problems: dict[str, Iterable[str]] = {
             "orders lost or made twice": checks.lost_orders(states, told, scheduled),
             "devices held twice": checks.devices_held_twice(steps),

@@ -1,7 +1,7 @@
 """Stands in for the kubelets and the storage driver of a control plane. It runs no containers.
 
 A bound pod becomes Running at once. `sleep N` succeeds after N seconds, `exit N` ends with that status, and
-anything else runs until it is deleted. An image with `missing` in its name cannot be pulled.
+anything else runs until it is deleted or given a deadline. An image with `missing` in its name cannot be pulled.
 """
 
 import heapq
@@ -24,7 +24,7 @@ class Kubelet:
     def __init__(self, plane: ControlPlane, run_s: float | None) -> None:
         self.plane = plane
         self.run_s = run_s  # When set, every pod succeeds after this long, whatever its command.
-        self.stop_s = 0.0  # How long a deleted pod takes to end.
+        self.stop_s = 0.0  # How long a stopped pod takes to end.
         self.provisions = True  # Otherwise a claim stays Pending until the test calls `provision`.
         self.broken_nodes: set[str] = set()  # These refuse every pod, as with a lost GPU.
         self.stuck_nodes: set[str] = set()  # These neither start nor end pods.
@@ -34,6 +34,7 @@ class Kubelet:
         ] = {}  # From when to when each that has ended ran, by uid.
         self._started: dict[str, str] = {}
         self._deleting: set[str] = set()
+        self._halting: set[str] = set()
         self._due: list[tuple[float, int, Callable[[Json], None], Json]] = []
         self._sequence = itertools.count()
         self._lock = threading.Lock()
@@ -127,6 +128,9 @@ class Kubelet:
         if pod["metadata"].get("deletionTimestamp") and uid not in self._deleting:
             self._deleting.add(uid)
             self._later(self.stop_s, self._remove, pod)
+        elif "activeDeadlineSeconds" in pod["spec"] and uid not in self._halting:
+            self._halting.add(uid)
+            self._later(self.stop_s, self._stop, pod)
 
     def _notice_claim(self, claim: Json) -> None:
         if self.provisions and not claim["spec"].get("volumeName"):
@@ -185,9 +189,12 @@ class Kubelet:
                 return {"reason": "CreateContainerConfigError", "message": f'secret "{name}" not found'}
         return None
 
-    def _remove(self, pod: Json) -> None:
-        if pod["status"]["phase"] in ("Pending", "Running"):
+    def _stop(self, pod: Json) -> None:
+        if pod["status"]["phase"] in ("Pending", "Running") and pod["metadata"]["uid"] not in self.ran:
             self.end(pod, 143)
+
+    def _remove(self, pod: Json) -> None:
+        self._stop(pod)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
         _check(self.plane.admin.request("DELETE", _path(pod), json=options))
 

@@ -22,7 +22,7 @@ from scheduling.backends.kubernetes.rollouts import (
 )
 from scheduling.backends.kubernetes.runs import Run
 from scheduling.backends.kubernetes.signals import signals_cue
-from scheduling.backends.kubernetes.teardown import StuckError, remove_companions, remove_pods
+from scheduling.backends.kubernetes.teardown import StuckError, halt, remove_companions, remove_pods
 from scheduling.backends.kubernetes.views import PodView, view_pod
 from scheduling.orders.blame import failure_sentence, root_cause
 from scheduling.orders.evidence import Cause, Ending, Observation
@@ -63,17 +63,14 @@ def remove(run: Run) -> Observation:
     ending = _success(run) or _stopped(run)
     if not files.may_go(run):
         return run.seen(ending=ending, note=SAVING if ending else "")
-    gone = remove_pods(run, spared=_with_unsaved_logs(run)) and remove_claims(run)
+    gone = remove_pods(run, spared=_spare(run)) and remove_claims(run)
     if gone:
         remove_companions(run, companion_kinds(run))
     return run.seen(started_at=_started_at(run), ending=ending, gone=gone)
 
 
 def _start_is_unseen(run: Run) -> bool:
-    """A mirror that is behind the one that saw it run would let its pods go with logs or results unread."""
-    placement = run.placement
-    if not placement.started_at or (placement.exit_code is None and not run.order.outputs):
-        return False
+    """A mirror that is behind the cluster would let its pods go with logs or results unread."""
     known = [*run.pods, *run.snapshot.deleted_pods_by_owner.get(run.owner, [])]
     seen = {pod.uid for pod in known if pod.started_at}
     if len(seen) >= len(run.nodes):
@@ -82,11 +79,15 @@ def _start_is_unseen(run: Run) -> bool:
     return any(pod.started_at and pod.uid not in seen for pod in map(view_pod, pods))
 
 
-def _with_unsaved_logs(run: Run) -> list[PodView]:
-    """A pod's output goes with it. A silent node would give none, so only an ended pod waits for that."""
-    nodes = run.snapshot.nodes.all
+def _spare(run: Run) -> list[PodView]:
+    """The pods to keep, since their output would go with them. A silent node would give none."""
+    nodes, logs = run.snapshot.nodes.all, run.snapshot.cluster.logs
     heard = [pod for pod in run.pods if pod.node in nodes and (pod.ended or nodes[pod.node].ready)]
-    return [pod for pod in heard if run.snapshot.cluster.logs.still_need(pod)]
+    unsaved = [pod for pod in heard if logs.still_need(pod)]
+    if run.order.kind != Kind.INFERENCE:
+        return halt(run, unsaved)
+    # Only a deletion takes a replica out of its Service before it stops answering.
+    return [pod for pod in unsaved if pod.ended or logs.are_attaching(pod)]
 
 
 def _missing(run: Run) -> list[int]:
@@ -146,7 +147,7 @@ def _keep_serving(run: Run) -> Observation:
         return run.seen(note=f"Revision {run.order.revision} does not start. {error}")
     if failure := files.stage(run)[1]:
         return run.seen(ending=failure)
-    leaving = [pod for pod in due_for_replacement(run) if pod not in _with_unsaved_logs(run)]
+    leaving = [pod for pod in due_for_replacement(run) if pod not in _spare(run)]
     for pod in leaving:
         run.snapshot.api.delete(path_of("Pod", run.namespace, pod.name))
     try:
@@ -169,7 +170,7 @@ def _remove_surplus(run: Run) -> bool:
     leaving, kept = copy(run), ",".join(map(str, range(len(run.nodes))))
     leaving.pods = run.surplus
     selector = f"{run.selector},{names.REPLICA} notin ({kept})"
-    have_ended = remove_pods(leaving, selector, _with_unsaved_logs(leaving))
+    have_ended = remove_pods(leaving, selector, _spare(leaving))
     return have_ended and remove_surplus_claims(run, selector)
 
 

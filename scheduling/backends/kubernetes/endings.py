@@ -76,7 +76,7 @@ def _interruption(pod: PodView) -> Cause | None:
         return Cause.EVICTED
     if pod.reason in NODE_FAILURES and (pod.exited or pod.disrupted):
         return Cause.NODE_LOST
-    return Cause.REMOVED if pod.disrupted or pod.deleting else None
+    return Cause.REMOVED if pod.disrupted or pod.stopping else None
 
 
 def _obstacle(run: Run, pod: PodView) -> Diagnosis | None:

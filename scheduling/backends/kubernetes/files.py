@@ -6,13 +6,11 @@ from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import path_of
 from scheduling.backends.kubernetes.helpers import GO, STOP, WAIT
 from scheduling.backends.kubernetes.runs import Run
+from scheduling.backends.kubernetes.teardown import KILLED_WITHIN_S
 from scheduling.backends.kubernetes.views import PodView
 from scheduling.models import GRACE_S
 from scheduling.orders.evidence import Ending
 from scheduling.orders.transfers import copy_in, copy_out, keeps_results
-
-# How long after its grace a command may still seem to run, before its results are read anyway.
-KILLED_WITHIN_S = 30
 
 
 def stage(run: Run) -> tuple[bool, Ending | None]:
@@ -28,7 +26,7 @@ def stage(run: Run) -> tuple[bool, Ending | None]:
 
 
 def was_told_to_stop(pod: PodView) -> bool:
-    return pod.deleting or pod.labels.get(names.FILES) == STOP
+    return pod.stopping or pod.labels.get(names.FILES) == STOP
 
 
 def unrecorded_start(run: Run, started_at: datetime | None) -> datetime | None:

@@ -18,8 +18,6 @@ from scheduling.logs.writing import logs_open, save_interval_s
 
 # A pod that holds devices waits no longer than this for its log.
 PATIENCE_S = 5
-# If only a helper keeps it running, its log is whole, and worth a storage's or a worker's restart.
-PATIENCE_AFTER_EXIT_S = 120
 
 
 class Collectors:
@@ -68,16 +66,17 @@ class Collectors:
                 self._all[pod.namespace, pod.name] = collector, task, pod
 
     def still_need(self, pod: PodView) -> bool:
-        """One that has ended holds nothing, and stays until its log is saved. One that runs needs only a follower."""
+        """Whether its log is not all saved yet."""
         collector, *_ = self._all.get((pod.namespace, pod.name), (None,))
-        if collector is None or collector.is_done or pod.deleting:
+        return not (collector is None or collector.is_done or pod.deleting)
+
+    def are_attaching(self, pod: PodView) -> bool:
+        """Once it is followed, whatever it still prints arrives even if it is deleted."""
+        collector, *_ = self._all.get((pod.namespace, pod.name), (None,))
+        if collector is None or collector.is_attached:
             return False
-        if pod.ended or (collector.is_attached and not pod.exited):
-            return pod.ended
         collector.awaited_since = collector.awaited_since or time.monotonic()
-        return time.monotonic() < collector.awaited_since + (
-            PATIENCE_AFTER_EXIT_S if pod.exited else PATIENCE_S
-        )
+        return time.monotonic() < collector.awaited_since + PATIENCE_S
 
     def tidy(self) -> None:
         with self._lock:

@@ -13,7 +13,7 @@ from scheduling.backends.kubernetes.exposure import conceal, remove_ingresses
 from scheduling.backends.kubernetes.namespaces import ensure_project
 from scheduling.backends.kubernetes.ownership import own_among
 from scheduling.backends.kubernetes.snapshot import ClusterSnapshot
-from scheduling.backends.kubernetes.views import PodView
+from scheduling.backends.kubernetes.views import PodView, view_pod
 from scheduling.backends.kubernetes.work_queue import Owner
 from scheduling.backends.kubernetes.workspaces import advertise
 from scheduling.models import Log, Order
@@ -61,11 +61,11 @@ def _remove_orphans(snapshot: ClusterSnapshot) -> None:
     ]
     for namespace, placement in _own(snapshot, left):
         pods = snapshot.pods_by_owner.get((namespace, placement), [])
-        if _keeps_a_log(snapshot, namespace, int(placement), pods):
-            continue
         services = {str(entry.service) for entry in snapshot.entries if entry.kind != Kind.VOLUME}
         selector = f"{names.PLACEMENT}={placement}"
         with _logged(f"remove orphans from {namespace}"):
+            if _keeps_a_log(snapshot, namespace, int(placement), pods):
+                continue
             for kind in ("VirtualMachineInstance", "PodGroup", "ComputeDomain", "ResourceClaim"):
                 with suppress(RefusedError):  # Rights to these are optional.
                     snapshot.api.delete(path_of(kind, namespace), labelSelector=selector)
@@ -79,11 +79,12 @@ def _remove_orphans(snapshot: ClusterSnapshot) -> None:
 def _keeps_a_log(snapshot: ClusterSnapshot, namespace: str, placement: int, pods: list[PodView]) -> bool:
     """A run that has ended gives its devices back at once, and its pods stay until their logs are saved."""
     own = {"placement__pool": snapshot.pool, "placement__order__project": names.namespace_owner(namespace)}
-    if (
-        not all(pod.ended for pod in pods)
-        or not Log.objects.filter(placement=placement, closed=False, **own).exists()
-    ):
+    if not Log.objects.filter(placement=placement, closed=False, **own).exists():
         return False
+    if any(pod.may_hold_devices for pod in pods):
+        # This process's mirror may be behind the one that saw them end.
+        listed = snapshot.api.items(path_of("Pod", namespace), labelSelector=f"{names.PLACEMENT}={placement}")
+        return not any(view_pod(pod).may_hold_devices for pod in listed)
     snapshot.cluster.logs.follow(placement, pods)
     return any(map(snapshot.cluster.logs.still_need, pods))
 

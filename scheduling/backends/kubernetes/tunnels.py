@@ -17,6 +17,7 @@ from scheduling.backends.interface import UnreachableError
 from scheduling.backends.kubernetes import names
 from scheduling.backends.kubernetes.api import RefusedError, path_of
 from scheduling.backends.kubernetes.cluster import connect
+from scheduling.backends.kubernetes.views import view_pod
 from scheduling.backends.reach import (
     CHUNK,
     STDERR,
@@ -91,7 +92,7 @@ class PodReplica(Replica):
         with suppress(RefusedError, UnreachableError):
             api = connect(self.kubeconfig).api
             for pod in api.items(path_of("Pod", self.namespace), fieldSelector=f"metadata.name={self.name}"):
-                if pod["status"].get("phase") == "Running" and "deletionTimestamp" not in pod["metadata"]:
+                if (view := view_pod(pod)).phase == "Running" and not view.stopping:
                     return pod["status"].get("podIP")
         return None
 

@@ -3,10 +3,11 @@
 Views compare by identity: each change in the cluster makes a new one.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from catalogue.hardware import KnownModels
 from catalogue.vendors import vendors
@@ -53,6 +54,16 @@ class PodView:
     @property
     def deleting(self) -> bool:
         return self.grace_ends_at is not None
+
+    @property
+    def halted_at(self) -> datetime | None:
+        """When Berth had its kubelet end it, and kept the pod for its log."""
+        second = self.labels.get(names.HALTED_AT, "")
+        return datetime.fromtimestamp(int(second), UTC) if re.fullmatch("[0-9]{1,10}", second) else None
+
+    @property
+    def stopping(self) -> bool:
+        return self.deleting or self.halted_at is not None
 
     @property
     def ended(self) -> bool:

@@ -11,9 +11,12 @@ from tests.services.pools import BERTHCTL
 from tests.services.processes import wait_until
 
 PADDING = "." * 80
-# The first half fills the kubelet's file. Berth is killed in the second, and the job ends without it.
+# The first half fills the kubelet's file, which nobody could read if it were rotated before it is followed.
+# Berth is killed in the second, and the job ends without it.
 COUNTING = f""": counting
-    seq 1 100000 | sed 's/$/ {PADDING}/'
+    echo 1 {PADDING}
+    until [ -e /followed ]; do sleep 0.1; done
+    seq 2 100000 | sed 's/$/ {PADDING}/'
     until [ -e /go ]; do sleep 0.1; done
     for start in $(seq 100001 1000 199001); do seq $start $((start + 999)); usleep 40000; done
 """
@@ -48,6 +51,8 @@ def test_200_000_lines_are_followed_and_kept_exactly_with_berth_killed_halfway(r
             [*BERTHCTL, "logs", "-f", str(order["id"])], stdout=file, env=pool.environment()
         )
     try:
+        wait_until(followed.read_text, "the first line", 120)
+        assert pool.berthctl("exec", order["id"], "--", "touch", "/followed").returncode == 0
         wait_until(lambda: f"\n100000 {PADDING}\n" in followed.read_text(), "the first half", 180, 0.5)
         if pool.backend == "kubernetes":
             wait_until(lambda: has_rotated(pool, order), "the kubelet to rotate the log", 60, 0.5)

@@ -1,5 +1,6 @@
 """Starts that fail, things that break, and preemption."""
 
+import asyncio
 import time
 from datetime import timedelta
 
@@ -9,8 +10,10 @@ from django.utils import timezone
 from accounts.models import Notification
 from billing.models import Meter
 from common.units import WHOLE
-from scheduling.backends.kubernetes import logs, names, starting, teardown
+from scheduling.backends.kubernetes import names, starting, teardown
+from scheduling.backends.kubernetes.api import RefusedError
 from scheduling.backends.kubernetes.cluster import connect, disconnect
+from scheduling.backends.kubernetes.log_collector import Collector
 from scheduling.backends.kubernetes.policies import admission_policy, rule
 from scheduling.backends.sync import pool_sync
 from scheduling.cycle.run import cycle_run
@@ -51,8 +54,7 @@ def second_replicas_refused(rig):
     rig.until(lambda: not is_refused())
 
 
-def test_a_job_that_is_stopped_before_its_start_was_recorded_keeps_its_pod_for_its_results(rig, monkeypatch):
-    monkeypatch.setattr(logs, "PATIENCE_S", 0)  # as when its log is followed already
+def test_a_job_that_is_stopped_before_its_start_was_recorded_keeps_its_pod_for_its_results(rig):
     rig.add_nodes("n1")
     order = rig.order(outputs=["out"])
     rig.until(lambda: rig.pods(order), "its pod")
@@ -79,6 +81,47 @@ def test_a_worker_whose_watch_is_behind_gives_up_no_results(rig, monkeypatch):
     assert not order.placement.transfers.filter(direction="out").exists()
 
 
+def is_deleted(rig, order):
+    return all("deletionTimestamp" in pod["metadata"] for pod in rig.pods(order))
+
+
+def test_a_worker_whose_watch_is_behind_gives_up_no_log(rig, monkeypatch):
+    monkeypatch.setattr(Collector, "run", lambda _: asyncio.Event().wait())  # Its log is never saved.
+    rig.add_nodes("n1")
+    order, cluster = rig.running(), connect(rig.pool.kubeconfig)
+    running = cluster.pods()
+    order_cancel(actor="test", order=order)
+    for behind in ([], running):
+        with monkeypatch.context() as patched:
+            patched.setattr(cluster, "pods", behind.copy)
+            rig.step()
+        assert not is_deleted(rig, order)
+        rig.reach(order, "cancelled")
+
+
+def test_a_pod_that_its_kubelet_does_not_end_is_deleted_after_all(rig, monkeypatch):
+    rig.add_nodes("n1")
+    order = rig.running()
+    rig.kubelet.stuck_nodes = {"n1"}
+    order_cancel(actor="test", order=order)
+    rig.until(lambda: names.HALTED_AT in rig.pods(order)[0]["metadata"]["labels"], "it to be halted")
+    assert not is_deleted(rig, order)
+
+    monkeypatch.setattr(teardown, "KILLED_WITHIN_S", -GRACE_S)
+    rig.until(lambda: is_deleted(rig, order), "its deletion")
+
+
+def test_work_stops_though_the_cluster_refuses_to_halt_it(rig, monkeypatch):
+    def refuse(path, change):
+        raise RefusedError(403, "site policy forbids this change")
+
+    rig.add_nodes("n1")
+    order = rig.running()
+    monkeypatch.setattr(connect(rig.pool.kubeconfig).api, "patch", refuse)
+    rig.cancel(order)
+    assert rig.pods(order) == []
+
+
 def test_an_order_cancelled_while_starting_leaves_nothing(rig):
     rig.add_nodes("n1", "n2")
     secret_set(actor="test", project=rig.halls.vision, name="KEY", value="value")
@@ -90,7 +133,7 @@ def test_an_order_cancelled_while_starting_leaves_nothing(rig):
     gang = rig.order(gpus=8, replicas=2, secrets=["KEY"])
     rig.until(lambda: len(bound_pods(rig, gang)) == 2, "its pods to be bound")
     order_cancel(actor="test", order=gang)
-    rig.until(lambda: all("deletionTimestamp" in pod["metadata"] for pod in rig.pods(gang)))
+    rig.until(lambda: is_deleted(rig, gang))
     assert Allocation.objects.count() == 16
     rig.kubelet.stuck_nodes = set()
 
@@ -309,11 +352,11 @@ def test_preemption_takes_one_victim_with_notice_and_gives_its_gpu_to_the_order_
     urgent = rig.order()
 
     def stopping():
-        return [pod for pod in rig.objects("pods") if "deletionTimestamp" in pod["metadata"]]
+        return [pod for pod in rig.objects("pods") if names.HALTED_AT in pod["metadata"]["labels"]]
 
     [pod] = rig.until(stopping, "a victim")
     victim = Order.objects.get(pk=pod["metadata"]["labels"]["berth/order"])
-    assert pod["metadata"]["deletionGracePeriodSeconds"] == GRACE_S
+    assert pod["spec"]["terminationGracePeriodSeconds"] == GRACE_S
     assert (victim.reason["code"], rig.pods(urgent)) == ("preempted", [])
     rig.kubelet.stuck_nodes = set()
 

@@ -10,22 +10,13 @@ from scheduling.backends.kubernetes import logs, names
 
 
 @pytest.mark.parametrize(
-    ("exited", "is_attached", "waited_s", "is_kept"),
-    [
-        (False, True, 0, False),
-        (False, False, 0, True),
-        (False, False, 60, False),
-        (True, True, 60, True),
-        (True, False, 60, True),
-        (True, False, 600, False),
-    ],
+    ("is_attached", "waited_s", "is_kept"), [(True, 0, False), (False, 0, True), (False, 60, False)]
 )
-def test_a_pod_that_only_its_helper_keeps_running_waits_until_its_log_is_saved(
-    monkeypatch, exited, is_attached, waited_s, is_kept
+def test_a_replica_that_must_be_deleted_waits_a_moment_for_its_follower(
+    monkeypatch, is_attached, waited_s, is_kept
 ):
     labels, clock = {names.REVISION: "1", names.REPLICA: "0"}, SimpleNamespace(monotonic=lambda: 1)
-    facts = {"started_at": 1, "exited": exited, "ended": False, "deleting": False}
-    pod = SimpleNamespace(namespace="a", name="b", uid="c", labels=labels, **facts)
+    pod = SimpleNamespace(namespace="a", name="b", uid="c", labels=labels, started_at=1, deleting=False)
 
     async def never_saved(collector):
         await asyncio.Event().wait()
@@ -42,6 +33,6 @@ def test_a_pod_that_only_its_helper_keeps_running_waits_until_its_log_is_saved(
     monkeypatch.setattr(logs, "time", clock)
     with closing(logs.Collectors(None, lambda: [pod])) as collectors:
         collectors.follow(1, [pod])
-        collectors.still_need(pod)
+        collectors.are_attaching(pod)
         clock.monotonic = lambda: 1 + waited_s
-        assert collectors.still_need(pod) == is_kept
+        assert (collectors.still_need(pod), collectors.are_attaching(pod)) == (True, is_kept)

@@ -1,17 +1,21 @@
 """What a container gets on a real node: its image, its program, its volumes and the site's file systems."""
 
 import io
+import time
 from contextlib import closing
 
+import pytest
 import yaml
 from django.core.management import call_command
 
 from scheduling.backends.kubernetes.cluster import Cluster, disconnect
 from scheduling.backends.kubernetes.log_collector import ROTATED
+from scheduling.backends.kubernetes.views import view_pod
 from scheduling.logs.reading import LogQuery, LogReader, log_tail
 from scheduling.models import Pool
+from scheduling.orders.actions import order_cancel
 from scheduling.orders.secrets import secret_set
-from tests.scheduling.backends.kubernetes.rig import nodes_of, told
+from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, told
 from tests.services.images import busybox
 from tests.services.processes import wait_until
 
@@ -84,6 +88,10 @@ def whole_log(order):
     return [line[0][31:-1].decode() for batch in iter(reader.read, None) for line in batch.lines]
 
 
+def shared_memory(pod):
+    return f"/var/lib/kubelet/pods/{pod['metadata']['uid']}/volumes/kubernetes.io~empty-dir/shm"
+
+
 def test_two_workers_keep_a_restarted_containers_lines_once(real_rig):
     count = "for n in $(seq 30); do echo $1 $n; usleep 100000; done"
     script = f"""count() {{ {count}; }}
@@ -100,6 +108,26 @@ def test_two_workers_keep_a_restarted_containers_lines_once(real_rig):
     assert whole_log(order) == [*first, "cut", *again]
 
 
+@pytest.mark.parametrize("service", ["job", "container"])
+def test_last_words_are_kept_though_no_worker_runs_while_it_stops(real_rig, service):
+    last = "until [ -e /dev/shm/end ]; do sleep 0.1; done; echo saved; exit"
+    script = f"trap '{last}' TERM; echo training; while :; do sleep 0.1; done"
+    order = real_rig.running(service, image="busybox", command=["sh", "-c", script])
+    real_rig.until(lambda: whole_log(order), "its first line")
+    machine, [pod] = real_rig.nodes[nodes_of(order)[0]].machine, real_rig.pods(order)
+    order_cancel(actor="test", order=order)
+    real_rig.until(lambda: view_pod(real_rig.pods(order)[0]).stopping, "it to be told")
+    disconnect()
+    machine.run(f"touch {shared_memory(pod)}/end")
+    wait_until(lambda: all(view_pod(each).ended for each in real_rig.pods(order)), "it to end", 120)
+    time.sleep(3)  # in which a kubelet would remove a deleted pod
+
+    real_rig.reach(order, "cancelled")
+    real_rig.assert_clean()
+    assert whole_log(order) == ["training", "saved"]
+    assert charged_seconds(order) == real_rig.seconds_run(order)
+
+
 def test_a_rotation_while_no_worker_runs_is_marked(real_rig):
     flood = (
         "echo before; until [ -e /dev/shm/go ]; do sleep 0.1; done; yes $(printf %01000d 0) | head -n 11000"
@@ -109,7 +137,7 @@ def test_a_rotation_while_no_worker_runs_is_marked(real_rig):
     real_rig.until(lambda: whole_log(order), "its first line")
     disconnect()
     machine, [pod] = real_rig.nodes[order.placement.assignments[0]["node"]].machine, real_rig.pods(order)
-    shared = f"/var/lib/kubelet/pods/{pod['metadata']['uid']}/volumes/kubernetes.io~empty-dir/shm"
+    shared = shared_memory(pod)
     machine.run(f"touch {shared}/go")
     rotated = f"find /var/log/pods -path '*{pod['metadata']['uid']}*' -name '0.log*'"
     # Until the new file is there, the container still writes to the one that was renamed.

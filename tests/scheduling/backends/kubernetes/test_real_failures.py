@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from scheduling.backends.kubernetes import starting, teardown
+from scheduling.backends.kubernetes import containers, starting, teardown
 from scheduling.orders.actions import order_cancel
 from scheduling.wording import sentence
 from tests.scheduling.backends.kubernetes.rig import charged_seconds, nodes_of, told
@@ -171,8 +171,9 @@ def test_a_node_that_is_not_ready_for_a_moment_is_closed_but_its_job_runs_on(rea
     assert charged_seconds(order) == rig.seconds_run(order)
 
 
-def test_a_pod_that_ends_and_goes_between_two_passes_is_charged_to_its_own_end(real_rig):
+def test_a_pod_that_ends_and_goes_between_two_passes_is_charged_to_its_own_end(real_rig, monkeypatch):
     rig = real_rig
+    monkeypatch.setattr(containers, "halt", lambda run, pods: [])  # so it is deleted, as a service's is
     order = rig.running(command=FOREVER)
     order_cancel(actor="test", order=order)
 

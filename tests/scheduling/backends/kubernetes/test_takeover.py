@@ -64,6 +64,7 @@ def test_a_restored_portal_changes_nothing_until_it_takes_over_and_then_only_wha
     rig.reach(new, "running")
     assert "another portal was in control" in told(rig.reach(finished, "failed"))
     assert Meter.objects.get(order_id=finished.pk).end_s == to_seconds(backup.taken_at)
+    rig.until(lambda: not rig.pods(doomed), "its pod to go")
     assert before - work(rig) == {stopped}
     assert steady.placements.count() == finished.placements.count() == 1
     assert sum(rig.pool.nodes.values_list("foreign_gpus", flat=True)) >= 2000
