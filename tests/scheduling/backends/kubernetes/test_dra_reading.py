@@ -94,7 +94,7 @@ def test_anothers_slice_that_was_cut_on_demand_takes_its_whole_card(halls):
     assert [card.mig_profiles for card in node.devices.all()] == [[], []]
 
 
-def test_a_card_whose_slices_change_under_its_work_is_closed_until_that_has_gone(halls):
+def test_a_card_whose_slices_change_under_its_work_is_closed_until_that_has_gone(clock, halls):
     slices = [mig("n", 0, "1g.10gb", start) for start in range(3)]
     record(halls.pool_b, *slices)
     [order] = settle(halls.order(mig_profile="1g.10gb"))
