@@ -78,7 +78,8 @@ class ClusterAutoscaler:
         self.kubelet, self.plane, self.counts, self.failure = kubelet, kubelet.plane, [], ""
 
     def _idle(self):
-        busy = {pod["spec"].get("nodeName") for pod in self.plane.pods()}
+        pods = [pod for pod in self.plane.pods() if pod["status"]["phase"] not in ("Succeeded", "Failed")]
+        busy = {pod["spec"].get("nodeName") for pod in pods}
         return [
             node["metadata"]
             for node in self.plane.items("/api/v1/nodes")

@@ -119,7 +119,7 @@ def test_work_stops_though_the_cluster_refuses_to_halt_it(rig, monkeypatch):
     order = rig.running()
     monkeypatch.setattr(connect(rig.pool.kubeconfig).api, "patch", refuse)
     rig.cancel(order)
-    assert rig.pods(order) == []
+    assert is_deleted(rig, order)
 
 
 def test_an_order_cancelled_while_starting_leaves_nothing(rig):
