@@ -301,9 +301,11 @@ class Client(Finance, Inside, Projects, Reports, Reservations, Schedules, Steeri
         pool: str | None = None,
         service: str | None = None,
         architecture: Literal["amd64", "arm64"] | None = None,
+        wait: bool = False,
     ) -> Order:
+        """No order can mount it while it is queued. With `wait`, it is returned once it no longer is."""
         service = service or self._only_service("volume")
-        return self.order(
+        volume = self.order(
             service=service,
             project=project,
             site=site,
@@ -312,6 +314,10 @@ class Client(Finance, Inside, Projects, Reports, Reservations, Schedules, Steeri
             storage_gib=gib,
             architecture=architecture,
         )
+        if not wait:
+            return volume
+        looks = _watch(lambda: self.get(volume), None)
+        return next(each for each in looks if each.state not in ("awaiting_approval", "queued"))
 
     def delete_volume(self, volume: Order | int) -> Order:
         """It can be restored for seven days."""

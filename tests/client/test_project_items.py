@@ -39,8 +39,7 @@ def test_a_volume_outlives_a_stop_and_is_deleted_only_when_unused_and_confirmed(
     make_service("disk", halls.research, kind="volume")
     make_service("box", halls.research, kind="container", gpus=[1])
     set_price("0.04", meter="storage")
-    volume = int(berthctl("volumes create data --gib 5 --pool b-h100 -q").stdout)
-    settle()
+    volume = int(berthctl("volumes create data --gib 5 --pool b-h100 --wait -q").stdout)
     box = int(berthctl(f"run -q -s box --volume /data={volume}").stdout)
     settle()
     assert berthctl("volumes ls").stdout.splitlines()[1].split()[:7] == [

@@ -27,11 +27,12 @@ def volumes() -> None:
     help="The CPUs of the work that will mount it.  [default: amd64 if there is a choice]",
 )
 @click.option("-s", "--service", help="[default: the only volume service]")
+@click.option("--wait", is_flag=True, help="Until it has left the queue, as no order can mount it before.")
 @quiet_option
 @json_option
-def create(name: str, gib: int, quiet: bool, as_json: bool, **where: Any) -> None:
+def create(name: str, gib: int, quiet: bool, as_json: bool, **options: Any) -> None:
     """Create one. `run --volume PATH=ID` mounts it."""
-    volume = connect().create_volume(name, gib, **where)
+    volume = connect().create_volume(name, gib, **options)
     if as_json:
         return print_json(volume.raw)
     return say(str(volume.id) if quiet else f"Volume {volume.id} is {volume.state.replace('_', ' ')}.")
