@@ -42,8 +42,9 @@ class Mirror(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def gateway():
+    """One for each test: a second after a report, it would write the samples that a later test has gathered."""
     with (
         tempfile.TemporaryDirectory() as folder,
         socketserver.ThreadingUnixStreamServer(f"{folder}/web", Mirror) as server,

@@ -92,7 +92,7 @@ def test_a_host_that_overruns_its_window_loses_its_line(fleet, gateway):
     with line_of(gateway, host) as line:
         wait_until(lambda: Agent.objects.get().gateway_url == gateway.url, "the line")
         number = gateway.call(unread_stream())
-        for _ in range(7):
+        for _ in range(6):  # The last overruns it. One more could find the line closed.
             line.send(number + b"\1" * (WINDOW // 4))
         wait_until_closed(line)
 
