@@ -1,5 +1,5 @@
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -28,6 +28,20 @@ def django_db_keepdb(django_db_modify_db_settings):
     return connection.vendor == "sqlite"
 
 
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    """PostgreSQL drops no database to which a thread is still connected."""
+    from django.db import connections
+
+    from common import threads
+    from portal.gateway import reports
+    from tests.services.gateway import on_each_thread
+
+    yield
+    for pool in (threads._threads, threads._storage_threads, reports._threads):
+        on_each_thread(pool, connections.close_all)
+
+
 @pytest.fixture(autouse=True)
 def _nothing_compiled():
     """A test may switch off a rule that a compiled query is built from."""
@@ -44,12 +58,24 @@ def _no_word_of_a_takeover():
     Path(settings.BERTH_HOME, "files/marks/term").unlink(missing_ok=True)
 
 
+@pytest.fixture(autouse=True)
+def _no_stale_forecast():
+    """One that a busy machine was slow to build would pass for current, in this test and in the next."""
+    from scheduling.quotes import keeping
+
+    keeping.ProcessCopy.kept, keeping.QUICK_BUILD = None, timedelta(hours=1)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_cached():
+    """Where the clock stands still nothing expires, and all tests' requests count in one minute."""
+    for cache in caches.all():
+        cache.clear()
+
+
 @pytest.fixture
 def clock(time_machine):
     """Stands still on a Monday morning until a test calls `clock.shift(seconds)`."""
-    from scheduling.quotes.keeping import ProcessCopy
-
-    ProcessCopy.kept = None  # one that was slow to build would pass for current in the next test
     time_machine.move_to(datetime(2027, 3, 1, 8, tzinfo=UTC), tick=False)
     return time_machine
 

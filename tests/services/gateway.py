@@ -3,13 +3,26 @@
 import asyncio
 import socket
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 from aiohttp import web
 
+from common import threads
 from portal.gateway.app import SERVER_OPTIONS, gateway
+
+
+def on_each_thread(pool: ThreadPoolExecutor, work: Callable[[], object]) -> None:
+    """After what each is doing now."""
+    all_there = threading.Barrier(pool._max_workers)
+
+    def together(_: int) -> None:
+        all_there.wait(60)
+        work()
+
+    list(pool.map(together, range(all_there.parties)))
 
 
 class LocalGateway:
@@ -45,6 +58,8 @@ class LocalGateway:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
         self.loop.close()
+        # A cancelled task's queries go on, and would meet the emptying of the database.
+        on_each_thread(threads._threads, lambda: None)
 
 
 @contextmanager
