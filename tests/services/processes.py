@@ -1,24 +1,36 @@
 """Child processes that log to a file and never outlive their owner's block."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 # Goes before a command, so that it ends even if the tests are killed. Start it from the main thread.
 DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
+FIRST_PORT, PORTS_A_WORKER, WORKERS = 14_000, 2000, 8
+_turns = count(secrets.randbelow(PORTS_A_WORKER))  # two runs on one machine begin apart
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until its server has started, and while that restarts.
+
+    The kernel could give one of its own range to any process meanwhile, so each worker has some below that.
+    """
+    first = FIRST_PORT + PORTS_A_WORKER * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % WORKERS)
+    for _ in range(PORTS_A_WORKER):
+        port = first + next(_turns) % PORTS_A_WORKER
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError(f"none of the {PORTS_A_WORKER} ports from {first} on is free")
 
 
 def port_is_open(port: int, address: str = "127.0.0.1") -> bool:
