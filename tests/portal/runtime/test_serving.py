@@ -3,9 +3,10 @@ import signal
 import socket
 import time
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
 from http.client import HTTPConnection
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import httpx
 
@@ -14,6 +15,7 @@ from tests.services.processes import wait_until
 from tests.services.programs import CHECKOUT
 
 PARTS = len(THREADS_OF_QUEUES) + 3  # and the gateway, the web server and beat
+ZONE = ZoneInfo("Europe/Oslo")  # in which the example estate's months begin
 JOB = {"service": "gpu-job", "project": "lab/models", "gpus": 4, "command": ["sleep", "2"]}
 
 
@@ -33,7 +35,7 @@ def test_serve_takes_an_order_to_the_chargeback_and_stops_on_sigterm(any_portal)
     server = any_portal.serve()
     order = any_portal.wait_for("models-dev", any_portal.order("models-dev", **JOB), "succeeded")
 
-    month = datetime.fromisoformat(order["ended_at"]).astimezone(UTC).strftime("%Y-%m")
+    month = datetime.fromisoformat(order["ended_at"]).astimezone(ZONE).strftime("%Y-%m")
     assert "lab/models" in {row["project"] for row in any_portal.chargeback("operator", month)}
     any_portal.run("verify")
     parts = children(server.popen.pid)
