@@ -9,6 +9,7 @@ def printed_password(output, username):
 
 
 def log_in(page, url, username, password):
+    page.goto("about:blank")  # Without its cookies, a page that polls would be refused, or go to the login.
     page.context.clear_cookies()
     page.goto(url)
     page.get_by_label("Username").fill(username)

@@ -17,7 +17,8 @@ def test_a_job_is_signalled_ahead_of_each_limit_and_a_service_scales_around_its_
         job = real_pool.running(f"trap 'echo saving' USR1; {loop}", **terms)["id"]
         wait_until(lambda: client.logs(job) == "saving\n", "the signal", PATIENCE_S, 1)
         ran_s = 600 - int(client.get(job).due_at.timestamp() - time.time())
-        client.update(job, time_limit_s=600 + ran_s + 2)
+        # There is a second signal only if its time is still ahead when this has been carried out.
+        client.update(job, time_limit_s=600 + ran_s + 13)
 
         wait_until(lambda: client.get(model).state == "running", "the service", PATIENCE_S, 1)
         born = real_pool.berthctl("exec", model, "--", "cat", "/tmp/born").stdout
