@@ -35,6 +35,12 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
+def place_order(page, summary="#quote-price"):
+    """The preview moves the button as it arrives, and would lose a click between its press and its release."""
+    expect(page.locator("#summary").locator(summary)).to_be_visible()
+    press(page, "Place order")
+
+
 def follow(page, name):
     page.get_by_role("main").get_by_role("link", name=name, exact=True).first.click()
     page.wait_for_load_state()
@@ -63,11 +69,11 @@ def test_a_customer_orders_and_watches_it_run_and_finance_downloads_its_cost(pag
     expect(page.locator("#quote-price")).to_contain_text("5.76")
     page.get_by_label("Command", exact=True).fill("sleep 3600")
     page.get_by_label("Time limit").fill("soon")
-    press(page, "Place order")
+    place_order(page, "text=cannot be ordered")
     expect(page.get_by_role("alert")).to_contain_text("such as 90m")
     expect(page.get_by_label("Command", exact=True)).to_have_value("sleep 3600")
     page.get_by_label("Time limit").fill("2h")
-    press(page, "Place order")
+    place_order(page)
     expect(page.locator("#order-state")).to_have_text("Running")
     order = re.search(r"/orders/(\d+)/", page.url)[1]
     expect(page.get_by_role("log")).to_contain_text("simulated")
@@ -94,7 +100,7 @@ def test_a_customer_orders_in_three_clicks_then_again_and_cancels_both(page, bec
     become("search-dev")
     follow(page, "New order")
     follow(page, "Container")
-    press(page, "Place order")
+    place_order(page)
     expect(page.locator("#order-state")).to_have_text("Running")
     follow(page, "Order again")
     page.locator("#quote-alternatives button").filter(has_text="Preemptible").first.click()
@@ -105,7 +111,7 @@ def test_a_customer_orders_in_three_clicks_then_again_and_cancels_both(page, bec
     expect(page.get_by_role("status").first).to_contain_text("is saved")
     open_menu(page, "Catalogue")
     follow(page, "Cheap shell")
-    press(page, "Place order")
+    place_order(page)
     expect(page.locator("#order-state")).to_have_text("Running")
     page.keyboard.press("/")
     page.keyboard.type("search-dev\n")
