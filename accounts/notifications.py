@@ -1,21 +1,24 @@
 """Stores notifications for users, by topic, and finds whom to tell."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from datetime import UTC, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import audit_record, audit_state
-from accounts.models import Membership, Notification, Role, Tenant, User
+from accounts.models import Membership, Notification, Project, Role, Tenant, User
 from accounts.models.tenants import covering
 from common.previews import notice
 from common.times import with_times_in
 
 # A key stops a message from being repeated, and the longest-lived one is that of a year's budget.
 KEYS_KEPT = timedelta(days=400)
+BATCH = 1000
 
 TOPICS = {
     "started": "An order starts",
@@ -46,30 +49,50 @@ STAFF_TOPICS = {
 }
 
 
+class Message(NamedTuple):
+    users: Iterable[User | None]
+    topic: str
+    subject: str
+    body: str = ""
+    link: str = ""
+    key: str = ""
+
+
 def notify(
     users: Iterable[User | None], *, topic: str, subject: str, body: str = "", link: str = "", key: str = ""
 ) -> None:
     """Stores a message for each user. One that repeats a `key` is dropped, so callers need not keep track."""
-    now, messages = timezone.now(), []
-    subject, body = with_times_in(subject, UTC), with_times_in(body, UTC)  # until its reader's zone is known
-    for user in {user for user in users if user and user.is_active}:
-        shown = topic not in user.muted_in_portal
-        mailed = settings.EMAIL_HOST and user.email and topic not in user.muted_by_email
-        messages.append(
-            Notification(
-                user=user,
-                topic=topic,
-                subject=subject[:300],
-                body=body,
-                link=link,
-                key=key[:200],
-                in_portal=shown,
-                read_at=None if shown else now,
-                mail_due_at=now if mailed else None,
+    notify_all([Message(users, topic, subject, body, link, key)])
+
+
+def notify_all(messages: Iterable[Message]) -> None:
+    """As `notify` for each, but they are stored together."""
+    now, rows = timezone.now(), []
+    for users, topic, subject, body, link, key in messages:
+        subject, body = (
+            with_times_in(subject, UTC),
+            with_times_in(body, UTC),
+        )  # until its reader's zone is known
+        readers = {user for user in users if user and user.is_active}
+        for user in readers:
+            shown = topic not in user.muted_in_portal
+            mailed = settings.EMAIL_HOST and user.email and topic not in user.muted_by_email
+            rows.append(
+                Notification(
+                    user=user,
+                    topic=topic,
+                    subject=subject[:300],
+                    body=body,
+                    link=link,
+                    key=key[:200],
+                    created_at=now,
+                    in_portal=shown,
+                    read_at=None if shown else now,
+                    mail_due_at=now if mailed else None,
+                )
             )
-        )
-    Notification.objects.bulk_create(messages, ignore_conflicts=True)
-    notice(subject, len(messages))
+        notice(subject, len(readers))
+    Notification.objects.bulk_create(rows, batch_size=BATCH, ignore_conflicts=True)
 
 
 def notifications_of(user: User) -> QuerySet[Notification]:
@@ -100,7 +123,30 @@ def finance_staff() -> QuerySet[User]:
     return User.objects.filter(is_active=True, is_finance=True)
 
 
+def _people() -> QuerySet[User]:
+    """Nobody reads what is sent to a service account."""
+    return User.objects.filter(is_active=True, service_account=None)
+
+
 def admins_of(tenant: Tenant) -> QuerySet[User]:
-    """The people among them: nobody reads what is sent to a service account."""
+    """The people among them."""
     admins = Membership.objects.filter(covering(tenant), role=Role.ADMIN).values("user")
-    return User.objects.filter(pk__in=admins, is_active=True, service_account=None)
+    return _people().filter(pk__in=admins)
+
+
+def admins_by_project(projects: Collection[Project]) -> dict[int, list[User]]:
+    """As `admins_of` for each, in one query."""
+    above = Q(project=None) | Q(project__in={one for project in projects for one in project.lineage})
+    roles = Membership.objects.filter(
+        above,
+        organisation__in={project.organisation_id for project in projects},
+        role=Role.ADMIN,
+        user__in=_people(),
+    )
+    own = defaultdict(list)
+    for role in roles.select_related("user"):
+        own[role.organisation_id, role.project_id].append(role.user)
+    return {
+        project.pk: [user for one in (*project.lineage, None) for user in own[project.organisation_id, one]]
+        for project in projects
+    }

@@ -1,6 +1,6 @@
 """Keeps a reservation's cards, charge and orders in step with its row, and notifies its owners."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from accounts.audit import Actor
 from accounts.models import User
-from accounts.notifications import admins_of, notify
+from accounts.notifications import Message, admins_by_project, notify_all
 from billing.metering import reservation_charge_end, reservation_charge_set, reservation_meter
 from billing.waiving import shortfalls_set
 from common.compiled import compiled
@@ -20,32 +20,49 @@ from scheduling.reservations.charges import costs_note
 from scheduling.reservations.events import reservation_announce
 from scheduling.reservations.terms import Place, consumption_of
 
-
-@compiled
-def _cards(reservation: int) -> QuerySet[Any]:
-    return HeldDevice.objects.filter(reservation=reservation).values_list("device__node", "device__index")
+Cards = set[tuple[int, int]]  # (node, card number)
 
 
 @compiled
-def _runs(reservation: int) -> QuerySet[Any]:
-    running = Order.objects.filter(reservation=reservation, state__in=PLACED, placement__released_at=None)
-    return running.values_list("placement__assignments", flat=True)
+def _cards(reservations: Collection[int]) -> QuerySet[Any]:
+    held = HeldDevice.objects.filter(reservation__in=reservations).order_by()
+    return held.values_list("reservation", "device__node", "device__index")
 
 
 @compiled
-def _owners(reservation: int) -> QuerySet[User]:
-    return User.objects.filter(
-        pk__in=Order.objects.live().filter(reservation=reservation).values("created_by")
+def _runs(reservations: Collection[int]) -> QuerySet[Any]:
+    running = Order.objects.filter(
+        reservation__in=reservations, state__in=PLACED, placement__released_at=None
     )
+    return running.values_list("reservation", "placement__assignments")
 
 
-def cards_of(reservation: Reservation) -> set[tuple[int, int]]:
-    return set(_cards(reservation.pk))
+@compiled
+def _orderers(reservations: Collection[int]) -> QuerySet[Any]:
+    live = Order.objects.live().filter(reservation__in=reservations, created_by__isnull=False)
+    return live.order_by().values_list("reservation", "created_by").distinct()
 
 
-def cards_in_use(reservation: Reservation) -> set[tuple[int, int]]:
-    runs = _runs(reservation.pk)
-    return {(each["node_id"], index) for run in runs for each in run or () for index in each["devices"]}
+def cards_of_each(reservations: Collection[int]) -> dict[int, Cards]:
+    cards: dict[int, Cards] = {pk: set() for pk in reservations}
+    for pk, node, index in _cards(reservations):
+        cards[pk].add((node, index))
+    return cards
+
+
+def cards_in_use_of_each(reservations: Collection[int]) -> dict[int, Cards]:
+    cards: dict[int, Cards] = {pk: set() for pk in reservations}
+    for pk, run in _runs(reservations):
+        cards[pk].update((each["node_id"], index) for each in run or () for index in each["devices"])
+    return cards
+
+
+def cards_of(reservation: Reservation) -> Cards:
+    return cards_of_each([reservation.pk])[reservation.pk]
+
+
+def cards_in_use(reservation: Reservation) -> Cards:
+    return cards_in_use_of_each([reservation.pk])[reservation.pk]
 
 
 def cards_assign(reservation: Reservation, cards: Iterable[tuple[int, int]], now: datetime) -> None:
@@ -109,13 +126,30 @@ def reservation_close(reservation: Reservation, state: ReservationState, actor: 
         order_end(order=order, state=outcome, reason=reason, actor=actor)
 
 
-def tell_owners(reservation: Reservation, subject: str, body: str = "", *, key: str = "") -> None:
+def owners_of_each(reservations: Collection[Reservation]) -> dict[int, list[User | None]]:
     """The booker, the project's admins, and whoever has an order in it."""
-    notify(
-        [reservation.created_by, *admins_of(reservation.project), *_owners(reservation.pk)],
+    admins = admins_by_project([row.project for row in reservations])
+    owners = {row.pk: [row.created_by, *admins[row.project_id]] for row in reservations}
+    orderers = _orderers(list(owners))
+    users = User.objects.in_bulk({user for _, user in orderers})
+    for pk, user in orderers:
+        owners[pk].append(users.get(user))
+    return owners
+
+
+def message_about(
+    reservation: Reservation, readers: Iterable[User | None], subject: str, body: str, key: str
+) -> Message:
+    return Message(
+        readers,
         topic="reservation",
         subject=f"{reservation} {subject}",
         body=body,
         link=reservation.get_absolute_url(),
         key=f"hold:{reservation.pk}:{key}" if key else "",
     )
+
+
+def tell_owners(reservation: Reservation, subject: str, body: str = "", *, key: str = "") -> None:
+    owners = owners_of_each([reservation])[reservation.pk]
+    notify_all([message_about(reservation, owners, subject, body, key)])

@@ -8,20 +8,28 @@ from functools import cached_property
 from django.db.models import Count, Exists, F, OuterRef, Q
 
 from accounts.audit import SYSTEM, audit_record
-from accounts.models import User
-from accounts.notifications import notify, operators
-from common.compiled import row_save
+from accounts.notifications import notify_all, operators
+from common.compiled import rows_update
 from common.previews import effect, named
+from common.related import related_load
 from common.times import epoch
 from scheduling.inventory.impact import TAKES_WORK
 from scheduling.models import Device, Health, HeldDevice, Lifecycle, MaintenanceWindow, Reservation
-from scheduling.models.reservations import ReservationQuerySet
+from scheduling.models.reservations import RESERVATION_DETAILS, ReservationQuerySet
 from scheduling.reservations.events import reservation_announce
-from scheduling.reservations.holding import cards_assign, cards_in_use, cards_of, tell_owners
+from scheduling.reservations.holding import (
+    Cards,
+    cards_assign,
+    cards_in_use,
+    cards_in_use_of_each,
+    cards_of,
+    cards_of_each,
+    message_about,
+    owners_of_each,
+    tell_owners,
+)
 from scheduling.reservations.planner import Planner
 from scheduling.reservations.terms import terms_held
-
-Cards = set[tuple[int, int]]
 
 RETRY = timedelta(seconds=30)
 HORIZON = timedelta(days=1)  # a reservation further off than this is tried again less often
@@ -58,10 +66,6 @@ class Repairs:
         cards = Device.objects.filter(TAKES_WORK).order_by().values_list("node__pool")
         return Counter(dict(cards.annotate(Count("pk"))))
 
-    @cached_property
-    def operators(self) -> list[User]:
-        return list(operators())
-
 
 def reservations_repair(now: datetime, most: int | None = MAX_PER_CYCLE) -> None:
     holding = Reservation.objects.holding().filter(ends_at__gt=now)
@@ -69,10 +73,15 @@ def reservations_repair(now: datetime, most: int | None = MAX_PER_CYCLE) -> None
     lacking = holding.annotate(cards=Count("held")).filter(cards__lt=F("gpus")).values_list("pk", flat=True)
     damaged = {*unusable, *lacking}
     holding.exclude(short_since=None).exclude(pk__in=damaged).update(short_since=None, repair_at=None)
-    due = holding.filter(pk__in=damaged).exclude(repair_at__gt=now).with_details()[:most]
-    repairs = Repairs(now.replace(microsecond=0))
-    for reservation in due:
-        _repair(reservation, unusable[reservation.pk], repairs)
+    due = holding.filter(pk__in=damaged).exclude(repair_at__gt=now)[:most]
+    if not (rows := related_load(list(due), *RESERVATION_DETAILS)):
+        return
+    repairs, ids = Repairs(now.replace(microsecond=0)), [row.pk for row in rows]
+    # A repair changes only its own reservation's cards, so all can be read before the first.
+    held, in_use = cards_of_each(ids), cards_in_use_of_each(ids)
+    working = {row: _repair(row, held[row.pk], unusable[row.pk], in_use[row.pk], repairs) for row in rows}
+    _save_times(rows)
+    _tell_of_shortages({row: gpus for row, gpus in working.items() if row.short_since})
 
 
 def reservations_regroup(rows: ReservationQuerySet, now: datetime) -> None:
@@ -126,10 +135,11 @@ def _unusable(now: datetime) -> dict[int, Cards]:
     return cards
 
 
-def _repair(row: Reservation, unusable: Cards, repairs: Repairs) -> None:
-    now, held = repairs.now, cards_of(row)
+def _repair(row: Reservation, held: Cards, unusable: Cards, in_use: Cards, repairs: Repairs) -> int:
+    """Gives the number of working cards that it then has. The caller saves its times."""
+    now = repairs.now
     # Work that still runs on a closed card keeps it in the reservation until it ends.
-    busy = unusable & cards_in_use(row)
+    busy = unusable & in_use
     working = len(held) - len(unusable)
     wanted = row.gpus - len(busy)
     found = None
@@ -149,16 +159,30 @@ def _repair(row: Reservation, unusable: Cards, repairs: Repairs) -> None:
     row.repair_at = None
     if working < row.gpus:
         row.repair_at = now + (RETRY if row.starts_at - now < HORIZON else DISTANT_RETRY)
-    row_save(row, ["short_since", "repair_at"])
-    if row.short_since:
-        subject, key = f"has {working} of its {row.gpus} GPUs", f"short:{epoch(row.short_since)}"
-        body = "The others are out of service, and the pool has none to spare. Berth keeps looking."
-        tell_owners(row, subject, body, key=key)
-        notify(
-            repairs.operators,
-            topic="reservation",
-            subject=f"{row} {subject}",
-            body=body,
-            link=row.get_absolute_url(),
-            key=f"hold:{row.pk}:{key}",
+    return working
+
+
+def _save_times(rows: list[Reservation]) -> None:
+    alike = defaultdict(list)
+    for row in rows:
+        alike[row.short_since, row.repair_at].append(row.pk)
+    for (short_since, repair_at), ids in alike.items():
+        rows_update(Reservation, ids, {"short_since": short_since, "repair_at": repair_at})
+
+
+def _tell_of_shortages(working: dict[Reservation, int]) -> None:
+    if not working:
+        return
+    owners, staff = owners_of_each(working), list(operators())
+    body = "The others are out of service, and the pool has none to spare. Berth keeps looking."
+    notify_all(
+        message_about(
+            row,
+            [*owners[row.pk], *staff],
+            f"has {gpus} of its {row.gpus} GPUs",
+            body,
+            key=f"short:{epoch(row.short_since)}",
         )
+        for row, gpus in working.items()
+        if row.short_since
+    )

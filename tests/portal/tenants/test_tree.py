@@ -5,8 +5,10 @@ from django.core.exceptions import ValidationError
 
 from accounts.models import Action, Membership, Organisation, Project, User
 from accounts.models.tree import MAX_DEPTH
-from accounts.notifications import admins_of
+from accounts.notifications import admins_by_project, admins_of
 from accounts.projects import project_create
+from accounts.service_accounts import service_account_create
+from tests.builders import make_user
 
 pytestmark = pytest.mark.django_db
 
@@ -80,6 +82,23 @@ def test_a_role_holds_below_its_project_and_nowhere_else():
 
     head.only_project = made["vision"]
     assert slugs(Project.objects.for_user(head, Action.MANAGE)) == ["detect", "vision"]
+
+
+def test_the_admins_of_many_projects_are_those_of_each(django_assert_num_queries):
+    made = tree(science=None, vision="science", speech="science", detect="vision")
+    other = Organisation.objects.create(slug="other", name="Other")
+    projects = [*made.values(), other.projects.create(slug="spy")]
+    for project in projects:
+        holder(project, "admin"), holder(project, "member")
+    dean = make_user("dean", made["science"].organisation, "admin")
+    make_user("gone", other, "admin", is_active=False)
+    service_account_create(actor=dean, tenant=made["vision"], name="ci", role="admin")
+
+    with django_assert_num_queries(1):
+        found = admins_by_project(projects[1:])
+
+    assert [len(admins) for admins in found.values()] == [3, 3, 4, 1]
+    assert all(set(found[project.pk]) == set(admins_of(project)) for project in projects[1:])
 
 
 @pytest.mark.parametrize(("of_parent", "of_child"), [(None, None), (0, 0), (5, 5), (5000, None)])
