@@ -14,7 +14,7 @@ from scheduling.limits.budgets import Spending
 from scheduling.limits.burst import CAP_REACHED, Caps
 from scheduling.limits.consumption import LEASE_S, allowed_seconds, run_consumption
 from scheduling.limits.ending import ended_reason
-from scheduling.limits.quotas import as_they_hold, quota_uses, quotas_above, scope_of_reason
+from scheduling.limits.quotas import QuotaUse, as_they_hold, quota_uses, quotas_above, scope_of_reason
 from scheduling.limits.reach import reach_of
 from scheduling.limits.residency import residency_reason
 from scheduling.limits.resources import cpus_of, resource_reason, resources_in_use
@@ -115,7 +115,11 @@ def lease_obstacle(run: Placement, now: datetime, seconds: int = LEASE_S) -> dic
         residency_reason(order.project.organisation, run.pool.site)
         or ended_reason(order.project, now)
         or Allowance.lease_unpaid(run, now, seconds)
-        or (None if is_production(run) else _over_quota(order, epoch(now), epoch(now) + seconds))
+        or (
+            None
+            if is_production(run)
+            else _over_quota(order, _gpu_uses(order), epoch(now), epoch(now) + seconds)
+        )
     )
 
 
@@ -126,7 +130,8 @@ def extension_allowed(run: Placement, now: datetime, seconds: int) -> tuple[int,
     left_s = max(epoch(run.due_at) - epoch(now), 0) if run.due_at else allowed_seconds(order)
     start = epoch(now) + left_s
     paid_s, unpaid = most_allowed(seconds, lambda more: allowance.unpaid(consumption, more, moment_of(start)))
-    allowed_s, over = most_allowed(paid_s, lambda more: _over_quota(order, start, start + more))
+    uses = _gpu_uses(order) if paid_s else []  # read once, for every step of the search
+    allowed_s, over = most_allowed(paid_s, lambda more: _over_quota(order, uses, start, start + more))
     return allowed_s, over or unpaid
 
 
@@ -146,15 +151,20 @@ def has_overrun(run: Placement, now: datetime) -> bool:
     return Allowance.lease_unpaid(run, now, 1) is not None
 
 
-def _over_quota(order: Order, start: int, end: int) -> dict[str, Any] | None:
-    user = order.created_by_id or NO_ONE
+def _gpu_uses(order: Order) -> list[QuotaUse]:
+    if cpus_of(order):
+        return []
+    return quota_uses(quotas_above(order.project, order.created_by_id or NO_ONE, limit="gpus"), timed=True)
+
+
+def _over_quota(order: Order, uses: list[QuotaUse], start: int, end: int) -> dict[str, Any] | None:
     if cpus := cpus_of(order):
-        for quota in quotas_above(order.project, user, limit="cpus"):
+        for quota in quotas_above(order.project, order.created_by_id or NO_ONE, limit="cpus"):
             used = resources_in_use(quota, (State.STARTING, State.RUNNING))["cpus"]
             if reason := resource_reason(quota, "cpus", used - cpus, cpus, order.project_id):
                 return reason
         return None
-    for use in quota_uses(quotas_above(order.project, user, limit="gpus"), timed=True):
+    for use in uses:
         own = use.runs.get(order.pk)
         if own and own.starts_at < end and use.is_passed(max(start, own.starts_at), end, {order.pk: end}):
             return use.counter.reason(
