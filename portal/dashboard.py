@@ -16,7 +16,7 @@ from billing.spend import Overview
 from billing.totals import month_days
 from catalogue.models import Kind
 from catalogue.money import from_millionths
-from common.related import related_load
+from common.related import related_load, with_related
 from portal.orders.api.output import for_listing
 from portal.orders.pages.listing import with_costs
 from portal.web.guards import PageRequest
@@ -66,10 +66,10 @@ def _work(user: User) -> dict[str, Any]:
 
 
 def _fullest_quotas(user: User) -> list[QuotaUse]:
-    quotas = Quota.objects.for_user(user).exclude(gpus=None).order_by("pk")
+    quotas = with_related(Quota.objects.for_user(user).exclude(gpus=None).order_by("pk"), "gpu_model")
     uses = quota_uses(as_they_hold(quotas, user.pk), ahead=False)
     fullest = sorted(uses, key=lambda use: -use.taken / (use.limit or 1))[:ROWS]
-    related_load([use.quota for use in fullest], "organisation", "project__organisation", "gpu_model")
+    related_load([use.quota for use in fullest], "organisation", "project__organisation")
     return fullest
 
 

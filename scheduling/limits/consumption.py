@@ -1,10 +1,11 @@
 """Describes orders and their runs as billing prices them."""
 
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import QuerySet
 
 from billing.consumption import Consumption
 from billing.models import Commitment
 from catalogue.models import GpuModel, Kind, Site
+from common.related import related_load
 from scheduling.models import Order, Placement, Pool
 
 LEASE_S = 3600  # open-ended work is allowed this much at a time
@@ -53,10 +54,7 @@ def runs_to_rate(runs: QuerySet[Placement]) -> list[Placement]:
     size = ("replicas", "gpus", "cpus", "memory_mib", "mig_profile", "storage_gib")
     of_order = ("project", "service", "kind", "reservation", "cost_tags", "time_limit_s", *size)
     rows = list(runs.select_related("order").only(*own, *(f"order__{name}" for name in of_order)))
-    prefetch_related_objects(
-        rows, "order__project", "order__service", "pool__site", "gpu_model", "commitment"
-    )
-    return rows
+    return related_load(rows, "order__project", "order__service", "pool__site", "gpu_model", "commitment")
 
 
 def allowed_seconds(order: Order) -> int:

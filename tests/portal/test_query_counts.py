@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from rest_framework.fields import Field
 
 from accounts.models import Organisation
 from accounts.tokens import token_create
@@ -18,7 +19,7 @@ from scheduling.reports.summing import sums_catch_up
 from scheduling.reservations.booking import reservation_book
 from scheduling.reservations.request import ReservationRequest
 from tests.builders import make_pool, make_service, make_user, settle
-from tests.portal.callers import signed_in
+from tests.portal.callers import rest, signed_in
 from tests.portal.crawling import list_routes, pages_found
 
 
@@ -78,3 +79,26 @@ def test_query_counts_do_not_grow_with_rows(clock, halls):
     }
     assert len(readers[0][1]) > 100
     assert not grown, grown
+
+
+def test_home_makes_no_query_for_each_quota_of_a_model(clock, halls):
+    client = signed_in(halls.operator)
+
+    def queries_with(slugs):
+        for slug in slugs:
+            team = halls.research.projects.create(slug=slug)
+            Quota.objects.create(organisation=halls.research, project=team, gpu_model=halls.h100, gpus=2000)
+        return counts(client, ["/"])
+
+    queries_with("a")
+    assert queries_with("b") == queries_with("cde")
+
+
+def test_the_list_of_budgets_does_not_work_out_how_to_read_each_value(clock, halls, monkeypatch):
+    Budget.objects.create(organisation=halls.research, slug="yearly", limit=10**12)
+    asked, read = [], Field.get_attribute
+    monkeypatch.setattr(Field, "get_attribute", lambda field, row: asked.append(field) or read(field, row))
+
+    rows = rest(halls.operator).get("/api/v1/budgets/").json()["results"]
+
+    assert (rows[0]["total"], rows[0]["use"]["used"], asked) == ("1000000.00", "0.00", [])

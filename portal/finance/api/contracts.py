@@ -22,6 +22,7 @@ from portal.web.api.access import caller
 from portal.web.api.base import OWNED, Scoped, project_at, summaries
 from portal.web.api.fields import MoneyField, StrictSerializer, ZonedTimeField, integers, reused, validated
 from portal.web.api.previews import PreviewOutput, preview_of
+from portal.web.api.quick import QuickSerializer
 from scheduling.limits.budgets import budget_figures
 from scheduling.operations.prices import price_publish
 from scheduling.reservations.contracts import (
@@ -143,7 +144,7 @@ class BundleFields(StrictSerializer):
         return MoneyField().to_representation(self.context["uses"][bundle.pk].left)
 
 
-class BudgetUseOutput(serializers.Serializer[Any]):
+class BudgetUseOutput(QuickSerializer):
     used = MoneyField()
     promised = MoneyField(
         help_text="What placed work, reservations and commitments may still add in this window."
@@ -173,7 +174,7 @@ class BudgetChange(StrictSerializer):
     hard = serializers.BooleanField(required=False)
 
 
-class BudgetFields(BudgetChange):
+class BudgetFields(BudgetChange, QuickSerializer):
     id = serializers.IntegerField(read_only=True)
     owner = serializers.CharField(help_text=OWNER)
     set_by_tenant = serializers.BooleanField(read_only=True)
