@@ -97,9 +97,12 @@ def routes(options: argparse.Namespace) -> int:
         for portal in (release, today):
             with psycopg.connect(portal.environment["DATABASE_URL"], autocommit=True) as connection:
                 connection.execute("VACUUM ANALYZE")
-        new = stack.enter_context(served(today, options.only))
+        with report.stage("finding today's routes"):
+            new = stack.enter_context(served(today, options.only))
         _each_route(report, new, options.samples)
-        _beside_release(report, stack.enter_context(served(release, options.only)), new, options.turns)
+        with report.stage("finding the release's routes"):
+            old = stack.enter_context(served(release, options.only))
+        _beside_release(report, old, new, options.turns)
     return report.finish()
 
 
