@@ -13,11 +13,12 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean
+from unittest.mock import patch
 
 from benchmarks.engine import SHARED
 from benchmarks.report import Report
 from benchmarks.waits_workloads import Workload, derived
-from scheduling.engine import Policy, Queueing
+from scheduling.engine import Policy, Queueing, promise
 from scheduling.planning.replay.results import write_log
 from scheduling.planning.replay.simulator import replay
 from scheduling.planning.replay.trace import Trace, read_trace, write_jobs, write_nodes
@@ -30,6 +31,13 @@ FIGURES = {
     "gang_p95_wait_h": ("p95 wait of gangs", 1, 1),
     "max_wait_h": ("longest wait", 1.2, 0),
 }
+# From the rule that favours the mean most, to the one that favours the longest wait most.
+CURVE: dict[str, dict[str, float]] = {
+    "rank and the maximum wait alone": {"MIN_DUE_S": Policy().max_wait_s, "BRIEF_PART": 0},
+    "Berth's": {"BRIEF_PART": promise.BRIEF_PART},
+    "no brief orders": {"BRIEF_PART": 0},
+    "no brief orders, and due after 4 hours": {"BRIEF_PART": 0, "DUE_PART": 1e-6, "MIN_DUE_S": 4 * 3600},
+}
 
 Hours = dict[str, float]
 
@@ -41,6 +49,7 @@ def main(argv: list[str]) -> int:
         "--first", type=int, default=KEPT_BACK, help="the first's number (default: %(default)s)"
     )
     parser.add_argument("--derived-only", action="store_true", help="leave out venus and philly themselves")
+    parser.add_argument("--curve", action="store_true", help="compare stricter and looser rules instead")
     parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with traces/ and tools/")
     arguments = parser.parse_args(argv)
     if not (folder := arguments.shared / "traces").is_dir():
@@ -51,6 +60,9 @@ def main(argv: list[str]) -> int:
         Report("Waits, as multiples of EASY backfill's"),
         arguments.shared / "tools/check_replay.py",
     )
+    if arguments.curve:
+        report_curve(report, workloads, checker)
+        return report.finish()
     for name in () if arguments.derived_only else TRACES:
         for figure, ratio in compared(Workload(name, traces[name]), checker).items():
             report.at_most(f"{name}: {FIGURES[figure][0]}", ratio, FIGURES[figure][1], "times")
@@ -63,6 +75,18 @@ def main(argv: list[str]) -> int:
                 f"derived: {name}, on target of {len(ratios)}", sum(one <= target for one in ratios)
             )
     return report.finish()
+
+
+def report_curve(report: Report, workloads: list[Workload], checker: Path) -> None:
+    easy = [checked_waits(workload.trace, Policy(queueing=Queueing.EASY), checker) for workload in workloads]
+    for rule, constants in CURVE.items():
+        with patch.multiple(promise, **constants):
+            own = [checked_waits(workload.trace, Policy(), checker) for workload in workloads]
+        rows = list(map(ratios_of, own, easy))
+        for figure, (name, *_) in FIGURES.items():
+            if ratios := [row[figure] for row in rows if figure in row]:
+                report.figure(f"{rule}: {name}", geometric_mean(ratios), "times")
+                report.figure("  at worst", max(ratios), "times")
 
 
 def checked_waits(trace: Trace, policy: Policy, checker: Path) -> Hours:

@@ -171,7 +171,8 @@ def test_kueue_decides_when_a_gang_starts(rig):
     rig.configure(queueing="kueue", queue="gpus")
     order = rig.order(gpus=8, replicas=2, command=["sleep", "1"])
 
-    pods = rig.until(lambda: rig.pods(order))
+    rig.until(lambda: len(rig.pods(order)) == 2, "its pods")
+    pods = rig.pods(order)
     [queue] = rig.objects("localqueues", f"apis/{KUEUE}/v1beta2")
     assert queue["spec"] == {"clusterQueue": "gpus"}
     assert rig.reach(order, "starting").started_at is None
@@ -187,7 +188,6 @@ def test_kueue_decides_when_a_gang_starts(rig):
         rig.plane.patch(path_of(pod), {"spec": {"schedulingGates": None}})
 
     rig.reach(order, "succeeded")
-    assert len(pods) == 2
     rig.assert_clean()
 
 
@@ -197,7 +197,8 @@ def test_volcano_binds_a_gang_as_one_pod_group(rig):
     rig.add_nodes("n1", "n2")
     order = rig.order(gpus=8, replicas=2, command=["sleep", "1"])
 
-    pods = rig.until(lambda: rig.pods(order))
+    rig.until(lambda: len(rig.pods(order)) == 2, "its pods")
+    pods = rig.pods(order)
     [group] = rig.objects("podgroups", "apis/scheduling.volcano.sh/v1beta1")
     assert group["spec"] == {"minMember": 2, "queue": "research", "priorityClassName": "berth-on-demand"}
     for pod, node in zip(pods, nodes_of(rig.reach(order, "starting")), strict=True):
