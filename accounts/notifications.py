@@ -69,10 +69,8 @@ def notify_all(messages: Iterable[Message]) -> None:
     """As `notify` for each, but they are stored together."""
     now, rows = timezone.now(), []
     for users, topic, subject, body, link, key in messages:
-        subject, body = (
-            with_times_in(subject, UTC),
-            with_times_in(body, UTC),
-        )  # until its reader's zone is known
+        # In UTC until its reader's zone is known.
+        subject, body = with_times_in(subject, UTC), with_times_in(body, UTC)
         readers = {user for user in users if user and user.is_active}
         for user in readers:
             shown = topic not in user.muted_in_portal

@@ -6,13 +6,12 @@ from django.test.utils import CaptureQueriesContext
 
 from catalogue.models import Service
 from portal.fleet import urls
-from scheduling.models import Device, Node, Quota, Reservation
+from scheduling.models import Device, Node, Quota
 from tests.builders import make_pool, settle
 from tests.portal.callers import rest, signed_in
 
 # The feature's other routes are for tenants and agents too, and are tested in `hosts` and `supply`.
 DESK = ("fleet/", "queue/", "inbox/", "setup/", "nodes/", "operations/", "quota-changes/")
-PER_REPAIR = 7  # a drain's preview really repairs each reservation that it affects, and rolls that back
 
 
 def addresses(patterns, prefix, halls):
@@ -58,8 +57,7 @@ def test_query_counts_do_not_grow_with_rows(halls, pages, api, book):
                 if not address.endswith(".yaml") and client.get(address).status_code != 405:
                     with CaptureQueriesContext(connection) as queries:
                         assert client.get(address).status_code == 200
-                    repairs = Reservation.objects.count() if "operate" in address else 0
-                    found[address] = len(queries) - PER_REPAIR * repairs
+                    found[address] = len(queries)
         return found
 
     grow(1)
