@@ -28,6 +28,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--history", type=int, default=100_000, help="past orders; then ten times as many")
     parser.add_argument("--rate", type=int, default=20, help="orders a second")
     parser.add_argument("--seconds", type=int, default=20, help="how long they arrive, in each turn")
+    parser.add_argument("--warm-up", type=int, default=5, help="seconds of orders that are not timed")
     parser.add_argument("--only", choices=("rates", "latency"))
     sizes = parser.parse_args(argv)
     if sizes.only != "latency" and max(sizes.gang, sizes.waiting / 8) > sizes.nodes:

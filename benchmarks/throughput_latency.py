@@ -18,7 +18,6 @@ from tests.services.processes import wait_until
 from tests.services.redis import Redis
 
 SHORT_JOB = JOB | {"gpus": 1, "command": ["sleep", "5"]}
-WARM_UP_S = 5
 PATIENCE_S = 1200
 
 
@@ -33,7 +32,7 @@ def report_latency(report: Report, postgres: Postgres, redis: Redis, sizes: argp
             rig.portal.environment["DATABASE_URL"] = database
             rig.redis.flush()
             rig.portal.serve()
-            latencies[database] += latencies_under_load(rig, projects, sizes.rate, sizes.seconds)
+            latencies[database] += latencies_under_load(rig, projects, sizes)
             rig.portal.server.stop()
     shorter, longer = latencies.values()
     past = f"{sizes.history:,} past orders"
@@ -56,21 +55,22 @@ def database_with(rig: Rig, history: int) -> str:
     return url
 
 
-def latencies_under_load(rig: Rig, projects: int, rate: int, seconds: int) -> list[float]:
+def latencies_under_load(rig: Rig, projects: int, sizes: argparse.Namespace) -> list[float]:
+    rate = sizes.rate
     placed_at: dict[int, float] = {}
     done = threading.Event()
     threading.Thread(target=watch_placements, args=[rig, placed_at, done], daemon=True).start()
     sent: list[tuple[float, Future[dict[str, int]]]] = []
     start = time.time()
     with ThreadPoolExecutor(64) as clients:
-        for number in range(rate * (WARM_UP_S + seconds)):
+        for number in range(rate * (sizes.warm_up + sizes.seconds)):
             due, project = (
                 start + number / rate,
                 "org-{}/team-{}".format(*divmod(number % projects, PROJECTS_EACH)),
             )
             time.sleep(max(0, due - time.time()))
             sent.append((due, clients.submit(rig.portal.order, CUSTOMER, project=project, **SHORT_JOB)))
-    due_at = {answer.result()["id"]: due for due, answer in sent[rate * WARM_UP_S :]}
+    due_at = {answer.result()["id"]: due for due, answer in sent[rate * sizes.warm_up :]}
     wait_until(lambda: all(order in placed_at for order in due_at), "every order to be placed", PATIENCE_S)
     done.set()
     return [placed_at[order] - due for order, due in due_at.items()]
