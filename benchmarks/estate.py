@@ -22,7 +22,7 @@ from typing import Any, Self
 import django
 import psycopg
 
-from benchmarks.history import history_multiply
+from benchmarks.history import history_multiply, keeps_sums
 from benchmarks.release import python_in
 from benchmarks.rig import CUSTOMER, MODEL, Rig
 from tests.portal.webhooks.receiver import Receiver, receiving
@@ -95,6 +95,8 @@ def estate_fill(portal: Portal, size: Size, receiver: Receiver, plane: ControlPl
     python_in(portal, f"import runpy; {writer}(**{given!r}).write()")
     with psycopg.connect(portal.environment["DATABASE_URL"], autocommit=True) as connection:
         if size.history:
+            if keeps_sums(connection):
+                python_in(portal, "from scheduling.reports.summing import sums_catch_up; sums_catch_up()")
             live = connection.execute(
                 "SELECT count(*) FROM scheduling_order WHERE ended_at IS NULL"
             ).fetchall()

@@ -114,8 +114,6 @@ class Load:
         self._other = {"Authorization": tokens["plain"]}
         self._flooders = [{"Authorization": tokens[name]} for name in islice(cycle(FLOODERS), in_flight)]
         self._url = f"{rig.portal.url}/api/v1/"
-        summing = "from scheduling.reports.summing import sums_catch_up; sums_catch_up()"
-        rig.portal.run("shell", "-v0", "-c", summing)
         rig.portal.serve()
 
     async def run(self, floods: dict[str, Call], seconds: float) -> dict[str, Seen]:

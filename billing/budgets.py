@@ -13,8 +13,8 @@ from billing.models import BillingSettings, Budget
 from billing.months import Month, to_moment, to_seconds
 from billing.spend import forecast, is_steady
 from billing.summary import PREPAID
-from billing.terms import Term, term_totals
-from billing.totals import Total, months_kept
+from billing.terms import term_of, term_totals
+from billing.totals import Total, month_totals
 from billing.units import in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
@@ -55,7 +55,7 @@ def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dic
         return {}
     now_s, zone = to_seconds(now or timezone.now()), BillingSettings.current().zone
     windows = {budget: budget_window(budget, now_s, zone) for budget in budgets}
-    terms = {one: Term(one.organisation_id, one.project_id, one.term_s) for one in budgets if one.is_term}
+    terms = {one: term_of(one) for one in budgets if one.is_term}
     prefetch_related_objects(list(terms), "top_ups")
     of_term = term_totals(set(terms.values()))
     totals = {budget: of_term[term] for budget, term in terms.items()}
@@ -66,25 +66,21 @@ def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dic
 def _of_months(firsts: dict[Budget, Month], now_s: int, zone: tzinfo) -> dict[Budget, list[Total]]:
     """Each budget's totals, from that month on."""
     current = Month.at(now_s, zone)
-    # Such a window lies within one year.
-    months = months_kept([*map(Month, range(min(firsts.values(), default=current + 1), current + 1))], zone)
-    since = {
-        first: [kept for month, kept in months.items() if month >= first] for first in {*firsts.values()}
-    }
     totals = {}
-    for budget, first in firsts.items():
-        owner = budget.organisation_id, budget.project_id
-        totals[budget] = [kept.totals[key] for kept in since[first] for key in kept.owned.get(owner, ())]
+    for first in set(firsts.values()):
+        budgets = [budget for budget, since in firsts.items() if since == first]
+        owned = month_totals({budget.organisation_id for budget in budgets}, first, current)
+        totals |= {budget: owned[budget.organisation_id, budget.project_id] for budget in budgets}
     return totals
 
 
 def _use(budget: Budget, window: Span, totals: Iterable[Total], now_s: int) -> BudgetUse:
     used, steady, in_money = 0, 0, budget.unit == Budget.Unit.MONEY
     for total in totals:
-        if in_money or (total.item.meter in GPU_MEASURES and total.item.charge not in PREPAID):
+        if in_money or (total.meter in GPU_MEASURES and total.charge not in PREPAID):
             part = total.amount if in_money else total.quantity
             used += part
-            steady += part if is_steady(total) else 0
+            steady += part if is_steady(total.charge, total.is_late) else 0
     if not in_money:
         used, steady = in_gpu_hours(used), in_gpu_hours(steady)
     start_s, runs_out_at = window.seconds.start, None

@@ -1,21 +1,17 @@
 """Spend figures from the ledger: a month's overview, its forecast, and the use of bundles and commitments."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import astuple, dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 from django.db.models import Sum
 from django.utils import timezone
 
 from billing.ledger import bundles_drawn
-from billing.models import Bundle, Charge, Commitment, Item, LedgerLine
+from billing.models import Bundle, Charge, Commitment, MonthTotal
 from billing.months import Month
 from billing.summary import Books
-from billing.totals import Total, month_totals
 from billing.units import GPU_HOUR, HOUR_S, in_gpu_hours
 from catalogue.models import GPU_MEASURES
 
@@ -24,37 +20,18 @@ ONE_OFF = (Charge.BUNDLE_BOUGHT, Charge.CREDIT, Charge.ONE_OFF)
 
 
 class Overview(Books):
-    """The same rows, from the sums that this process keeps."""
+    """The same rows, from the month's totals."""
 
-    @cached_property
-    def kept(self) -> list[Total]:
-        totals = month_totals(self.month, self.terms.zone)
-        if self.items is None:
-            return totals
-        visible = set(self.items.values_list("pk", flat=True))
-        return [total for total in totals if total.item.id in visible]
-
-    def sums(self) -> Iterable[tuple[Item, bool, int, int]]:
-        return [total[:4] for total in self.kept]
-
-    def daily(self, label: Callable[[Item], str], most: int) -> dict[str, list[int]]:
-        """Each label's spend by day. The cheapest are joined, so that there are at most that many series."""
-        groups: dict[str, list[Total]] = defaultdict(list)
-        for total in self.kept:
-            groups[label(total.item)].append(total)
-        ranked = sorted(groups.items(), key=lambda group: -sum([total.amount for total in group[1]]))
-        if len(ranked) > most:
-            ranked[most - 1 :] = [("Others", [total for _, rest in ranked[most - 1 :] for total in rest])]
-        return {name: np.sum([total.daily for total in totals], axis=0).tolist() for name, totals in ranked}
+    def _item_sums(self) -> list[tuple[int, bool, int, int]]:
+        totals = MonthTotal.objects.filter(period=self.month)
+        if self.items is not None:
+            totals = totals.filter(item__in=self.items)
+        return list(totals.values_list("item", "is_late", "quantity", "amount"))
 
 
-def is_recurring(item: Item) -> bool:
-    return item.charge not in ONE_OFF
-
-
-def is_steady(total: Total) -> bool:
+def is_steady(charge: str, is_late: bool) -> bool:
     """Purchases, credits, and corrections of earlier months will not happen again."""
-    return not total.is_late and is_recurring(total.item)
+    return not is_late and charge not in ONE_OFF
 
 
 def forecast(total: int, steady_part: int, start_s: int, end_s: int, now_s: int) -> int | None:
@@ -75,7 +52,7 @@ class BundleUse(NamedTuple):
 def bundle_uses(bundles: Collection[Bundle], now: datetime | None = None) -> dict[int, BundleUse]:
     now, drawn, uses = now or timezone.now(), bundles_drawn(bundles), {}
     over = [bundle.pk for bundle in bundles if bundle.ends_at <= now]
-    expiries = LedgerLine.objects.filter(item__bundle__in=over, item__charge=Charge.BUNDLE_EXPIRED)
+    expiries = MonthTotal.objects.filter(item__bundle__in=over, item__charge=Charge.BUNDLE_EXPIRED)
     expired = dict(expiries.values_list("item__bundle").annotate(Sum("quantity")))
     for bundle in bundles:
         used = in_gpu_hours(drawn[bundle.pk] - expired.get(bundle.pk, 0))
@@ -102,8 +79,8 @@ class CommitmentUse:
 def commitment_months(commitments: Collection[Commitment]) -> dict[int, dict[Month, CommitmentUse]]:
     """Each one's use by month, the latest first. Hours that a reservation drew count as used."""
     found: dict[int, dict[Month, CommitmentUse]] = {each.pk: {} for each in commitments}
-    lines = LedgerLine.objects.filter(item__commitment__in=commitments, item__meter__in=GPU_MEASURES)
-    sums = lines.values_list("item__commitment", "period", "item__charge")
+    totals = MonthTotal.objects.filter(item__commitment__in=commitments, item__meter__in=GPU_MEASURES)
+    sums = totals.values_list("item__commitment", "period", "item__charge")
     for pk, period, charge, quantity, amount in sums.annotate(Sum("quantity"), Sum("amount")).order_by(
         "-period"
     ):

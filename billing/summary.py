@@ -111,9 +111,12 @@ class Books:
 
     def sums(self) -> Iterable[tuple[Item, bool, int, int]]:
         """Each item's quantity and amount, with corrections of closed months apart."""
-        sums = list(self.lines.values_list("item", "is_late").annotate(Sum("quantity"), Sum("amount")))
+        sums = self._item_sums()
         items = Item.objects.in_bulk({item_id for item_id, *_ in sums})
         return [(items[item_id], is_late, quantity, amount) for item_id, is_late, quantity, amount in sums]
+
+    def _item_sums(self) -> list[tuple[int, bool, int, int]]:
+        return list(self.lines.values_list("item", "is_late").annotate(Sum("quantity"), Sum("amount")))
 
     @cached_property
     def rows(self) -> list[Row]:

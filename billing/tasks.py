@@ -7,6 +7,7 @@ from billing.accrual import metering_catch_up
 from billing.alerts import alerts_send
 from billing.health import watched_run
 from billing.models import TaskStatus
+from billing.terms import term_totals_store
 
 
 @shared_task
@@ -15,6 +16,7 @@ def meter() -> None:
         now = timezone.now()
         # Whole hours keep the ledger small: one line an hour for each thing that runs.
         problems = metering_catch_up(now.replace(minute=0, second=0, microsecond=0))
+        term_totals_store()
         alerts_send(now)
         return problems
 

@@ -1,64 +1,66 @@
 """What an owner was charged for the time between two moments, for the budgets that have a term.
 
-A line counts by the time that it charges for, whichever statement it is on, and in part if it crosses an end. As in
-`billing.totals`, a process keeps its sums and reads only the lines after them.
+A line counts by the time that it charges for, whichever statement it is on, and in part if it crosses an end. So a
+month's totals are of no use here. The metering task stores each term's, and a reader adds the lines after them.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Max, Q, Sum
-from django.db.models.signals import post_migrate
-from django.dispatch import receiver
 
-from billing.models import Item, LedgerLine
+from billing.models import Budget, Item, LedgerLine, TermTotal
 from billing.models.ledger import charged_within
-from billing.totals import Total
+from billing.totals import WHOSE, Owner, Total, owners_of
 from catalogue.money import divide
 
-MAX_KEPT = 20_000
 MAX_LINES_BEHIND = 50_000  # beyond this, the database adds them up sooner
-LINE = ("item", "start_s", "end_s", "quantity", "amount")
+WHAT = ("item__charge", "item__meter")
+LINE = (*WHAT, "start_s", "end_s", "quantity", "amount")
+
+Line = tuple[str, str, int, int, int, int]
+Sums = list[tuple[str, str, int, int]]  # as `TermTotal.totals`
 
 
 class Term(NamedTuple):
     organisation: int
     project: int | None
-    seconds: range
+    start_s: int
+    end_s: int
 
 
-class Kept(NamedTuple):
-    through: int  # the id of the last line that was looked at
-    totals: dict[int, Total]  # by item
-
-
-Line = tuple[Item, int, int, int, int]
-_kept: dict[Term, Kept] = {}
-
-
-@receiver(post_migrate)
-def _forget(**_: Any) -> None:
-    _kept.clear()
+def term_of(budget: Budget) -> Term:
+    return Term(budget.organisation_id, budget.project_id, budget.term_s.start, budget.term_s.stop)
 
 
 def term_totals(terms: Collection[Term]) -> dict[Term, list[Total]]:
-    """A term that the process has not seen takes queries of its own. All others share three."""
-    if not terms:
-        return {}
-    newest = LedgerLine.objects.aggregate(last=Max("pk", default=0))["last"]
-    known = {term: kept for term in terms if (kept := _kept.get(term))}
-    known = {term: kept for term, kept in known.items() if 0 <= newest - kept.through <= MAX_LINES_BEHIND}
-    later, found = _lines_after(known, newest), {}
-    for term in terms:
-        if kept := known.get(term):
-            lines = [line for pk, line in later[term.organisation, term.project] if pk > kept.through]
-        else:
-            lines = _all_lines(term, newest)
-        found[term] = Kept(newest, _with(kept.totals if kept else {}, lines, term.seconds))
-    transaction.on_commit(lambda: _keep(found))  # the caller's own lines may yet be undone
-    return {term: list(kept.totals.values()) for term, kept in found.items()}
+    return {
+        term: [Total(charge, meter, False, quantity, amount) for charge, meter, quantity, amount in sums]
+        for term, sums in (_summed(terms)[1] if terms else {}).items()
+    }
+
+
+def term_totals_store() -> None:
+    """Takes no lock: lines are only ever added, and in the order of their ids."""
+    terms = set(map(term_of, Budget.objects.filter(window=Budget.Window.TERM)))
+    newest, summed = _summed(terms)
+    if set(TermTotal.objects.values_list(*Term._fields, "through")) == {(*term, newest) for term in terms}:
+        return
+    with transaction.atomic():
+        TermTotal.objects.all().delete()
+        TermTotal.objects.bulk_create(
+            TermTotal(
+                organisation_id=term.organisation,
+                project_id=term.project,
+                start_s=term.start_s,
+                end_s=term.end_s,
+                through=newest,
+                totals=sums,
+            )
+            for term, sums in summed.items()
+        )
 
 
 def part_within(seconds: range, start_s: int, end_s: int, whole: int) -> int:
@@ -67,51 +69,57 @@ def part_within(seconds: range, start_s: int, end_s: int, whole: int) -> int:
     return divide(whole * inside, end_s - start_s) if inside > 0 else 0
 
 
-def _keep(found: dict[Term, Kept]) -> None:
-    if len(_kept) > MAX_KEPT:
-        _kept.clear()
-    _kept.update(found)
+def _summed(terms: Collection[Term]) -> tuple[int, dict[Term, Sums]]:
+    """Up to the newest line, whose id comes first. A term with nothing stored takes two queries of its own."""
+    rows = TermTotal.objects.filter(organisation__in={term.organisation for term in terms})
+    stored = {Term(*row[:4]): row[4:] for row in rows.values_list(*Term._fields, "through", "totals")}
+    newest = LedgerLine.objects.aggregate(last=Max("pk", default=0))["last"]
+    known = {term: stored[term] for term in terms if term in stored}
+    known = {term: row for term, row in known.items() if newest - row[0] <= MAX_LINES_BEHIND}
+    oldest = min((through for through, _ in known.values()), default=newest)
+    later, summed = _lines_after({term.organisation for term in known}, oldest, newest), {}
+    for term in terms:
+        if term in known:
+            through, sums = known[term]
+            lines = [line for pk, line in later[term.organisation, term.project] if pk > through]
+        else:
+            sums, lines = [], _all_lines(term, newest)
+        summed[term] = _with(sums, lines, term)
+    return newest, summed
 
 
 def _all_lines(term: Term, newest: int) -> list[Line]:
-    """Those that lie wholly inside come as one for each item."""
+    """Those that lie wholly inside come as one for each charge and meter."""
     items = Item.objects.filter(organisation=term.organisation)
     items = items.filter(charged_within(term.project)) if term.project else items
-    start_s, end_s = term.seconds.start, term.seconds.stop
+    start_s, end_s = term.start_s, term.end_s
     lines = LedgerLine.objects.filter(item__in=items, pk__lte=newest, start_s__lt=end_s, end_s__gt=start_s)
     inside = Q(start_s__gte=start_s, end_s__lte=end_s)
-    sums = lines.filter(inside).values_list("item").annotate(Sum("quantity"), Sum("amount"))
-    rows = [(item, start_s, end_s, *rest) for item, *rest in sums]
-    rows += lines.exclude(inside).values_list(*LINE)
-    by_id = Item.objects.in_bulk({row[0] for row in rows})
-    return [(by_id[item], *rest) for item, *rest in rows]
+    sums = lines.filter(inside).values_list(*WHAT).annotate(Sum("quantity"), Sum("amount"))
+    whole = [(charge, meter, start_s, end_s, quantity, amount) for charge, meter, quantity, amount in sums]
+    return [*whole, *lines.exclude(inside).values_list(*LINE)]
 
 
-def _lines_after(
-    known: dict[Term, Kept], newest: int
-) -> dict[tuple[int, int | None], list[tuple[int, Line]]]:
+def _lines_after(organisations: set[int], oldest: int, newest: int) -> dict[Owner, list[tuple[int, Line]]]:
     """Each with its id, under every owner that it counts for."""
-    owned: dict[tuple[int, int | None], list[tuple[int, Line]]] = defaultdict(list)
-    if (oldest := min((kept.through for kept in known.values()), default=newest)) < newest:
+    owned: dict[Owner, list[tuple[int, Line]]] = defaultdict(list)
+    if oldest < newest:
         lines = LedgerLine.objects.filter(
-            pk__range=(oldest + 1, newest), item__organisation__in={term.organisation for term in known}
+            pk__range=(oldest + 1, newest), item__organisation__in=organisations
         )
-        rows = list(lines.values_list("pk", *LINE))
-        items = Item.objects.in_bulk({row[1] for row in rows})
-        for pk, item_id, start_s, end_s, quantity, amount in rows:
-            item = items[item_id]
-            for project in (*item.lineage, None):
-                owned[item.organisation_id, project].append((pk, (item, start_s, end_s, quantity, amount)))
+        for row in lines.values_list("pk", *WHOSE, *LINE):
+            for owner in owners_of(*row[1:4]):
+                owned[owner].append((row[0], row[4:]))
     return owned
 
 
-def _with(earlier: dict[int, Total], lines: Iterable[Line], seconds: range) -> dict[int, Total]:
-    """A copy, since other threads may be reading."""
-    totals = dict(earlier)
-    for item, start_s, end_s, quantity, amount in lines:
-        total = totals.get(item.pk) or Total(item, False, 0, 0, ())
-        totals[item.pk] = total._replace(
-            quantity=total.quantity + part_within(seconds, start_s, end_s, quantity),
-            amount=total.amount + part_within(seconds, start_s, end_s, amount),
+def _with(earlier: Sums, lines: Iterable[Line], term: Term) -> Sums:
+    sums = {(charge, meter): (quantity, amount) for charge, meter, quantity, amount in earlier}
+    seconds = range(term.start_s, term.end_s)
+    for charge, meter, start_s, end_s, quantity, amount in lines:
+        had_quantity, had_amount = sums.get((charge, meter), (0, 0))
+        sums[charge, meter] = (
+            had_quantity + part_within(seconds, start_s, end_s, quantity),
+            had_amount + part_within(seconds, start_s, end_s, amount),
         )
-    return totals
+    return [(*what, *both) for what, both in sums.items()]

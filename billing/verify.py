@@ -17,6 +17,7 @@ from billing.models import (
     Item,
     LedgerLine,
     Meter,
+    MonthTotal,
 )
 from billing.months import Month
 from billing.rating import Rater
@@ -31,17 +32,18 @@ BATCH = 500
 
 def mismatches(*, recent: bool = False) -> list[str]:
     """With `recent`, leaves out what ended before the last closed month."""
-    meters, closings = Meter.objects.all(), ClosedMonth.objects.all()
+    meters, closings, since = Meter.objects.all(), ClosedMonth.objects.all(), 0
     if recent and (closed := last_closed()):
         start_s = closed.start_s(closings.get(period=closed).zone)
         meters = meters.filter(Q(is_settled=False) | Q(through_s__gt=start_s))
-        closings = closings.filter(period=closed)
+        closings, since = closings.filter(period=closed), closed
     return [
         *_missing_triggers(),
         *(problem for _, problem in wrong_meters(meters)),
         *_unpriced(),
         *_commitments(),
         *_bundles(),
+        *_totals(since),
         *_statements(closings),
     ]
 
@@ -118,6 +120,17 @@ def _bundles() -> Iterator[str]:
             yield f"The bundle {bundle} of {bundle.owner} is overdrawn."
 
 
+def _totals(since: int) -> Iterator[str]:
+    """One statement, so that a writer cannot come between the two sides."""
+    key = ("period", "item", "is_late")
+    lines = LedgerLine.objects.filter(period__gte=since).values_list(*key)
+    sums = lines.annotate(Count("pk"), Sum("quantity"), Sum("amount"))
+    totals = MonthTotal.objects.filter(period__gte=since).values_list(*key, "lines", "quantity", "amount")
+    alone = (row[0] for row, times in Counter(totals.union(sums, all=True)).items() if times == 1)
+    for period in sorted(set(alone)):
+        yield f"The totals of {Month(period).name} differ from its ledger lines."
+
+
 def _statements(closings: QuerySet[ClosedMonth]) -> Iterator[str]:
     for closing in closings:
         totals = Books(Month(closing.period)).totals()
@@ -135,7 +148,7 @@ def _missing_triggers() -> list[str]:
     books = ("ledgerline", "item", "closedmonth", "statement")
     verbs = ("update", "delete", "truncate") if connection.vendor == "postgresql" else ("update", "delete")
     wanted = {f"billing_{table}_no_{verb}" for table in books for verb in verbs}
-    wanted.add("billing_ledgerline_in_open_month")
+    wanted |= {"billing_ledgerline_in_open_month", "billing_ledgerline_totalled"}
     return [
         f"The database trigger {name} is missing. To get it back, restore a new backup into a new database."
         for name in sorted(wanted - {trigger.name for trigger in triggers_of(connection)})

@@ -10,10 +10,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from accounts.models import Action, Organisation, Project, User
-from billing.models import BillingSettings, Item
+from billing.models import BillingSettings
 from billing.months import Month, to_seconds
-from billing.spend import Overview
-from billing.totals import month_days
 from catalogue.models import Kind
 from catalogue.money import from_millionths
 from common.related import related_load, with_related
@@ -23,20 +21,19 @@ from portal.web.guards import PageRequest
 from scheduling.limits.quotas import QuotaUse, as_they_hold, quota_uses
 from scheduling.models import PLACED, Order, Quota, Reservation, State
 from scheduling.quotes.waiting import outlooks_of
+from scheduling.reports.spend import daily_spend
 
 ROWS = 6
-SERIES = 6
 WAITING = (State.QUEUED, State.AWAITING_APPROVAL)
 
 
 def _spend(user: User) -> dict[str, Any]:
     month = Month.at(to_seconds(timezone.now()), BillingSettings.current().zone)
-    books = Overview(month, None if user.keeps_books else Item.objects.for_user(user))
-    series = books.daily(lambda item: item.project_path or item.organisation_slug, SERIES)
+    days, series = daily_spend(user, month)
     return {
         "month": month.name,
         "total": sum(map(sum, series.values())),
-        "days": [f"{day.day} {day:%b}" for day in month_days(month)] if series else [],
+        "days": [f"{day.day} {day:%b}" for day in days] if series else [],
         "series": {name: list(map(from_millionths, amounts)) for name, amounts in series.items()},
     }
 

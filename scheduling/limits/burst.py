@@ -7,7 +7,7 @@ from django.db.models import Sum
 
 from accounts.notifications import notify, operators
 from billing.consumption import Consumption
-from billing.models import BillingSettings, LedgerLine, Meter
+from billing.models import BillingSettings, Meter, MonthTotal
 from billing.months import Month, to_seconds
 from billing.pricebook import PriceBook
 from catalogue.money import MILLION
@@ -49,8 +49,8 @@ class Caps:
         return Month.at(to_seconds(self._now), BillingSettings.current().zone)
 
     def spent(self, pool: Pool) -> int:
-        lines = LedgerLine.objects.filter(period=self.month, item__burst_pool=pool.slug)
-        return int(lines.aggregate(total=Sum("amount", default=0))["total"])
+        totals = MonthTotal.objects.filter(period=self.month, item__burst_pool=pool.slug)
+        return int(totals.aggregate(total=Sum("amount", default=0))["total"])
 
     def idle(self, pool: Pool) -> int:
         row = IdleCost.objects.filter(pool=pool).first()

@@ -10,7 +10,7 @@ from django.db.models import Min, Sum
 
 from billing.models import Charge, Item, LedgerLine
 from billing.months import Month
-from billing.spend import is_recurring
+from billing.spend import is_steady
 from billing.summary import plan_of, row_key
 from catalogue.money import round_to_cents
 from scheduling.models import OrderDay
@@ -56,7 +56,7 @@ def _kind(item: Item, period: int, is_late: bool, zone: tzinfo) -> Kind:
         subject=subject,
         text=json.dumps(list(subject.values())),
         month_s=range(month.start_s(zone), month.end_s(zone)),
-        is_steady=not is_late and is_recurring(item),
+        is_steady=is_steady(item.charge, is_late),
         has_hours=key.unit == "GPU-Hours",
         is_unused=item.charge in UNUSED,
     )

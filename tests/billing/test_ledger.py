@@ -129,7 +129,8 @@ def test_verify_names_a_lost_line_and_the_month_will_not_close(halls, clock):
         assert "trigger" in mismatches()[0]
         QuerySet(LedgerLine).filter(order_id=order).delete()
     assert mismatches() == [
-        f"The ledger holds 0.00 for placement {order} of order {order}, but its meter says 3.60."
+        f"The ledger holds 0.00 for placement {order} of order {order}, but its meter says 3.60.",
+        "The totals of March 2027 differ from its ledger lines.",
     ]
     assert refusal(close_march, clock).code == "books_do_not_reconcile"
     verify()

@@ -10,7 +10,7 @@ ESTATE = ("scheduling_node", "scheduling_device", "scheduling_nodegroup")
 
 def triggers_wanted():
     both = {(table, f"{table}_no_{verb}") for table in BOOKS for verb in ("update", "delete")}
-    both.add(("billing_ledgerline", "billing_ledgerline_in_open_month"))
+    both |= {("billing_ledgerline", f"billing_ledgerline_{name}") for name in ("in_open_month", "totalled")}
     if connection.vendor == "postgresql":
         return {
             *both,
@@ -35,7 +35,7 @@ def test_every_trigger_is_there_after_all_migrations(db):
 
 
 @pytest.mark.django_db(transaction=True)
-@pytest.mark.parametrize("label", ["scheduling.Allocation", "scheduling.EstateChange"])
+@pytest.mark.parametrize("label", ["scheduling.Allocation", "scheduling.EstateChange", "billing.MonthTotal"])
 def test_a_new_column_keeps_the_triggers_on_its_table_and_those_that_name_it(label):
     model, field = apps.get_model(label), models.IntegerField(default=0)
     field.set_attributes_from_name("added")

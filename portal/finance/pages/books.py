@@ -18,11 +18,10 @@ from billing.closing import current_month, month_close, month_end, oldest_open
 from billing.exports import DIALECTS
 from billing.health import accounting_problems
 from billing.ledger import last_closed
-from billing.models import Charge, Item, LedgerLine, TaskStatus
+from billing.models import Charge, Item, LedgerLine, MonthTotal, TaskStatus
 from billing.months import Month
 from billing.spend import Overview
 from billing.summary import BY_HAND, Books, rounding_of, unit_of
-from billing.totals import ledger_size
 from billing.units import UNITS
 from catalogue.money import MILLION, divide, round_to_cents
 from common.related import with_related
@@ -143,10 +142,10 @@ def _numbers(text: str) -> list[int]:
     return list(map(int, parts))
 
 
-def _rounding(month: Month, lines: QuerySet[LedgerLine]) -> int:
-    """Of the rows of statements that these lines make up."""
-    shown = set(lines.values_list("item", "is_late").distinct())
-    books = Overview(month, Item.objects.filter(pk__in=lines.values("item")))
+def _rounding(month: Month, totals: QuerySet[MonthTotal]) -> int:
+    """Of the rows of statements that these totals make up."""
+    shown = set(totals.values_list("item", "is_late"))
+    books = Overview(month, Item.objects.filter(pk__in=totals.values("item")))
     return rounding_of([row for row in books.rows if (row.item.pk, row.key.is_late) in shown])
 
 
@@ -159,33 +158,31 @@ def _lines_for(user: User) -> QuerySet[LedgerLine]:
     return LedgerLine.objects.filter(item__in=ids) if len(ids) <= MAX_ITEMS_NAMED else lines
 
 
-def _size_of(lines: QuerySet[LedgerLine]) -> tuple[int, int]:
-    if not lines.query.has_filters():
-        return ledger_size()
-    size = lines.aggregate(lines=Count("pk"), total=Sum("amount", default=0))
-    return size["lines"], size["total"]
-
-
 @login_required
 def ledger(request: PageRequest) -> HttpResponse:
-    lines, query = _lines_for(request.user), request.GET
+    query = request.GET
     month = Month.parse(query["period"]) if query.get("period") else None
-    if month:
-        lines = lines.filter(period=month)
+    of_totals: dict[str, Any] = {"period": month} if month else {}
     if query.get("late"):
-        lines = lines.filter(is_late=query["late"] == "1")
-    narrowing = {"items": "item", "order": "order_id", "reservation": "reservation_id", "line": "pk"}
-    for name, field in narrowing.items():
-        if query.get(name):
-            lines = lines.filter(**{f"{field}__in": _numbers(query[name])})
-    count, total = _size_of(lines)
+        of_totals["is_late"] = query["late"] == "1"
+    if query.get("items"):
+        of_totals["item__in"] = _numbers(query["items"])
+    narrowing = {"order": "order_id__in", "reservation": "reservation_id__in", "line": "pk__in"}
+    of_lines = {lookup: _numbers(query[name]) for name, lookup in narrowing.items() if query.get(name)}
+    lines = _lines_for(request.user).filter(**of_totals, **of_lines)
+    totals = MonthTotal.objects.for_user(request.user).filter(**of_totals)
+    if of_lines:
+        count, total = lines.aggregate(count=Count("pk"), total=Sum("amount", default=0)).values()
+    else:
+        count, total = totals.aggregate(
+            count=Sum("lines", default=0), total=Sum("amount", default=0)
+        ).values()
     page = paginate(request, with_related(lines.order_by("-pk"), "item"), count=count)
     rows = [
         (line, divide(line.quantity * MILLION, UNITS[line.item.meter].steps), unit_of(line.item))
         for line in page
     ]
-    is_of_rows = not any(query.get(name) for name in narrowing.keys() - {"items"})
-    rounding = _rounding(month, lines) if month and is_of_rows else 0
+    rounding = _rounding(month, totals) if month and not of_lines else 0
     context = {
         "page": page,
         "rows": rows,

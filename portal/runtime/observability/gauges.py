@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from billing.closing import current_month
 from billing.health import accounting_problems
-from billing.models import Charge, LedgerLine, Meter
+from billing.models import Charge, Meter, MonthTotal
 from billing.months import to_seconds
 from common.units import WHOLE
 from portal.runtime.observability.health import worker_silences
@@ -108,8 +108,8 @@ def _use() -> Iterator[Metric]:
 
 
 def _books() -> Iterator[Metric]:
-    lines = LedgerLine.objects.filter(period=current_month(), item__charge__in=UNUSED.values())
-    unused = dict(lines.values_list("item__charge").annotate(Sum("quantity")))
+    totals = MonthTotal.objects.filter(period=current_month(), item__charge__in=UNUSED.values())
+    unused = dict(totals.values_list("item__charge").annotate(Sum("quantity")))
     rows = [(kind, unused.get(charge, 0) / WHOLE) for kind, charge in UNUSED.items()]
     yield _gauge(
         "month_unused_gpu_seconds", "GPU time paid for and not used, this billing month.", "kind", rows

@@ -11,7 +11,6 @@ from rest_framework import serializers
 from accounts.models import Membership, User
 from billing.accrual import metering_catch_up
 from billing.models import LedgerLine
-from billing.totals import _forget, ledger_size
 from common.related import with_related
 from portal.orders.api.output import order_documents
 from portal.web.api.quick import QuickSerializer
@@ -21,6 +20,7 @@ from scheduling.models import Device, Health, Lifecycle, Node, Order
 from scheduling.reservations.timeline import timeline_for
 from scheduling.reservations.windows import Window
 from tests.builders import make_user, settle
+from tests.portal.callers import signed_in
 
 
 def test_related_rows_take_one_query_each_and_none_where_there_are_none(halls, django_assert_num_queries):
@@ -70,18 +70,17 @@ def test_counts_of_cards_follow_each_change_of_a_node(halls):
     assert counted() == (23, 1, [8, 15])
 
 
-def test_the_ledgers_size_counts_each_line_once(clock, halls, django_capture_on_commit_callbacks, request):
-    request.addfinalizer(_forget)
+def test_the_ledgers_size_counts_each_line_once(clock, halls):
     settle(halls.order(halls.vision, halls.vision_dev, time_limit_s=86400))
-    sizes = []
+    sizes, everyone, member = [], signed_in(halls.operator), signed_in(halls.vision_dev)
     for hours in (2, 0, 3):
         clock.shift(timedelta(hours=hours))
         metering_catch_up()
-        with django_capture_on_commit_callbacks(execute=True):
-            sizes.append(ledger_size())
-        lines = LedgerLine.objects.all()
-        assert sizes[-1] == (lines.count(), lines.aggregate(all=Sum("amount"))["all"])
-    assert sizes[0] == sizes[1] < sizes[2]
+        for browser, user in ((everyone, halls.operator), (member, halls.vision_dev)):
+            shown, lines = browser.get("/costs/ledger/").context, LedgerLine.objects.for_user(user)
+            sizes.append((shown["page"].paginator.count, shown["total"]))
+            assert sizes[-1] == (lines.count(), lines.aggregate(all=Sum("amount"))["all"])
+    assert sizes[1] < sizes[0] == sizes[2] < sizes[4]
 
 
 @pytest.mark.parametrize("microsecond", [0, 120_000, 999_999])

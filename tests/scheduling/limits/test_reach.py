@@ -111,7 +111,7 @@ def test_an_order_with_no_budget_reads_nothing_of_the_budgets_of_others(shop):
     shop.order(project=shop.rival, gpus=1)
     with CaptureQueriesContext(connection) as queries:
         assert len(cycle_run().starts) == 1
-    assert not [query for query in queries if "billing_ledgerline" in query["sql"]]
+    assert not [query for query in queries if "billing_monthtotal" in query["sql"]]
 
 
 def test_a_cycle_makes_no_query_for_each_limited_project(shop):

@@ -6,11 +6,11 @@ import pytest
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from billing import terms
+from billing import tasks
 from billing.alerts import alerts_send
 from billing.budgets import budget_uses
 from billing.contracts import top_up_save
-from billing.models import Budget, TopUp
+from billing.models import Budget, TermTotal, TopUp
 from catalogue.money import MILLION
 from common.errors import Refusal
 from scheduling.limits.budgets import budget_figures
@@ -61,22 +61,31 @@ def test_a_line_counts_by_its_own_time_for_its_owner_and_those_above(shop):
     assert [used(one) for one in (whole, own, hours)] == [54, 36, 1]
 
 
-def test_kept_sums_follow_new_lines_in_a_fixed_number_of_queries(
-    shop, monkeypatch, django_capture_on_commit_callbacks, django_assert_max_num_queries
-):
-    monkeypatch.setattr(terms, "_kept", {})
+def test_stored_totals_follow_new_lines_in_a_fixed_number_of_queries(shop, django_assert_max_num_queries):
     budgets = [grant(shop, 9000 + n, n * 600, 2 * HOUR, [None, shop.web, shop.lab][n % 3]) for n in range(12)]
     settle(shop.order(gpus=1, time_limit_s=3 * HOUR))
     for _ in range(3):
-        with django_capture_on_commit_callbacks(execute=True):
-            budget_uses(budgets)
+        tasks.meter()
         shop.clock.shift(HOUR)
         shop.billed()
+    budget_uses(budgets)  # reads the top-ups
     with django_assert_max_num_queries(4):
-        kept = budget_uses(budgets)
-    terms._kept.clear()
-    assert budget_uses(budgets) == kept
-    assert [kept[one.pk].used / MILLION for one in budgets[6:9]] == [72, 66, 0]
+        stored = budget_uses(budgets)
+    assert TermTotal.objects.all().delete()[0] == len(budgets)
+    assert budget_uses(budgets) == stored
+    assert [stored[one.pk].used / MILLION for one in budgets[6:9]] == [72, 66, 0]
+
+
+def test_a_term_that_has_moved_is_not_given_its_old_total(shop):
+    budget = grant(shop, 1000, 0, HOUR)
+    settle(shop.order(gpus=1, time_limit_s=3 * HOUR))
+    shop.wait(3 * HOUR)
+    tasks.meter()
+    assert used(budget) == 36
+    Budget.objects.update(ends_at=budget.ends_at + timedelta(hours=1))
+    assert used(budget) == 72
+    tasks.meter()
+    assert (used(budget), TermTotal.objects.count()) == (72, 1)
 
 
 def test_open_ended_work_is_not_charged_past_a_term_that_ended_while_berth_was_down(shop):
