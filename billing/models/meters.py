@@ -56,7 +56,13 @@ class Meter(models.Model):
     objects = TenantQuerySet["Meter"].as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["through_s"], condition=Q(is_settled=False), name="meters_running")]
+        indexes = [
+            models.Index(fields=["through_s"], condition=Q(is_settled=False), name="meters_running"),
+            models.Index(
+                fields=["organisation"], condition=Q(is_settled=False), name="organisations_running"
+            ),
+            models.Index(fields=["project"], condition=Q(is_settled=False), name="projects_running"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(end_s=None) | Q(end_s__gte=F("start_s")), name="meter_runs_forwards"
