@@ -66,7 +66,7 @@ def budget_uses(budgets: Collection[Budget], now: datetime | None = None) -> dic
 def _of_months(firsts: dict[Budget, Month], now_s: int, zone: tzinfo) -> dict[Budget, list[Total]]:
     """Each budget's totals, from that month on."""
     current = Month.at(now_s, zone)
-    totals = {}
+    totals: dict[Budget, list[Total]] = {}
     for first in set(firsts.values()):
         budgets = [budget for budget, since in firsts.items() if since == first]
         owned = month_totals({budget.organisation_id for budget in budgets}, first, current)

@@ -133,8 +133,12 @@ class Books:
 
     def explanations(self) -> dict[RowKey, list[str]]:
         """For each row of corrections, credits or one-off charges, the months that it concerns and why."""
-        keys = {(part.item.pk, row.key.is_late): row.key for row in self.rows for part in row.parts}
-        lines = self.lines.filter(Q(is_late=True) | Q(item__charge__in=BY_HAND)).order_by("pk")
+        odd = [row for row in self.rows if row.key.is_late or row.item.charge in BY_HAND]
+        keys = {(part.item.pk, row.key.is_late): row.key for row in odd for part in row.parts}
+        items = {item for item, _ in keys}
+        lines = self.lines.filter(Q(is_late=True) | Q(item__charge__in=BY_HAND), item__in=items).order_by(
+            "pk"
+        )
         found: dict[RowKey, dict[str, None]] = defaultdict(dict)
         for item, charge, is_late, is_reversal, start_s, of_period, note in lines.values_list(
             "item", "item__charge", "is_late", "is_reversal", "start_s", "cause__period", "note"

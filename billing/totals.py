@@ -1,4 +1,4 @@
-"""Reads each month's totals. Files, statements and `berth verify` read every line instead."""
+"""Reads each month's totals. Files, closing a month and `berth verify` read every line instead."""
 
 from collections import defaultdict
 from collections.abc import Collection

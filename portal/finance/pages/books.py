@@ -115,7 +115,7 @@ def export(request: PageRequest, period: str, name: str) -> StreamingHttpRespons
 def statement(request: PageRequest, period: str, slug: str) -> HttpResponse:
     user = request.user
     organisation = get_object_or_404(Organisation.objects.for_user(user, export_action(user)), slug=slug)
-    books = Books(Month.parse(period), Item.objects.for_user(user).filter(organisation=organisation))
+    books = Overview(Month.parse(period), Item.objects.for_user(user).filter(organisation=organisation))
     sections, explanations = [], books.explanations()
     for (_, project, cost_centre), grouped in groupby(books.rows, key=lambda row: row.key[:3]):
         rows = list(grouped)
