@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Count, F, Max, Q, QuerySet, Subquery, Sum
 
 from billing.ledger import LEDGER, last_closed, quantities_differ
@@ -24,7 +25,7 @@ from billing.rating import Rater
 from billing.summary import Books
 from billing.units import GPU_HOUR
 from catalogue.money import money_text
-from common.locking import lock
+from common.locking import confirmed
 from common.triggers import triggers_of
 
 BATCH = 500
@@ -52,12 +53,7 @@ def wrong_meters(meters: QuerySet[Meter]) -> Iterator[tuple[Meter, str]]:
     last_id = 0
     while ids := list(meters.filter(pk__gt=last_id).order_by("pk").values_list("pk", flat=True)[:BATCH]):
         last_id = ids[-1]
-        # Read without a lock first, which stalls nobody but can catch a writer halfway.
-        if suspects := [meter.pk for meter, _ in _compare(ids)]:
-            with transaction.atomic():
-                lock(LEDGER)
-                confirmed = list(_compare(suspects))
-            yield from confirmed
+        yield from confirmed(partial(_compare, ids), LEDGER)
 
 
 def _compare(meter_ids: list[int]) -> Iterator[tuple[Meter, str]]:

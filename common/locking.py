@@ -1,10 +1,14 @@
 """Named database locks: the one way to take a lock that is wider than a row."""
 
 import zlib
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 
 from common.errors import Refusal
+
+Found = TypeVar("Found")
 
 # Held by whatever hands out devices or changes what can be handed out: cycles, bookings, commitments, the estate.
 CAPACITY = "capacity"
@@ -24,6 +28,15 @@ def lock(*names: str) -> None:
     if CAPACITY in names:
         with connection.cursor() as cursor:
             cursor.execute(COUNT, [CAPACITY])
+
+
+def confirmed(find: Callable[[], Iterable[Found]], *names: str) -> list[Found]:
+    """What a check finds. Without the locks it stalls nobody, but can catch a writer halfway, so it looks twice."""
+    if not list(find()):
+        return []
+    with transaction.atomic():
+        lock(*names)
+        return list(find())
 
 
 def times_locked() -> int:

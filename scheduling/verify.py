@@ -1,16 +1,16 @@
-"""Reconciles orders, placements, devices and meters."""
+"""Reconciles orders, placements, devices and meters. What one statement compares needs no lock."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 
 from billing.ledger import LEDGER
 from billing.models import Meter
 from billing.months import to_seconds
-from common.locking import CAPACITY, lock
+from common.locking import CAPACITY, confirmed
 from common.units import WHOLE
 from scheduling.models import PLACED, Allocation, Order, Placement
 
@@ -18,10 +18,7 @@ BATCH = 2000
 
 
 def mismatches() -> list[str]:
-    with transaction.atomic():
-        lock(CAPACITY, LEDGER)
-        found = [*_orders(), *_devices(), *_meters_without_runs()]
-    return found + list(_meters())
+    return [*_orders(), *confirmed(_devices, CAPACITY, LEDGER), *_meters_without_runs(), *_meters()]
 
 
 def _orders() -> Iterator[str]:
@@ -57,8 +54,9 @@ def _devices() -> Iterator[str]:
 
 
 def _meters_without_runs() -> Iterator[str]:
-    ran = Placement.objects.exclude(started_at=None).values("pk")
-    for meter in Meter.objects.filter(placement_id__isnull=False).exclude(placement_id__in=ran):
+    # Not `exclude(…__in)`: once those ids outgrow its memory, PostgreSQL reads them all again for each meter.
+    ran = Placement.objects.filter(pk=OuterRef("placement_id")).exclude(started_at=None)
+    for meter in Meter.objects.filter(~Exists(ran), placement_id__isnull=False):
         yield f"There is a meter for {meter}, which never ran."
     storing = Placement.objects.filter(ended_at=None, storage_gib__gt=0).values("order")
     of_storage = Meter.objects.filter(kind=Meter.Kind.RUN, placement_id=None, end_s=None)
@@ -79,26 +77,25 @@ def _joined(meters: Iterable[tuple[Any, int, int | None, int]]) -> dict[int, tup
 
 
 def _meters() -> Iterator[str]:
-    last = 0
-    while True:
-        # A run and its meter change together under this lock; a batch at a time holds up no work for long.
-        with transaction.atomic():
-            lock(LEDGER)
-            ran = Placement.objects.filter(pk__gt=last).exclude(started_at=None)
-            runs = list(
-                ran.values_list("pk", "order", "started_at", "ended_at", "assignments", "shrinks_to")[:BATCH]
+    last, ran = 0, Placement.objects.exclude(started_at=None).order_by("pk").values_list("pk", flat=True)
+    while ids := list(ran.filter(pk__gt=last)[:BATCH]):
+        last = ids[-1]
+        # A run and its meter change together under this lock.
+        yield from confirmed(partial(_meters_between, ids[0], last), LEDGER)
+
+
+def _meters_between(first: int, last: int) -> Iterator[str]:
+    ran = Placement.objects.filter(pk__range=(first, last)).exclude(started_at=None)
+    runs = list(ran.values_list("pk", "order", "started_at", "ended_at", "assignments", "shrinks_to"))
+    rows = Meter.objects.filter(placement_id__range=(first, last))
+    meters = _joined(rows.order_by("pk").values_list("placement_id", "start_s", "end_s", "gpus"))
+    for run, order, started_at, ended_at, assignments, kept in runs:
+        gpus = sum(len(assignment["devices"]) * assignment["share"] for assignment in assignments[:kept])
+        expected = (started_at and to_seconds(started_at), ended_at and to_seconds(ended_at), gpus)
+        if run not in meters:
+            yield f"Placement {run} of order {order} ran, but has no meter."
+        elif meters[run] != expected:
+            yield (
+                f"Placement {run} of order {order} has (start, end, GPU thousandths) {expected},"
+                f" but its meter {meters[run]}."
             )
-            rows = Meter.objects.filter(placement_id__in=[run[0] for run in runs])
-            meters = _joined(rows.order_by("pk").values_list("placement_id", "start_s", "end_s", "gpus"))
-        if not runs:
-            return
-        for last, order, started_at, ended_at, assignments, kept in runs:
-            gpus = sum(len(assignment["devices"]) * assignment["share"] for assignment in assignments[:kept])
-            expected = (started_at and to_seconds(started_at), ended_at and to_seconds(ended_at), gpus)
-            if last not in meters:
-                yield f"Placement {last} of order {order} ran, but has no meter."
-            elif meters[last] != expected:
-                yield (
-                    f"Placement {last} of order {order} has (start, end, GPU thousandths) {expected},"
-                    f" but its meter {meters[last]}."
-                )

@@ -5,11 +5,13 @@ from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from billing import verify as books
 from billing.models import Meter
+from common import locking
 from common.units import WHOLE
 from scheduling.cycle.run import cycle_run
 from scheduling.inventory import fleet as nodes
-from scheduling.models import Allocation, Device, EngineMemory, Node, Order
+from scheduling.models import Allocation, Device, EngineMemory, Node, Order, Placement
 from scheduling.orders import snapshot
 from scheduling.orders.actions import order_cancel
 from scheduling.orders.snapshot import snapshot_build
@@ -124,6 +126,7 @@ def test_the_database_refuses_an_overfilled_device(halls, share, slices):
         (lambda: Order.objects.update(placement=None), "has no live placement"),
         (lambda: Meter.objects.filter(kind="run").delete(), "has no meter"),
         (lambda: Meter.objects.filter(kind="run").update(gpus=1), "but its meter"),
+        (lambda: Placement.objects.update(started_at=None), "which never ran"),
     ],
 )
 def test_verify_names_each_mismatch(halls, damage, words):
@@ -131,3 +134,30 @@ def test_verify_names_each_mismatch(halls, damage, words):
     assert mismatches() == []
     damage()
     assert words in " ".join(mismatches())
+
+
+def test_verify_holds_up_nobody_while_all_agrees(halls):
+    settle(halls.order())
+    locked = locking.times_locked()
+    with CaptureQueriesContext(connection) as queries:
+        assert mismatches() + books.mismatches() == []
+    assert locking.times_locked() == locked
+    assert not [query for query in queries if "SAVEPOINT" in query["sql"]]  # which any other lock would need
+
+
+@pytest.mark.parametrize(("looks", "found"), [([["halfway"], []], []), ([["wrong"], ["wrong"]], ["wrong"])])
+def test_what_verify_finds_counts_only_if_it_is_there_under_the_lock(db, looks, found):
+    locked = locking.times_locked()
+    assert locking.confirmed(iter(looks).__next__, locking.CAPACITY) == found
+    assert locking.times_locked() == locked + 1
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite builds an index for a subquery")
+def test_verify_does_not_read_all_runs_again_for_each_meter(halls):
+    settle(halls.order())
+    with CaptureQueriesContext(connection) as queries:
+        mismatches()
+    with connection.cursor() as cursor:
+        for sql in {query["sql"] for query in queries if '"started_at" IS NULL' in query["sql"]}:
+            cursor.execute(f"EXPLAIN {sql}")
+            assert "SubPlan" not in repr(cursor.fetchall()), sql
