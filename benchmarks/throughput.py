@@ -9,6 +9,7 @@ start of the cycle that finds them, and a gang from its request. Both sides end 
 latency: orders that each run for 5 s arrive over REST at a fixed rate, and are timed from when each was due to be sent
 until its placement can be read. They are started, ended and charged meanwhile, on simulated pools. Each history has its
 own database, and they take turns (short, long, long, short), so that a machine whose speed drifts favours neither.
+Afterwards `berth verify` reconciles each.
 """
 
 import argparse

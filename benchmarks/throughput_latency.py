@@ -34,12 +34,22 @@ def report_latency(report: Report, postgres: Postgres, redis: Redis, sizes: argp
             rig.portal.serve()
             latencies[database] += latencies_under_load(rig, projects, sizes)
             rig.portal.server.stop()
+        verified_in = [seconds_to_verify(rig, database) for database in (short, long)]
     shorter, longer = latencies.values()
     past = f"{sizes.history:,} past orders"
     report.figure(f"order to placed with {past}, median", median(shorter), "s")
     report.at_most(f"order to placed with {past}, p95", p95(shorter), 1, "s")
     report.figure("with ten times that history, median", median(longer), "s")
     report.at_most("with ten times that history, p95", p95(longer), 1.2 * p95(shorter), "s")
+    report.figure(f"berth verify with {past}", verified_in[0], "s")
+    report.at_most("with ten times that history", verified_in[1], 12 * verified_in[0], "s")
+
+
+def seconds_to_verify(rig: Rig, database: str) -> float:
+    """A mismatch ends the benchmark."""
+    rig.portal.environment["DATABASE_URL"], began = database, time.monotonic()
+    rig.portal.run("verify", timeout=PATIENCE_S)
+    return time.monotonic() - began
 
 
 def p95(values: list[float]) -> float:
