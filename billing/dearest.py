@@ -27,7 +27,7 @@ class Pace(NamedTuple):
 
 class Dearest:
     def __init__(self, prices: PriceBook, organisations: Collection[int]) -> None:
-        terms = Meter.objects.filter(commitment__organisation__in=organisations, kind=Meter.Kind.COMMITMENT)
+        terms = Meter.objects.filter(organisation__in=organisations, kind=Meter.Kind.COMMITMENT)
         agreed = terms.aggregate(highest=Max("rate", default=0))["highest"]
         # The rate for a card is rounded where it comes from a slice's.
         self._gpu_rate = (max(agreed, *(prices.highest[measure] for measure in GPU_MEASURES)) + 1) / GPU_HOUR

@@ -223,7 +223,7 @@ def _terms_set(meters: QuerySet[Meter], wanted: Meter, now: datetime | None) -> 
         wanted.save()
         _covers_correct(ledger, wanted, wanted.start_s, note)
     if wanted.kind == Kind.COMMITMENT:
-        for user in users_of(wanted).filter(through_s__gt=now_s):
+        for user in users_of(wanted, now_s).filter(through_s__gt=now_s):
             Ledger().correct(user, now_s, note)
 
 

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.models.tenants import ProjectMove
 from accounts.models.tree import lineage_of
-from billing.models import BillingSettings, Bundle, Charge, Commitment, Meter, Waiver
+from billing.models import BillingSettings, Bundle, Charge, Meter, Waiver
 from billing.months import Month
 from billing.pricebook import PriceBook, Rates, sizes
 from billing.units import HOUR_S, UNITS, cost_between
@@ -37,11 +37,14 @@ class Due:
     committed: bool
 
 
-def users_of(cover: Meter) -> QuerySet[Meter]:
-    """The meters that use the GPUs of a reservation or commitment."""
+def users_of(cover: Meter, after_s: int) -> QuerySet[Meter]:
+    """The meters that use the GPUs of a reservation or commitment, and had not ended by then."""
     if cover.kind == Kind.HOLD:
-        return Meter.objects.filter(kind=Kind.RUN, reservation_id=cover.reservation_id)
-    return Meter.objects.filter(commitment=cover.commitment_id).exclude(kind=Kind.COMMITMENT)
+        whose = Q(kind=Kind.RUN, reservation_id=cover.reservation_id)
+    else:
+        whose = Q(kind__in=(Kind.RUN, Kind.HOLD), commitment=cover.commitment_id)
+    # Each side is whole, or SQLite would not use the index for it.
+    return Meter.objects.filter(whose & Q(end_s=None) | whose & Q(end_s__gt=after_s))
 
 
 def covers_of(user: Meter) -> QuerySet[Meter]:
@@ -55,7 +58,7 @@ def covers_of(user: Meter) -> QuerySet[Meter]:
 def _use(cover: Meter, start_s: int, end_s: int) -> Iterator[tuple[int, int, int]]:
     """Each stretch of the interval, with how much of the cover was in use."""
     steps: Counter[int] = Counter({start_s: 0, end_s: 0})
-    overlapping = users_of(cover).filter(Q(end_s=None) | Q(end_s__gt=start_s), start_s__lt=end_s)
+    overlapping = users_of(cover, start_s).filter(start_s__lt=end_s)
     for began, ended, gpus in overlapping.values_list("start_s", "end_s", "gpus"):
         steps[max(began, start_s)] += gpus
         steps[end_s if ended is None else min(ended, end_s)] -= gpus
@@ -101,10 +104,7 @@ class Rater:
     @cached_property
     def _terms(self) -> dict[int | None, list[Meter]]:
         terms = defaultdict(list)
-        # `kind` has no index, so without the second condition every run's meter would be read.
-        for meter in Meter.objects.filter(
-            kind=Kind.COMMITMENT, commitment__in=Commitment.objects.filter(self._whose)
-        ):
+        for meter in Meter.objects.filter(self._whose, kind=Kind.COMMITMENT):
             terms[meter.commitment_id].append(meter)
         return terms
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts.models import Organisation, Project, TenantQuerySet
 from accounts.models.base import Row
-from accounts.models.tree import ancestry_field, lineage_of
+from accounts.models.tree import ancestry_field
 from billing.models.contracts import Bundle, Commitment
 from billing.models.meters import Meter
 from billing.models.settings import Terms
@@ -92,14 +92,9 @@ class Item(AppendOnly):
     def __str__(self) -> str:
         return f"{self.project_path or self.organisation_slug}: {self.service_name}"
 
-    @property
-    def lineage(self) -> tuple[int, ...]:
-        """The projects that it counts for: its own, then those that were above it. A later move changes nothing."""
-        return lineage_of(self.project_id, self.ancestry)
-
 
 def charged_within(project: int, path: str = "") -> models.Q:
-    """The items that count for a project, as `Item.lineage` has it. For lines, `path` is `item__`."""
+    """A project's items, and those that were below it when charged. For lines, `path` is `item__`."""
     return models.Q(**{f"{path}project": project}) | models.Q(**{f"{path}ancestry__contains": f"/{project}/"})
 
 

@@ -62,6 +62,15 @@ class Meter(models.Model):
                 fields=["organisation"], condition=Q(is_settled=False), name="organisations_running"
             ),
             models.Index(fields=["project"], condition=Q(is_settled=False), name="projects_running"),
+            # A commitment has a few meters of its own, and one for each run that it has ever covered.
+            models.Index(
+                fields=["kind", "organisation"], condition=Q(kind="commitment"), name="commitments_terms"
+            ),
+            models.Index(
+                fields=["commitment", "kind", "end_s"],
+                condition=Q(commitment__isnull=False),
+                name="commitments_meters",
+            ),
         ]
         constraints = [
             models.CheckConstraint(

@@ -245,8 +245,8 @@ def _with_hard_stops(organisations: Collection[int], now: datetime) -> QuerySet[
 
 @compiled
 def _unsettled(organisations: Collection[int], projects: Collection[int]) -> QuerySet[Meter]:
-    whose = Q(organisation__in=organisations) | Q(project__in=projects)
-    return Meter.objects.filter(whose, is_settled=False).select_related("commitment", "project")
+    whose = Q(organisation__in=organisations, is_settled=False) | Q(project__in=projects, is_settled=False)
+    return Meter.objects.filter(whose).select_related("commitment", "project")
 
 
 @compiled

@@ -39,7 +39,7 @@ from scheduling.models.placements import DRAIN_S, GRACE_S, Allocation, Placement
 from scheduling.models.planning import UploadedTrace, WhatIf
 from scheduling.models.policy import EngineMemory, IdleMode, Policy
 from scheduling.models.quotas import Quota
-from scheduling.models.reports import OpenRun, OrderDay, SavedReport, SumsMark, TenantDay
+from scheduling.models.reports import OpenRun, OrderDay, SavedReport, StatementRowSum, SumsMark, TenantDay
 from scheduling.models.requests import QuotaRequest
 from scheduling.models.reservations import (
     HOLDING,

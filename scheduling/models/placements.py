@@ -107,7 +107,10 @@ class Placement(models.Model):
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["pool"], condition=Q(released_at=None), name="live_placements")]
+        # SQLite takes an index only for a column that the query compares, or it reads every past run.
+        indexes = [
+            models.Index(fields=["released_at", "pool"], condition=Q(released_at=None), name="live_runs")
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["order"], condition=Q(released_at=None, abandoned=False), name="one_run_at_a_time"

@@ -107,6 +107,17 @@ class TenantDay(Sums):
         ]
 
 
+class StatementRowSum(models.Model):
+    """The charges of one row of a statement so far, so that rounding it again does not read them all."""
+
+    statement_row = models.BigIntegerField(primary_key=True)
+    exact = models.BigIntegerField(help_text="Without the rounding.")
+    first_key = models.CharField(max_length=40, help_text="Of the `OrderDay` that carries the rounding.")
+
+    def __str__(self) -> str:
+        return f"Sum of row {self.statement_row}"
+
+
 class SumsMark(Singleton):
     line = models.BigIntegerField(default=0, help_text="The sums hold ledger lines up to this one.")
     run = models.BigIntegerField(default=0, help_text="And placements up to this one.")

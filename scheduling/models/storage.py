@@ -26,9 +26,11 @@ class StoredQuerySet(TenantQuerySet["StoredObject"]):
 
     def unneeded(self) -> Self:
         """What retention, or a member, may delete."""
-        used = models.Q(snapshots__orders__state__in=LIVE) | models.Q(snapshots__templates__isnull=False)
-        pinned = StoredObject.objects.filter(used).values("pk")
-        return self.kept().exclude(order__state__in=LIVE).exclude(pk__in=pinned)
+        # Apart, since together they would pair each pack with every order that ever started from it.
+        same = StoredObject.objects.filter(pk=models.OuterRef("pk"))
+        of_orders = models.Exists(same.filter(snapshots__orders__state__in=LIVE))
+        of_templates = models.Exists(same.filter(snapshots__templates__isnull=False))
+        return self.kept().exclude(order__state__in=LIVE).filter(~of_orders, ~of_templates)
 
 
 class StoredObject(models.Model):

@@ -2,22 +2,23 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection
 from datetime import tzinfo
 from typing import Any, NamedTuple
-
-from django.db.models import Min, Sum
 
 from billing.models import Charge, Item, LedgerLine
 from billing.months import Month
 from billing.spend import is_steady
 from billing.summary import plan_of, row_key
 from catalogue.money import round_to_cents
-from scheduling.models import OrderDay
+from common.upserts import upsert
+from scheduling.models import OrderDay, StatementRowSum
 from scheduling.reports.days import COLUMNS, EMPTY, NUMBERS, Row, Writer, spread, tags_text
 
 BATCH = 2000
 UNUSED = (Charge.HOLD_UNUSED, Charge.COMMITMENT_UNUSED)
+ROW_SUM = ("statement_row", "exact", "first_key")
 FIELDS = (
     *("pk", "item", "period", "is_late", "order_id", "placement_id", "reservation_id", "user", "tags"),
     *("start_s", "end_s", "quantity", "amount", "effective"),
@@ -88,7 +89,7 @@ def lines_sum(writer: Writer, after: int, zone: tzinfo) -> tuple[int, Collection
                 row["unused"] += quantity
                 row["unused_cost"] += amount
     writer.add(rows.values())
-    _round(writer, {kind.subject["statement_row"] for kind in kinds.values()})
+    _round(writer, rows.values())
     return lines[-1][0] if lines else after, rows.values()
 
 
@@ -107,16 +108,21 @@ def _row(kind: Kind, key: tuple[Any, ...]) -> Row:
     }
 
 
-def _round(writer: Writer, statement_rows: set[int]) -> None:
+def _round(writer: Writer, added: Collection[Row]) -> None:
     """A statement rounds each of its rows to cents. The row's first charge carries the difference."""
-    charges = OrderDay.objects.filter(statement_row__in=statement_rows).values_list("statement_row")
-    gaps = {
-        first: gap
-        for _, first, amount, rounding in charges.annotate(Min("pk"), Sum("amount"), Sum("rounding"))
-        if (gap := round_to_cents(amount - rounding) - amount)
-    }
+    more, first_keys = Counter[int](), dict[int, str]()
+    for row in added:
+        more[row["statement_row"]] += row["amount"]
+        first_keys.setdefault(row["statement_row"], row["key"])
+    known, gaps, sums = StatementRowSum.objects.in_bulk(more), {}, []
+    for pk, amount in more.items():
+        exact, key = (known[pk].exact, known[pk].first_key) if pk in known else (0, first_keys[pk])
+        sums.append((pk, exact + amount, key))
+        if gap := round_to_cents(exact + amount) - round_to_cents(exact) - amount:
+            gaps[key] = gap
+    upsert(StatementRowSum, ROW_SUM, sums, unique=ROW_SUM[:1], replace=["exact"])
     nothing = dict.fromkeys(NUMBERS, 0)
     writer.add(
-        row | nothing | dict.fromkeys(("amount", "rounding"), gaps[row["pk"]])
-        for row in OrderDay.objects.filter(pk__in=gaps).values("pk", *COLUMNS)
+        row | nothing | dict.fromkeys(("amount", "rounding"), gaps[row["key"]])
+        for row in OrderDay.objects.filter(key__in=gaps).values(*COLUMNS)
     )

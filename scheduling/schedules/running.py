@@ -82,8 +82,10 @@ def _advance(schedule: Schedule, now: datetime) -> None:
 def _still_running(schedule: Schedule) -> ScheduleRun | None:
     """Not only the latest: an older chain may have been run again."""
     live = Order.objects.live().filter(project=schedule.project_id).order_by()
-    of_sweep = Q(order__sweep__in=live.values("sweep"))
-    return schedule.runs.filter(Q(order__in=live) | of_sweep | Q(chain__in=live.values("chain"))).first()
+    # Each by itself, so that the database starts from the live orders, and not from every past run.
+    ways = (Q(order__in=live), Q(order__sweep__in=live.values("sweep")), Q(chain__in=live.values("chain")))
+    running = [run for way in ways for run in schedule.runs.filter(way).order_by()]
+    return max(running, key=lambda run: run.pk, default=None)
 
 
 def _order(schedule: Schedule, due: datetime) -> None:

@@ -3,9 +3,11 @@
 import random
 from collections import Counter
 from datetime import date, timedelta
+from importlib import import_module
 from itertools import permutations
 
 import pytest
+from django.db import connection
 
 from billing.accrual import metering_catch_up
 from billing.credits import credit_post
@@ -13,7 +15,7 @@ from billing.metering import RunStart, meters_open
 from billing.models import LedgerLine, Statement
 from billing.summary import Books
 from catalogue.money import CENT
-from scheduling.models import OrderDay, SumsMark, TenantDay
+from scheduling.models import OrderDay, StatementRowSum, SumsMark, TenantDay
 from scheduling.reports import charges
 from scheduling.reports.groupings import NAMES
 from scheduling.reports.periods import Period
@@ -111,7 +113,7 @@ def test_every_grouping_adds_up_to_the_statements(db, clock, monkeypatch, seed):
 
     # And it does not matter in which batches the sums were made.
     before = amounts(halls.finance, period="this-year", by="user,tag:grant,project")
-    for model in (OrderDay, TenantDay, SumsMark):
+    for model in (OrderDay, TenantDay, StatementRowSum, SumsMark):
         model.objects.all().delete()
     monkeypatch.setattr(charges, "BATCH", 2000)
     assert amounts(halls.finance, period="this-year", by="user,tag:grant,project") == before
@@ -119,3 +121,14 @@ def test_every_grouping_adds_up_to_the_statements(db, clock, monkeypatch, seed):
 
 def range_of_months():
     return [MARCH, APRIL, APRIL.following, APRIL.following.following]
+
+
+def test_the_upgrade_finds_the_sums_of_rows_that_summing_has_kept(clock, halls):
+    halls.detect = halls.vision
+    spend_at_random(halls, clock, random.Random(1), 1)
+    sums_catch_up()
+    kept = set(StatementRowSum.objects.values_list())
+    assert StatementRowSum.objects.all().delete()[0] > 1
+    with connection.cursor() as cursor:
+        cursor.execute(import_module("scheduling.migrations.0029_statement_row_sums").ADD_UP)
+    assert set(StatementRowSum.objects.values_list()) == kept
