@@ -1,6 +1,7 @@
 """What Berth's admin pages share: auditing, refusals shown on the form, and actions that ask first."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.text import capfirst
 
 from accounts.audit import audit_record, audit_state, delete_audited
 from accounts.models import User
@@ -27,6 +29,7 @@ from common.text import storable
 from common.times import validate_year
 from common.waking import wake
 
+MAX_PROTECTED_LISTED = 100
 NOTHING = admin.site.empty_value_display = "—"
 
 
@@ -260,6 +263,17 @@ class AuditedAdmin(BerthAdmin):
                 relation_set(
                     actor=operator(request), row=form.instance, name=name, related=form.cleaned_data[name]
                 )
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django loads and lists every row that prevents a deletion, which for a service may be millions."""
+        counts: Counter[str] = Counter()
+        for link in self.opts.get_fields(include_hidden=True):
+            if isinstance(link, models.ManyToOneRel) and link.on_delete is models.PROTECT:
+                rows = link.field.model._base_manager.filter(**{f"{link.field.name}__in": objs})
+                counts[str(link.field.model._meta.verbose_name_plural)] += rows.count()
+        if counts.total() <= MAX_PROTECTED_LISTED:
+            return super().get_deleted_objects(objs, request)
+        return [], {}, set(), [f"{capfirst(name)}: {count:,}" for name, count in counts.items() if count]
 
     @transaction.atomic
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
