@@ -15,7 +15,7 @@ from billing.ledger import LEDGER, last_closed
 from billing.models import BillingSettings, ClosedMonth, LedgerLine, Statement
 from billing.models.settings import Terms
 from billing.months import Month, to_moment, to_seconds
-from billing.summary import Books
+from billing.spend import Overview
 from billing.verify import mismatches
 from catalogue.money import money_text
 from common.errors import Refusal
@@ -43,7 +43,7 @@ def month_close(*, actor: Actor, month: Month) -> ClosedMonth:
         _require_next(month)
         settings = BillingSettings.current()
         terms = {field.name: getattr(settings, field.name) for field in Terms._meta.fields}
-        totals, suffix = Books(month).totals(), Installation.current().statement_suffix
+        totals, suffix = Overview(month).totals(), Installation.current().statement_suffix
         closing = ClosedMonth.objects.create(period=month, closed_by=str(actor), **terms)
         for number, organisation in enumerate(Organisation.objects.filter(pk__in=totals), 1):
             statement = Statement.objects.create(

@@ -20,6 +20,7 @@ from catalogue.saving import require_valid, save_audited, stored_twin
 from common.errors import Refusal, forbidden, invalid
 from common.locking import lock
 from common.previews import effect
+from common.waking import wake
 
 PAID_FOR = ("organisation", "project", "gpu_model", "gpu_hours", "rate", "starts_at")
 
@@ -105,6 +106,8 @@ def budget_save(*, actor: Actor, budget: Budget, delegate: bool = False) -> bool
     if is_tenants and isinstance(actor, User):
         parent = budget.project and budget.project.parent
         budget.set_by_parent = parent is not None and manages(actor, parent)
+    if budget.is_term:
+        wake("billing.tasks.terms_total")  # or each cycle would read its lines until the next metering
     return save_audited(budget, actor)
 
 

@@ -1,4 +1,4 @@
-"""The Celery task that meters usage into the ledger and sends alerts."""
+"""Celery tasks that meter usage into the ledger, total budgets' terms and send alerts."""
 
 from celery import shared_task
 from django.utils import timezone
@@ -21,3 +21,8 @@ def meter() -> None:
         return problems
 
     watched_run(TaskStatus.Name.METERING, work)
+
+
+@shared_task
+def terms_total() -> None:
+    term_totals_store()

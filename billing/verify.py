@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Count, F, Max, Q, QuerySet, Subquery, Sum
 
 from billing.ledger import LEDGER, last_closed, quantities_differ
@@ -18,14 +17,15 @@ from billing.models import (
     Item,
     LedgerLine,
     Meter,
-    MonthTotal,
 )
 from billing.months import Month
 from billing.rating import Rater
 from billing.summary import Books
+from billing.terms import wrong_terms
+from billing.totals import wrong_months
 from billing.units import GPU_HOUR
 from catalogue.money import money_text
-from common.locking import confirmed
+from common.locking import lock
 from common.triggers import triggers_of
 
 BATCH = 500
@@ -53,7 +53,12 @@ def wrong_meters(meters: QuerySet[Meter]) -> Iterator[tuple[Meter, str]]:
     last_id = 0
     while ids := list(meters.filter(pk__gt=last_id).order_by("pk").values_list("pk", flat=True)[:BATCH]):
         last_id = ids[-1]
-        yield from confirmed(partial(_compare, ids), LEDGER)
+        # Read without a lock first, which stalls nobody but can catch a writer halfway.
+        if suspects := [meter.pk for meter, _ in _compare(ids)]:
+            with transaction.atomic():
+                lock(LEDGER)
+                confirmed = list(_compare(suspects))
+            yield from confirmed
 
 
 def _compare(meter_ids: list[int]) -> Iterator[tuple[Meter, str]]:
@@ -117,14 +122,9 @@ def _bundles() -> Iterator[str]:
 
 
 def _totals(since: int) -> Iterator[str]:
-    """One statement, so that a writer cannot come between the two sides."""
-    key = ("period", "item", "is_late")
-    lines = LedgerLine.objects.filter(period__gte=since).values_list(*key)
-    sums = lines.annotate(Count("pk"), Sum("quantity"), Sum("amount"))
-    totals = MonthTotal.objects.filter(period__gte=since).values_list(*key, "lines", "quantity", "amount")
-    alone = (row[0] for row, times in Counter(totals.union(sums, all=True)).items() if times == 1)
-    for period in sorted(set(alone)):
-        yield f"The totals of {Month(period).name} differ from its ledger lines."
+    wrong = [month.name for month in wrong_months(since)] + (["budgets' terms"] if wrong_terms() else [])
+    for name in wrong:
+        yield f"The totals of {name} differ from the ledger's lines. Run `berth rebuild_totals`."
 
 
 def _statements(closings: QuerySet[ClosedMonth]) -> Iterator[str]:

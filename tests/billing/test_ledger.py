@@ -130,7 +130,7 @@ def test_verify_names_a_lost_line_and_the_month_will_not_close(halls, clock):
         QuerySet(LedgerLine).filter(order_id=order).delete()
     assert mismatches() == [
         f"The ledger holds 0.00 for placement {order} of order {order}, but its meter says 3.60.",
-        "The totals of March 2027 differ from its ledger lines.",
+        "The totals of March 2027 differ from the ledger's lines. Run `berth rebuild_totals`.",
     ]
     assert refusal(close_march, clock).code == "books_do_not_reconcile"
     verify()

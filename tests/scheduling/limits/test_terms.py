@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from billing import tasks
+from billing import tasks, terms
 from billing.alerts import alerts_send
 from billing.budgets import budget_uses
 from billing.contracts import top_up_save
@@ -61,7 +61,11 @@ def test_a_line_counts_by_its_own_time_for_its_owner_and_those_above(shop):
     assert [used(one) for one in (whole, own, hours)] == [54, 36, 1]
 
 
-def test_stored_totals_follow_new_lines_in_a_fixed_number_of_queries(shop, django_assert_max_num_queries):
+@pytest.mark.parametrize(("lines_behind", "most_queries"), [(terms.MAX_LINES_BEHIND, 4), (0, 27)])
+def test_stored_totals_follow_new_lines(
+    shop, monkeypatch, django_assert_max_num_queries, lines_behind, most_queries
+):
+    monkeypatch.setattr(terms, "MAX_LINES_BEHIND", lines_behind)
     budgets = [grant(shop, 9000 + n, n * 600, 2 * HOUR, [None, shop.web, shop.lab][n % 3]) for n in range(12)]
     settle(shop.order(gpus=1, time_limit_s=3 * HOUR))
     for _ in range(3):
@@ -69,7 +73,7 @@ def test_stored_totals_follow_new_lines_in_a_fixed_number_of_queries(shop, djang
         shop.clock.shift(HOUR)
         shop.billed()
     budget_uses(budgets)  # reads the top-ups
-    with django_assert_max_num_queries(4):
+    with django_assert_max_num_queries(most_queries):
         stored = budget_uses(budgets)
     assert TermTotal.objects.all().delete()[0] == len(budgets)
     assert budget_uses(budgets) == stored
