@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from billing.models import BillingSettings, LedgerLine
@@ -76,10 +76,11 @@ def _catch_up(age_s: int, has_time: Callable[[], bool]) -> None:
             mark.line, added = charges.lines_sum(writer, mark.line, zone)
             runs.runs_reprice(writer, added)
     due = ~Q(summed_s__range=(now_s - age_s, now_s + age_s))
-    run = Placement.objects.filter(pk=OuterRef("pk"))  # with a join, SQLite would begin at all past runs
-    due |= Q(Exists(run.exclude(released_at=None)), was_released=False)
-    due |= Q(Exists(run.exclude(started_at=None)), had_started=False)
-    open_runs = OpenRun.objects.filter(due).order_by("pk").values_list("pk", flat=True)
+    due |= Q(was_released=False, released_at__isnull=False) | Q(had_started=False, started_at__isnull=False)
+    # SQLite would begin a join at all past runs, and PostgreSQL would read them all for `Exists`.
+    run = Placement.objects.filter(pk=OuterRef("pk")).order_by()
+    times = {name: Subquery(run.values(name)) for name in ("released_at", "started_at")}
+    open_runs = OpenRun.objects.alias(**times).filter(due).order_by("pk").values_list("pk", flat=True)
     last_open = 0
     while has_time() and open_runs.filter(pk__gt=last_open).exists():
         with _batch() as (writer, mark):
