@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from portal.runtime import due
@@ -129,11 +130,19 @@ def test_preemptible_work_is_cleared_two_minutes_before_maintenance(beat, halls,
     assert settle(order)[0].preemptions == 1
 
 
-def test_rows_are_not_read_again_until_another_connection_writes(halls, django_assert_num_queries):
-    tasks = due.DueTasks()
-    tasks.is_due(POOLS, rested_s=0)
-    with django_assert_num_queries(1):
-        assert not tasks.is_due(POOLS, rested_s=0)
+def test_rows_are_read_again_only_when_the_version_changes(halls, monkeypatch):
+    monkeypatch.setattr(due, "database_version", iter([1, 1, 2]).__next__)
+    tasks, has_read = due.DueTasks(), []
+    for _ in range(3):
+        with CaptureQueriesContext(connection) as queries:
+            assert not tasks.is_due(POOLS, rested_s=0)
+        has_read.append(len(queries) > 0)
+    assert has_read == [True, False, True]
+
+
+def test_looking_at_the_version_does_not_change_it(db):
+    """PostgreSQL's is that of the whole server, where other tests commit at any moment."""
+    assert any(due.database_version() == due.database_version() for _ in range(1000))
 
 
 def test_everything_is_sent_while_the_database_does_not_answer(monkeypatch):
